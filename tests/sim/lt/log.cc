@@ -1,0 +1,233 @@
+#include "tests/sim/lt/log.h"
+
+#include <unistd.h>
+
+#include <atomic>
+#include <cstdio>
+#include <cstdlib>
+#include <ctime>
+#include <initializer_list>
+#include <string>
+
+#include "tests/sim/lt/algorithms.h"
+
+namespace sim {
+namespace {
+
+constexpr int kTraceLevel = 2;
+constexpr int kTraceMask = 2;
+
+int MaskOfLevel(int level) { return (1 << std::clamp(level, 0, 6)) - 1; }
+
+struct Logger {
+  Logger() {
+    if (const char* level = std::getenv("CUBLASLT_LOG_LEVEL")) mask = MaskOfLevel(std::atoi(level));
+    if (const char* bits = std::getenv("CUBLASLT_LOG_MASK")) mask = std::atoi(bits);
+    if (const char* name = std::getenv("CUBLASLT_LOG_FILE")) file = std::fopen(name, "we");
+  }
+
+  std::atomic<int> mask = 0;
+  std::atomic<FILE*> file = stdout;
+  std::atomic<cublasLtLoggerCallback_t> callback = nullptr;
+};
+
+Logger& TheLogger() {
+  static Logger logger;
+  return logger;
+}
+
+using Names = std::initializer_list<std::pair<int, const char*>>;
+
+// Space-separated key=value pairs. As in cuBLASLt, a value that equals its default is left out.
+class Fields {
+ public:
+  void Text(const char* key, const std::string& value) {
+    text_.append(text_.empty() ? "" : " ").append(key).append("=").append(value);
+  }
+  void Number(const char* key, int64_t value) { Text(key, std::to_string(value)); }
+  void Number(const char* key, int64_t value, int64_t usual) {
+    if (value != usual) Number(key, value);
+  }
+  void Name(const char* key, int value, int usual, const std::string& prefix, Names names) {
+    if (value == usual) return;
+    for (const auto& [number, name] : names) {
+      if (number == value) return Text(key, prefix + name);
+    }
+    Number(key, value);
+  }
+  void Argument(const char* key, const void* pointer) { Hex(key, "0X%zX", pointer); }
+  void Attribute(const char* key, const void* pointer) {
+    if (pointer != nullptr) Hex(key, "0x%zx", pointer);
+  }
+  void Group(const char* key, const Fields& group) {
+    Text(key, "[");
+    text_.append(group.text_).append("]");
+  }
+  const char* c_str() const { return text_.c_str(); }
+
+ private:
+  void Hex(const char* key, const char* format, const void* pointer) {
+    char digits[24];
+    std::snprintf(digits, sizeof digits, format, reinterpret_cast<size_t>(pointer));
+    Text(key, digits);
+  }
+
+  std::string text_;
+};
+
+Fields Describe(const Layout& layout) {
+  Fields f;
+  f.Text("type", Info(layout.type).name);
+  f.Number("rows", layout.rows);
+  f.Number("cols", layout.cols);
+  f.Number("ld", layout.ld);
+  f.Name("order", layout.order, 0, "ORDER_", {{1, "ROW"}});
+  f.Number("batchCount", layout.batch, 1);
+  f.Number("stridedBatchOffset", layout.stride, 0);
+  f.Number("planeOffset", layout.plane_offset, 0);
+  return f;
+}
+
+Fields Describe(const Desc& desc) {
+  Fields f;
+  f.Name("computeType", desc.compute, -1, "COMPUTE_",
+         {{64, "16F"},
+          {65, "16F_PEDANTIC"},
+          {68, "32F"},
+          {69, "32F_PEDANTIC"},
+          {70, "64F"},
+          {71, "64F_PEDANTIC"},
+          {72, "32I"},
+          {73, "32I_PEDANTIC"},
+          {74, "32F_FAST_16F"},
+          {75, "32F_FAST_16BF"},
+          {77, "32F_FAST_TF32"}});
+  f.Text("scaleType", Info(desc.scale_type).name);
+  f.Number("pointerMode", desc.pointer_mode, 0);
+  f.Name("transa", desc.transa, 0, "OP_", {{1, "T"}, {2, "C"}});
+  f.Name("transb", desc.transb, 0, "OP_", {{1, "T"}, {2, "C"}});
+  f.Number("smCountTarget", desc.sm_target, 0);
+  f.Name("epilogue", desc.epilogue, 1, "EPILOGUE_",
+         {{2, "RELU"},
+          {4, "BIAS"},
+          {6, "RELU_BIAS"},
+          {32, "GELU"},
+          {36, "GELU_BIAS"},
+          {130, "RELU_AUX"},
+          {134, "RELU_AUX_BIAS"},
+          {136, "DRELU"},
+          {152, "DRELU_BGRAD"},
+          {160, "GELU_AUX"},
+          {164, "GELU_AUX_BIAS"},
+          {192, "DGELU"},
+          {208, "DGELU_BGRAD"},
+          {256, "BGRADA"},
+          {512, "BGRADB"}});
+  f.Attribute("biasPointer", desc.bias);
+  f.Attribute("aScalePointer", desc.a_scale);
+  f.Attribute("bScalePointer", desc.b_scale);
+  return f;
+}
+
+Fields Describe(const Algo& algo) {
+  Fields f;
+  f.Number("algoId", algo.id);
+  f.Name("tile", algo.tile, 0, "MATMUL_TILE_",
+         {{7, "8x64"}, {12, "32x64"}, {15, "64x64"}, {20, "128x128"}});
+  f.Name("stages", algo.stages, 0, "MATMUL_STAGES_", {{9, "32x3"}, {15, "64x3"}, {35, "64xAUTO"}});
+  f.Name("reductionScheme", algo.reduction, 0, "REDUCTION_SCHEME_",
+         {{1, "INPLACE"}, {2, "COMPUTE_TYPE"}, {4, "OUTPUT_TYPE"}});
+  f.Number("numSplitsK", std::max(algo.split_k, 1), 1);
+  f.Number("ctaSwizzling", algo.swizzle, 0);
+  f.Number("customOption", algo.custom, 0);
+  f.Name("clusterShape", algo.cluster, 0, "CLUSTER_SHAPE_", {{2, "1x1x1"}, {3, "2x1x1"}});
+  return f;
+}
+
+Fields Describe(const Launch& launch) {
+  Fields f;
+  f.Argument("A", launch.a_data);
+  f.Group("Adesc", Describe(launch.a));
+  f.Argument("B", launch.b_data);
+  f.Group("Bdesc", Describe(launch.b));
+  f.Argument("C", launch.c_data);
+  f.Group("Cdesc", Describe(launch.c));
+  f.Argument("D", launch.d_data);
+  f.Group("Ddesc", Describe(launch.d));
+  f.Group("computeDesc", Describe(launch.desc));
+  f.Group("algo", Describe(launch.algo));
+  f.Argument("workSpace", launch.workspace);
+  f.Number("workSpaceSizeInBytes",
+           launch.desc.classic ? WorkspaceNeed(launch, launch.algo) : launch.workspace_bytes);
+  f.Number("beta", !launch.BetaIsZero());
+  f.Number("outOfPlace", launch.c_data != launch.d_data);
+  f.Argument("stream", launch.stream);
+  return f;
+}
+
+// A classic call is logged under a name that spells its input, scale and output types.
+std::string FunctionName(const Launch& launch) {
+  std::string name = "cublasLt";
+  const Names letters = {{CUDA_R_16F, "H"}, {CUDA_R_16BF, "T"}, {CUDA_R_32F, "S"},
+                         {CUDA_R_64F, "D"}, {CUDA_C_32F, "C"},  {CUDA_C_64F, "Z"},
+                         {CUDA_R_8I, "B"},  {CUDA_R_32I, "I"},  {CUDA_C_8I, "K"}};
+  for (const int type : {launch.a.type, launch.desc.scale_type, launch.d.type}) {
+    for (const auto& [number, letter] : letters) {
+      if (launch.desc.classic && number == type) name += letter;
+    }
+  }
+  return name + "Matmul";
+}
+
+}  // namespace
+
+void LogLaunch(const Launch& launch) {
+  const Logger& logger = TheLogger();
+  if ((logger.mask & kTraceMask) == 0) return;
+  const std::string function = FunctionName(launch);
+  const Fields message = Describe(launch);
+  if (const auto callback = logger.callback.load()) {
+    callback(kTraceLevel, function.c_str(), message.c_str());
+  }
+  if (FILE* file = logger.file) {
+    const std::time_t now = std::time(nullptr);
+    std::tm parts;
+    char stamp[32];
+    std::strftime(stamp, sizeof stamp, "%F %T", localtime_r(&now, &parts));
+    std::fprintf(file, "[%s][cublasLt][%d][Trace][%s] %s\n", stamp, getpid(), function.c_str(),
+                 message.c_str());
+    std::fflush(file);
+  }
+}
+
+}  // namespace sim
+
+using namespace sim;
+
+extern "C" {
+
+cublasStatus_t cublasLtLoggerSetCallback(cublasLtLoggerCallback_t callback) {
+  TheLogger().callback = callback;
+  return kOk;
+}
+
+cublasStatus_t cublasLtLoggerSetFile(FILE* file) {
+  TheLogger().file = file;
+  return kOk;
+}
+
+cublasStatus_t cublasLtLoggerOpenFile(const char* name) {
+  FILE* file = std::fopen(name, "we");
+  return file != nullptr ? cublasLtLoggerSetFile(file) : kInvalid;
+}
+
+cublasStatus_t cublasLtLoggerSetMask(int mask) {
+  TheLogger().mask = mask;
+  return kOk;
+}
+
+cublasStatus_t cublasLtLoggerSetLevel(int level) {
+  return level < 0 || level > 6 ? kInvalid : cublasLtLoggerSetMask(MaskOfLevel(level));
+}
+
+}  // extern "C"
