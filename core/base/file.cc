@@ -1,0 +1,134 @@
+#include "core/base/file.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <filesystem>
+#include <fstream>
+
+#include "core/base/error.h"
+
+namespace gemmrepro {
+namespace {
+
+template <class Call>
+auto Checked(const Call& call) {
+  const auto result = TEMP_FAILURE_RETRY(call());
+  if (result < 0) throw Error("{}", ErrnoText(errno));
+  return result;
+}
+
+File AboveStandardStreams(int descriptor) {
+  File file(descriptor);
+  if (descriptor > STDERR_FILENO) return file;
+  return File(static_cast<int>(Checked([&] { return fcntl(descriptor, F_DUPFD_CLOEXEC, 3); })));
+}
+
+}  // namespace
+
+File::~File() {
+  if (descriptor_ >= 0) close(descriptor_);
+}
+
+File File::Open(const std::string& path, int flags, mode_t mode) {
+  const int descriptor = open(path.c_str(), flags | O_CLOEXEC, mode);
+  if (descriptor < 0) throw Error("{}: {}", path, ErrnoText(errno));
+  return AboveStandardStreams(descriptor);
+}
+
+File File::Anonymous() {
+  return AboveStandardStreams(
+      static_cast<int>(Checked([] { return memfd_create("gemmrepro", MFD_CLOEXEC); })));
+}
+
+int64_t File::Size() const {
+  struct stat status{};
+  Checked([&] { return fstat(descriptor_, &status); });
+  return status.st_size;
+}
+
+void File::Write(std::string_view bytes) const {
+  while (!bytes.empty()) {
+    bytes.remove_prefix(Checked([&] { return write(descriptor_, bytes.data(), bytes.size()); }));
+  }
+}
+
+void File::WriteAt(int64_t offset, std::string_view bytes) const {
+  while (!bytes.empty()) {
+    const auto done =
+        Checked([&] { return pwrite(descriptor_, bytes.data(), bytes.size(), offset); });
+    bytes.remove_prefix(done);
+    offset += done;
+  }
+}
+
+std::string File::ReadAt(int64_t offset, int64_t size) const {
+  std::string bytes(size, '\0');
+  int64_t done = 0;
+  while (done < size) {
+    const auto got = Checked(
+        [&] { return pread(descriptor_, bytes.data() + done, size - done, offset + done); });
+    if (got == 0) break;
+    done += got;
+  }
+  bytes.resize(done);
+  return bytes;
+}
+
+size_t File::ReadSome(std::span<char> into) const {
+  return Checked([&] { return read(descriptor_, into.data(), into.size()); });
+}
+
+AtomicFile::AtomicFile(std::string path, mode_t mode) : path_(std::move(path)) {
+  const std::filesystem::path target = std::filesystem::absolute(path_);
+  partial_ = target.parent_path() / Format(".{}.{}.partial", target.filename().string(), getpid());
+  // A file with no name leaves nothing behind when its writer is killed. Network file systems
+  // have no such files.
+  int descriptor = open(target.parent_path().c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, mode);
+  if (descriptor < 0) {
+    descriptor = open(partial_.c_str(), O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, mode);
+    if (descriptor < 0) throw Error("cannot write {}: {}", path_, ErrnoText(errno));
+    named_ = true;
+  }
+  file_ = AboveStandardStreams(descriptor);
+}
+
+AtomicFile::~AtomicFile() {
+  if (named_) unlink(partial_.c_str());
+}
+
+void AtomicFile::Commit() {
+  const auto link_as = [&](const std::string& name) {
+    const std::string self = Format("/proc/self/fd/{}", file_.descriptor());
+    return linkat(AT_FDCWD, self.c_str(), AT_FDCWD, name.c_str(), AT_SYMLINK_FOLLOW) == 0;
+  };
+  if (!named_ && link_as(path_)) return;
+  named_ = named_ || link_as(partial_);
+  if (!named_ || rename(partial_.c_str(), path_.c_str()) != 0) {
+    throw Error("cannot write {}: {}", path_, ErrnoText(errno));
+  }
+  named_ = false;
+}
+
+void WriteWholeFile(const std::string& path, std::string_view bytes) {
+  AtomicFile output(path, 0666);
+  try {
+    output.file().Write(bytes);
+  } catch (const Error& error) {
+    throw Error("cannot write {}: {}", path, error.what());
+  }
+  output.Commit();
+}
+
+std::string ReadHead(const std::string& path, size_t limit) {
+  std::string bytes(limit, '\0');
+  std::ifstream stream(path, std::ios::binary);
+  stream.read(bytes.data(), static_cast<std::streamsize>(limit));
+  bytes.resize(stream.gcount());
+  return bytes;
+}
+
+}  // namespace gemmrepro

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+#include <utility>
+
+namespace gemmrepro {
+
+// An owned file descriptor. Its operations throw Error with the system's reason.
+class File {
+ public:
+  File() = default;
+  explicit File(int descriptor) : descriptor_(descriptor) {}
+  File(File&& other) noexcept : descriptor_(std::exchange(other.descriptor_, -1)) {}
+  File& operator=(File&& other) noexcept {
+    std::swap(descriptor_, other.descriptor_);
+    return *this;
+  }
+  ~File();
+
+  // Never inherited across exec, and never a standard stream's number.
+  static File Open(const std::string& path, int flags, mode_t mode = 0600);
+  // A file with no name, in memory.
+  static File Anonymous();
+
+  int descriptor() const { return descriptor_; }
+  int64_t Size() const;
+  void Write(std::string_view bytes) const;
+  void WriteAt(int64_t offset, std::string_view bytes) const;
+  // Up to `size` bytes; fewer only at the end of the file.
+  std::string ReadAt(int64_t offset, int64_t size) const;
+  // Reads what is there now, from the file position; 0 at the end.
+  size_t ReadSome(std::span<char> into) const;
+
+ private:
+  int descriptor_ = -1;
+};
+
+// A file that appears under its name complete or not at all.
+class AtomicFile {
+ public:
+  AtomicFile(std::string path, mode_t mode);
+  AtomicFile(const AtomicFile&) = delete;
+  AtomicFile& operator=(const AtomicFile&) = delete;
+  ~AtomicFile();
+
+  const File& file() const { return file_; }
+  void Commit();
+
+ private:
+  std::string path_;
+  std::string partial_;
+  File file_;
+  bool named_ = false;
+};
+
+void WriteWholeFile(const std::string& path, std::string_view bytes);
+// The first `limit` bytes of a file, or nothing where it cannot be read.
+std::string ReadHead(const std::string& path, size_t limit);
+
+}  // namespace gemmrepro

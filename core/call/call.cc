@@ -1,0 +1,118 @@
+#include "core/call/call.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "core/base/arithmetic.h"
+#include "core/call/geometry.h"
+#include "core/oracle/number.h"
+
+namespace gemmrepro {
+namespace {
+
+Call PartOf(const Call& call, const Group& group, int64_t first) {
+  Call part;
+  static_cast<CallRecord&>(part) = call;
+  part.group_count = 0;
+  part.settings[Setting::transa] = group.transa;
+  part.settings[Setting::transb] = group.transb;
+  part.SetSize(group.m, group.n, group.k, group.size);
+  part.alpha = group.alpha;
+  part.beta = group.beta;
+  for (const Role role : kMatrixRoles) {
+    part.matrices[role].ld = role == Role::a ? group.lda : role == Role::b ? group.ldb : group.ldc;
+    if (part.pointers[role]) part.pointers[role].address += Times(first, sizeof(void*));
+    part.pointers[role].available = 0;
+    const std::vector<Pointer>& all = call.elements[role];
+    if (group.size > 0 && Plus(first, group.size) <= std::ssize(all)) {
+      part.elements[role].assign(all.begin() + first, all.begin() + first + group.size);
+    }
+  }
+  return part;
+}
+
+class Hasher {
+ public:
+  template <class... Values>
+  void Add(Values... values) {
+    ((hash_ = Mix(hash_ + static_cast<uint64_t>(values))), ...);
+  }
+
+  void AddScalar(const Scalar& scalar, int64_t scale_type) {
+    const std::optional<Complex> value = ScalarValue(scalar, scale_type);
+    Add(value == Complex{0}, value == Complex{1});
+  }
+
+  uint64_t hash() const { return hash_; }
+
+ private:
+  uint64_t hash_ = 0;
+};
+
+}  // namespace
+
+std::vector<Call> PartsOf(const Call& call) {
+  if (!IsGrouped(FormOf(call.entry))) return {call};
+  std::vector<Call> parts;
+  int64_t first = 0;
+  for (const Group& group : call.groups) {
+    parts.push_back(PartOf(call, group, first));
+    first = Plus(first, std::max<int64_t>(group.size, 0));
+  }
+  return parts;
+}
+
+std::optional<Complex> ScalarValue(const Scalar& scalar, int64_t scale_type) {
+  const TypeInfo info = InfoOf(scale_type);
+  if (info.precision == 0 || scalar.size != info.bits / 8) return std::nullopt;
+  const auto* bytes = reinterpret_cast<const char*>(scalar.bytes.data());
+  return Complex{Load(bytes, info.real),
+                 info.complex ? Load(bytes + scalar.size / 2, info.real) : 0};
+}
+
+Scalar MakeScalar(Complex value, int64_t scale_type) {
+  const TypeInfo info = InfoOf(scale_type);
+  Scalar scalar;
+  if (info.precision == 0) return scalar;
+  scalar.size = static_cast<uint8_t>(info.bits / 8);
+  auto* bytes = reinterpret_cast<char*>(scalar.bytes.data());
+  Store(bytes, info.real, value.re);
+  if (info.complex) Store(bytes + scalar.size / 2, info.real, value.im);
+  return scalar;
+}
+
+Scalar ReadScalar(const void* source, int64_t scale_type) {
+  Scalar scalar;
+  scalar.size = static_cast<uint8_t>(InfoOf(scale_type).bits / 8);
+  std::memcpy(scalar.bytes.data(), source, scalar.size);
+  return scalar;
+}
+
+uint64_t SignatureOf(const Call& call) {
+  Hasher hasher;
+  for (const char letter : InfoOf(call.entry).symbol) hasher.Add(letter);
+  hasher.Add(call.workspace_set, call.workspace_bytes, call.group_count, call.null_handle,
+             call.null_desc, InPlace(call));
+  for (const int64_t value : call.settings) hasher.Add(value);
+  for (const int32_t value : call.algorithm.config) hasher.Add(value);
+  for (const Matrix& x : call.matrices) {
+    hasher.Add(x.rows, x.cols, x.ld, x.batch, x.stride, x.plane_offset, x.type, x.order,
+               x.batch_mode);
+  }
+  for (const auto& role : kRoles) {
+    const Pointer& pointer = call.pointers[role.key];
+    if (!pointer || UseOf(call, role.key) == Use::kHost) continue;
+    hasher.Add(role.key,
+               std::min(AlignmentOf(pointer.address), role.key == Role::workspace ? 256 : 16),
+               IsOutOfBounds(call, role.key));
+  }
+  hasher.AddScalar(call.alpha, call[Setting::scale_type]);
+  hasher.AddScalar(call.beta, call[Setting::scale_type]);
+  for (const Group& g : call.groups) {
+    hasher.Add(g.m, g.n, g.k, g.lda, g.ldb, g.ldc, g.size, g.transa, g.transb);
+    hasher.AddScalar(g.beta, call[Setting::scale_type]);
+  }
+  return hasher.hash();
+}
+
+}  // namespace gemmrepro

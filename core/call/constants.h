@@ -1,0 +1,61 @@
+// cuBLAS's enum values as plain integers: a recorded call may hold numbers that no header names.
+// A unit test holds these to NVIDIA's headers.
+#pragma once
+
+namespace gemmrepro {
+
+namespace type {
+inline constexpr int kF32 = 0, kF64 = 1, kF16 = 2, kI8 = 3, kC32 = 4, kC64 = 5, kC16 = 6, kCI8 = 7,
+                     kU8 = 8, kI32 = 10, kBF16 = 14, kCBF16 = 15, kI64 = 24, kE4M3 = 28, kE5M2 = 29,
+                     kE8M0 = 30, kE2M1 = 33;
+}  // namespace type
+
+namespace compute {
+inline constexpr int k16F = 64, k16FPedantic = 65, k32F = 68, k32FPedantic = 69, k64F = 70,
+                     k64FPedantic = 71, k32I = 72, k32IPedantic = 73, kFast16F = 74, kFast16BF = 75,
+                     kFastTF32 = 77, kEmulated16BFx9 = 78, kEmulatedFixedPoint = 79;
+}  // namespace compute
+
+namespace status {
+inline constexpr int kSuccess = 0, kNotInitialized = 1, kAllocFailed = 3, kInvalidValue = 7,
+                     kArchMismatch = 8, kExecutionFailed = 13, kInternalError = 14,
+                     kNotSupported = 15;
+}  // namespace status
+
+namespace op {
+inline constexpr int kN = 0, kT = 1, kC = 2;
+}  // namespace op
+
+namespace order {
+inline constexpr int kCol = 0, kRow = 1, kCol32 = 2, kCol4 = 3, kCol32Tiled = 4;
+}  // namespace order
+
+namespace batch_mode {
+inline constexpr int kStrided = 0, kPointerArray = 1, kGrouped = 2;
+}  // namespace batch_mode
+
+namespace pointer_mode {
+inline constexpr int kHost = 0, kDevice = 1, kVectors = 2, kAlphaVectorBetaZero = 3,
+                     kAlphaVectorBetaHost = 4;
+}  // namespace pointer_mode
+
+namespace scale_mode {
+inline constexpr int kScalar = 0, kVec16 = 1, kVec32 = 2, kOuter = 3, kVec128 = 4, kBlock128 = 5;
+}  // namespace scale_mode
+
+// The bits that an epilogue's number is made of.
+namespace epilogue {
+inline constexpr int kNone = 1, kRelu = 2, kBias = 4, kDRelu = 8, kBiasGrad = 16, kGelu = 32,
+                     kDGelu = 64, kAux = 128, kGradA = 256, kGradB = 512;
+}  // namespace epilogue
+
+namespace math {
+inline constexpr int kDefault = 0, kTensorOp = 1, kPedantic = 2, kTF32 = 3, kFixedPoint = 8,
+                     kFullPrecisionReduction = 16;
+}  // namespace math
+
+namespace reduction {
+inline constexpr int kNone = 0, kInPlace = 1, kComputeType = 2, kOutputType = 4;
+}  // namespace reduction
+
+}  // namespace gemmrepro

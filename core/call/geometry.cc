@@ -1,0 +1,356 @@
+#include "core/call/geometry.h"
+
+#include <algorithm>
+
+#include "core/base/arithmetic.h"
+
+namespace gemmrepro {
+namespace {
+
+Matrix Vector(int64_t length, int64_t element, int64_t batch = 1, int64_t stride = 0) {
+  return {.rows = length,
+          .cols = 1,
+          .ld = length,
+          .batch = batch,
+          .stride = stride,
+          .type = static_cast<int32_t>(element),
+          .present = 1};
+}
+
+int64_t BiasType(const CallRecord& call) {
+  if (call[Setting::bias_type] != -1) return call[Setting::bias_type];
+  const int output = call.matrices[Role::d].type;
+  if (IsNarrow(call.matrices[Role::a].type)) {
+    return ShapeOf(call, Role::c).type == type::kF16 ? type::kF16 : type::kBF16;
+  }
+  return output == type::kI8 ? type::kF32 : output;
+}
+
+Matrix AuxShape(const CallRecord& call) {
+  Matrix aux =
+      Vector(call.m(), call.matrices[Role::d].type, call.batch(), call[Setting::aux_batch_stride]);
+  aux.cols = call.n();
+  aux.ld = call[Setting::aux_ld];
+  if ((call[Setting::epilogue] & (epilogue::kRelu | epilogue::kDRelu)) != 0) {
+    aux.type = type::kU8;
+    aux.rows = DivideUp(aux.rows, 8);
+    aux.ld /= 8;
+    aux.stride /= 8;
+  } else if (call[Setting::aux_type] != -1) {
+    aux.type = static_cast<int32_t>(call[Setting::aux_type]);
+  }
+  return aux;
+}
+
+Matrix ScaleShape(const CallRecord& call, Role role) {
+  const bool of_input = role == Role::a_scale || role == Role::b_scale;
+  const int64_t outer = role == Role::a_scale ? call.m() : call.n();
+  const int64_t inner = of_input ? call.k() : call.m();
+  const auto per_batch = [&](int64_t length, int element) {
+    return Vector(length, element, call.batch(), length);
+  };
+  const auto tiled = [&](int64_t block) {
+    return Times(RoundUp(outer, 128), RoundUp(DivideUp(inner, block), 4));
+  };
+  switch (ScaleModeOf(call, role)) {
+    case scale_mode::kVec16:
+      return per_batch(tiled(16), type::kE4M3);
+    case scale_mode::kVec32:
+      return per_batch(tiled(32), type::kE8M0);
+    case scale_mode::kOuter:
+      return per_batch(outer, type::kF32);
+    case scale_mode::kVec128:
+      return per_batch(Times(outer, DivideUp(inner, 128)), type::kF32);
+    case scale_mode::kBlock128:
+      return per_batch(Times(RoundUp(DivideUp(inner, 128), 4), DivideUp(outer, 128)), type::kF32);
+    default:
+      return Vector(1, type::kF32);
+  }
+}
+
+Matrix ScalarShape(const CallRecord& call, Role role) {
+  const int64_t mode = call[Setting::pointer_mode];
+  const int64_t element = call[Setting::scale_type];
+  if (role == Role::alpha && mode == pointer_mode::kAlphaVectorBetaHost) {
+    return Vector(call.m(), element, call.batch(), call[Setting::alpha_vector_batch_stride]);
+  }
+  return Vector(mode >= pointer_mode::kVectors ? call.m() : 1, element);
+}
+
+bool BetaIsZero(const CallRecord& call) {
+  return call[Setting::pointer_mode] == pointer_mode::kAlphaVectorBetaZero ||
+         ScalarValue(call.beta, call[Setting::scale_type]) == Complex{0};
+}
+
+void Widen(Extent& extent, int64_t steps, int64_t step) {
+  const int64_t reach = Times(steps - 1, step);
+  int64_t& side = reach < 0 ? extent.low : extent.high;
+  side = Plus(side, reach);
+}
+
+}  // namespace
+
+Use IntendedUse(const CallRecord& call, Role role) {
+  using namespace epilogue;  // NOLINT(google-build-using-namespace)
+  const int64_t bits = call[Setting::epilogue];
+  const int64_t mode = call[Setting::pointer_mode];
+  switch (role) {
+    case Role::alpha:
+      return mode == pointer_mode::kHost ? Use::kHost : Use::kInput;
+    case Role::beta:
+      if (mode == pointer_mode::kAlphaVectorBetaZero) return Use::kUnused;
+      return mode == pointer_mode::kHost || mode == pointer_mode::kAlphaVectorBetaHost
+                 ? Use::kHost
+                 : Use::kInput;
+    case Role::c:
+      return BetaIsZero(call) ? Use::kUnused : Use::kInput;
+    case Role::bias:
+      if ((bits & (kBiasGrad | kGradA | kGradB)) != 0) return Use::kOutput;
+      return (bits & kBias) != 0 ? Use::kInput : Use::kUnused;
+    case Role::aux:
+      if ((bits & kAux) == 0) return Use::kUnused;
+      return (bits & (kDRelu | kDGelu)) != 0 ? Use::kInput : Use::kOutput;
+    case Role::d:
+    case Role::d_amax:
+    case Role::aux_amax:
+    case Role::d_out_scale:
+      return Use::kOutput;
+    case Role::workspace:
+    case Role::mantissa_bits:
+      return Use::kScratch;
+    case Role::sync_in:
+    case Role::sync_out:
+      return Use::kUnused;
+    default:
+      return Use::kInput;
+  }
+}
+
+Use UseOf(const CallRecord& call, Role role) {
+  return call.pointers[role] && IsGemm(call.entry) ? IntendedUse(call, role) : Use::kUnused;
+}
+
+int64_t ScaleModeOf(const CallRecord& call, Role role) {
+  switch (role) {
+    case Role::a_scale:
+      return call[Setting::a_scale_mode];
+    case Role::b_scale:
+      return call[Setting::b_scale_mode];
+    case Role::c_scale:
+      return call[Setting::c_scale_mode];
+    case Role::d_scale:
+      return call[Setting::d_scale_mode];
+    case Role::aux_scale:
+      return call[Setting::aux_scale_mode];
+    case Role::d_out_scale:
+      return call[Setting::d_out_scale_mode];
+    default:
+      return scale_mode::kScalar;
+  }
+}
+
+Matrix ShapeOf(const CallRecord& call, Role role) {
+  switch (role) {
+    case Role::a:
+    case Role::b:
+    case Role::d:
+      return call.matrices[role];
+    case Role::c:
+      return call.matrices[call.matrices[role].present != 0 ? role : Role::d];
+    case Role::alpha:
+    case Role::beta:
+      return ScalarShape(call, role);
+    case Role::workspace:
+      return Vector(call.workspace_bytes, type::kU8);
+    case Role::bias:
+      return Vector((call[Setting::epilogue] & epilogue::kGradB) != 0 ? call.n() : call.m(),
+                    BiasType(call), call.batch(), call[Setting::bias_batch_stride]);
+    case Role::aux:
+      return AuxShape(call);
+    default:
+      return ScaleShape(call, role);
+  }
+}
+
+bool InPlace(const CallRecord& call) {
+  return call.pointers[Role::c].address == call.pointers[Role::d].address;
+}
+
+bool IsPointerArray(const CallRecord& call, Role role) {
+  return role <= Role::d && ShapeOf(call, role).batch_mode != batch_mode::kStrided;
+}
+
+int64_t MinimumLd(const Matrix& matrix) {
+  switch (matrix.order) {
+    case order::kRow:
+      return Saturate(matrix.cols);
+    case order::kCol32:
+      return Times(32, matrix.rows);
+    case order::kCol4:
+      return Times(32, RoundUp(matrix.rows, 8));
+    case order::kCol32Tiled:
+      return Times(32, RoundUp(matrix.rows, 32));
+    default:
+      return Saturate(matrix.rows);
+  }
+}
+
+Lines LinesOf(const Matrix& matrix) {
+  if (matrix.rows <= 0 || matrix.cols <= 0 || matrix.batch <= 0) return {};
+  const TypeInfo info = InfoOf(matrix.type);
+  const int64_t planes = info.complex && matrix.plane_offset != 0 ? 2 : 1;
+  const int64_t bits = info.bits / planes;
+  const auto bytes = [&](int64_t elements) {
+    return bits % 8 == 0 ? Times(elements, bits / 8) : DivideUp(Times(elements, bits), 8);
+  };
+  const int64_t count = matrix.order == order::kRow   ? matrix.rows
+                        : matrix.order == order::kCol ? matrix.cols
+                                                      : DivideUp(matrix.cols, 32);
+  const bool one_batch = matrix.batch_mode == batch_mode::kStrided && matrix.stride == 0;
+  return {.width = bytes(MinimumLd(matrix)),
+          .pitch = bytes(matrix.ld),
+          .count = matrix.ld == 0 ? 1 : count,
+          .planes = planes,
+          .plane_offset = planes == 2 ? Saturate(matrix.plane_offset) : 0,
+          .batches = one_batch ? 1 : matrix.batch,
+          .stride = bytes(matrix.stride)};
+}
+
+Matrix Packed(const Matrix& matrix) {
+  const Lines lines = LinesOf(matrix);
+  Matrix packed = matrix;
+  packed.batch_mode = batch_mode::kStrided;
+  packed.ld = matrix.ld == 0 ? 0 : MinimumLd(matrix);
+  packed.plane_offset = lines.planes == 2 ? Times(lines.width, lines.count) : 0;
+  packed.stride =
+      lines.batches > 1 ? Times(Times(MinimumLd(matrix), lines.count), lines.planes) : 0;
+  return packed;
+}
+
+int64_t PackedBytes(const Matrix& matrix) {
+  const Lines lines = LinesOf(matrix);
+  return Times(Times(lines.width, lines.count), Times(lines.planes, lines.batches));
+}
+
+bool MayOverlapItself(const Matrix& matrix) {
+  const Lines lines = LinesOf(matrix);
+  const int64_t batches = matrix.batch_mode == batch_mode::kStrided ? lines.batches : 1;
+  std::array<std::pair<int64_t, int64_t>, 3> steps = {{{std::abs(lines.pitch), lines.count},
+                                                       {std::abs(lines.plane_offset), lines.planes},
+                                                       {std::abs(lines.stride), batches}}};
+  std::ranges::sort(steps);
+  int64_t covered = lines.width;
+  for (const auto& [step, count] : steps) {
+    if (count <= 1) continue;
+    if (step < covered) return true;
+    covered = Plus(covered, Times(count - 1, step));
+  }
+  return false;
+}
+
+Extent ExtentOf(const Matrix& matrix) {
+  const Lines lines = LinesOf(matrix);
+  if (lines.width == 0) return {};
+  Extent extent{.high = lines.width};
+  Widen(extent, lines.count, lines.pitch);
+  Widen(extent, lines.planes, lines.plane_offset);
+  if (matrix.batch_mode == batch_mode::kStrided) Widen(extent, lines.batches, lines.stride);
+  return extent;
+}
+
+Extent ExtentOf(const CallRecord& call, Role role) {
+  const Matrix shape = ShapeOf(call, role);
+  if (shape.batch_mode == batch_mode::kStrided) return ExtentOf(shape);
+  return {.high = Times(std::max<int64_t>(shape.batch, 0), sizeof(void*))};
+}
+
+bool IsOutOfBounds(const Pointer& pointer, Extent extent) {
+  if (extent.high == 0) return false;
+  return pointer.memory == Memory::kNotCuda ||
+         (pointer.available > 0 && pointer.available < extent.high);
+}
+
+bool IsOutOfBounds(const CallRecord& call, Role role) {
+  const Use use = UseOf(call, role);
+  if (use == Use::kHost) return call.pointers[role].memory == Memory::kDevice;
+  return use != Use::kUnused && IsOutOfBounds(call.pointers[role], ExtentOf(call, role));
+}
+
+std::optional<Role> FirstOutOfBounds(const Call& call) {
+  for (const auto& role : kRoles) {
+    if (IsOutOfBounds(call, role.key)) return role.key;
+  }
+  if (call.elements[Role::d].empty()) return std::nullopt;
+  for (const Call& part : PartsOf(call)) {
+    for (const Role role : kMatrixRoles) {
+      if (UseOf(part, role) == Use::kUnused) continue;
+      const Extent extent = ExtentOf(ShapeOf(part, role));
+      for (const Pointer& element : part.elements[role]) {
+        if (IsOutOfBounds(element, extent)) return role;
+      }
+    }
+  }
+  return std::nullopt;
+}
+
+bool MayOverlap(const CallRecord& call, Role first, Role second) {
+  if (call.pointers[first].address > call.pointers[second].address) std::swap(first, second);
+  const auto distance = Saturate(static_cast<int64_t>(
+      (call.pointers[second].address - call.pointers[first].address) & INT64_MAX));
+  const Extent low = ExtentOf(call, first);
+  const Extent high = ExtentOf(call, second);
+  if (low.high == 0 || high.high == 0 || distance + high.low >= low.high) return false;
+  if (IsPointerArray(call, first) || IsPointerArray(call, second)) return distance == 0;
+  const Lines a = LinesOf(ShapeOf(call, first));
+  const Lines b = LinesOf(ShapeOf(call, second));
+  // Under one period, each may keep to bytes of its own: within a line, or within a batch.
+  for (const int64_t period : {a.pitch, a.stride}) {
+    const auto width = [&](const Lines& x) {
+      int64_t bytes = x.width;
+      for (const auto& [step, count] :
+           {std::pair{x.pitch, x.count}, {x.stride, x.batches}, {x.plane_offset, x.planes}}) {
+        if (step % period != 0) bytes = Plus(bytes, step < 0 ? kHuge : Times(count - 1, step));
+      }
+      return bytes;
+    };
+    if (period > 0 && distance % period >= width(a) && distance % period + width(b) <= period)
+      return false;
+  }
+  return true;
+}
+
+std::optional<Role> OverwrittenInput(const CallRecord& call) {
+  for (const auto& role : kRoles) {
+    if (UseOf(call, role.key) != Use::kInput || (role.key == Role::c && InPlace(call))) continue;
+    if (IsOutOfBounds(call, role.key) || IsOutOfBounds(call, Role::d)) continue;
+    if (call.pointers[Role::d] && MayOverlap(call, role.key, Role::d)) return role.key;
+  }
+  return std::nullopt;
+}
+
+PerRole<Role> AliasBases(const CallRecord& call) {
+  PerRole<Role> bases{};
+  std::vector<Role> roles;
+  for (const auto& role : kRoles) {
+    bases[role.key] = role.key;
+    // An operand that runs past its allocation into a neighbour is no alias of it.
+    const bool candidate = UseOf(call, role.key) != Use::kHost && !IsOutOfBounds(call, role.key);
+    if (call.pointers[role.key] && candidate) roles.push_back(role.key);
+  }
+  std::ranges::stable_sort(roles, {}, [&](Role role) { return call.pointers[role].address; });
+  Role base{};
+  uint64_t end = 0;
+  for (const Role role : roles) {
+    const uint64_t address = call.pointers[role].address;
+    if (address >= end) base = role;
+    bases[role] = base;
+    const Pointer& pointer = call.pointers[role];
+    int64_t size = std::max<int64_t>(ExtentOf(call, role).high, 1);
+    if (pointer.available > 0) size = std::min(size, pointer.available);
+    end = std::max(end, address + size);
+  }
+  if (InPlace(call)) bases[Role::d] = bases[Role::c];
+  return bases;
+}
+
+}  // namespace gemmrepro

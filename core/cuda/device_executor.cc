@@ -1,0 +1,64 @@
+#include "core/cuda/device_executor.h"
+
+#include <algorithm>
+
+#include "core/base/arithmetic.h"
+
+// Machine code for the GPUs that the toolkit knows, and PTX for older and newer ones.
+extern "C" const char gemmrepro_kernels_fatbin[];  // NOLINT(*-avoid-c-arrays)
+extern "C" const char gemmrepro_kernels_ptx[];     // NOLINT(*-avoid-c-arrays)
+
+namespace gemmrepro {
+namespace {
+
+constexpr int kThreads = 128;
+
+}  // namespace
+
+std::unique_ptr<Kernels> Kernels::Load(const Driver& cuda) {
+  CUmodule module = nullptr;
+  if (cuda.cuModuleLoadData(&module, gemmrepro_kernels_fatbin) != CUDA_SUCCESS &&
+      cuda.cuModuleLoadData(&module, gemmrepro_kernels_ptx) != CUDA_SUCCESS) {
+    return nullptr;
+  }
+  auto kernels = std::make_unique<Kernels>();
+  bool complete = true;
+#define GEMMREPRO_FIND(name)                                                              \
+  complete &= cuda.cuModuleGetFunction(&kernels->functions_[Job(name{}).index()], module, \
+                                       "gemmrepro_" #name) == CUDA_SUCCESS;
+  GEMMREPRO_JOBS(GEMMREPRO_FIND)
+  CUdevice device = 0;
+  int sms = 1;
+  cuda.cuCtxGetDevice(&device);
+  cuda.cuDeviceGetAttribute(&sms, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, device);
+  kernels->most_blocks_ = int64_t{sms} * 16;
+  return complete ? std::move(kernels) : nullptr;
+}
+
+void Kernels::Launch(Queue queue, const Job& job, int64_t begin, int64_t end,
+                     uint64_t sheet) const {
+  if (begin >= end) return;
+  const void* words =
+      std::visit([](const auto& one) { return static_cast<const void*>(&one); }, job);
+  std::array<void*, 4> parameters = {const_cast<void*>(words), &begin, &end, &sheet};
+  const auto blocks =
+      static_cast<unsigned>(std::min(DivideUp(end - begin, kThreads), most_blocks_));
+  Check(queue.cuda.cuLaunchKernel(functions_[job.index()], blocks, 1, 1, kThreads, 1, 1, 0,
+                                  queue.stream, parameters.data(), nullptr),
+        "starting a check on the GPU");
+}
+
+void DeviceExecutor::Run(const Job& job, int64_t begin, int64_t end) {
+  const bool tallies =
+      !std::holds_alternative<FillJob>(job) && !std::holds_alternative<CopyJob>(job);
+  if (tallies && !std::exchange(started_, true)) FillBytes(queue_, sheet_, 0, sizeof(Sheet));
+  kernels_.Launch(queue_, job, begin, end, tallies ? sheet_ : 0);
+}
+
+Sheet DeviceExecutor::Take() {
+  Sheet sheet;
+  DownloadBytes(queue_, &sheet, sheet_, std::exchange(started_, false) ? sizeof(sheet) : 0);
+  return sheet;
+}
+
+}  // namespace gemmrepro

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <array>
+#include <memory>
+
+#include "core/cuda/memory.h"
+#include "core/oracle/executor.h"
+
+namespace gemmrepro {
+
+// The checking kernels, loaded into one context for as long as it lives.
+class Kernels {
+ public:
+  // Null where this driver or GPU cannot load them.
+  static std::unique_ptr<Kernels> Load(const Driver& cuda);
+
+  // Only queues the job. `sheet` is a device address, or 0 for a job whose tally is not wanted.
+  void Launch(Queue queue, const Job& job, int64_t begin, int64_t end, uint64_t sheet) const;
+
+ private:
+  std::array<CUfunction, std::variant_size_v<Job>> functions_{};
+  int64_t most_blocks_ = 0;
+};
+
+class DeviceExecutor final : public Executor {
+ public:
+  // `sheet` is device memory for one Sheet, which nothing else uses meanwhile.
+  DeviceExecutor(const Kernels& kernels, Queue queue, uint64_t sheet)
+      : kernels_(kernels), queue_(queue), sheet_(sheet) {}
+
+  void Run(const Job& job, int64_t begin, int64_t end) override;
+  Sheet Take() override;
+
+ private:
+  const Kernels& kernels_;
+  Queue queue_;
+  uint64_t sheet_;
+  bool started_ = false;
+};
+
+}  // namespace gemmrepro

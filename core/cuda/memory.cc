@@ -1,0 +1,93 @@
+#include "core/cuda/memory.h"
+
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <cerrno>
+
+#include "core/base/arithmetic.h"
+
+namespace gemmrepro {
+
+DeviceBlock::DeviceBlock(const Driver& cuda, int64_t bytes, int64_t guard) : cuda_(cuda) {
+  const std::string doing = Format("allocating {} of GPU memory", RoundBytes(bytes));
+  if (bytes > 4096 * kGiB) throw CudaError(CUDA_ERROR_OUT_OF_MEMORY, doing);
+  if (MapGuarded(std::max<int64_t>(bytes, 1), guard)) return;
+  Release();
+  bytes_ = RoundUp(std::max<int64_t>(bytes, 1), 256);
+  Check(cuda.cuMemAlloc(&begin_, bytes_), doing);
+}
+
+bool DeviceBlock::MapGuarded(int64_t bytes, int64_t guard) {
+  CUmemAllocationProp properties{};
+  properties.type = CU_MEM_ALLOCATION_TYPE_PINNED;
+  properties.location.type = CU_MEM_LOCATION_TYPE_DEVICE;
+  size_t page = 0;
+  if (cuda_.cuMemCreate == nullptr ||
+      cuda_.cuCtxGetDevice(&properties.location.id) != CUDA_SUCCESS ||
+      cuda_.cuMemGetAllocationGranularity(&page, &properties, CU_MEM_ALLOC_GRANULARITY_MINIMUM) !=
+          CUDA_SUCCESS) {
+    return false;
+  }
+  const size_t mapped = RoundUp(bytes, static_cast<int64_t>(page));
+  const size_t margin =
+      RoundUp(std::clamp(guard, 32 * kMiB, 64 * kGiB), static_cast<int64_t>(page));
+  reserved_ = page + mapped + margin;
+  if (cuda_.cuMemAddressReserve(&reservation_, reserved_, 0, 0, 0) != CUDA_SUCCESS) return false;
+  CUmemGenericAllocationHandle handle = 0;
+  if (cuda_.cuMemCreate(&handle, mapped, &properties, 0) != CUDA_SUCCESS) return false;
+  const CUresult result = cuda_.cuMemMap(reservation_ + page, mapped, 0, handle, 0);
+  cuda_.cuMemRelease(handle);
+  if (result != CUDA_SUCCESS) return false;
+  begin_ = reservation_ + page;
+  bytes_ = mapped;
+  const CUmemAccessDesc access{properties.location, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
+  return cuda_.cuMemSetAccess(begin_, mapped, &access, 1) == CUDA_SUCCESS;
+}
+
+void DeviceBlock::Release() {
+  if (begin_ != 0 && guarded()) cuda_.cuMemUnmap(begin_, bytes_);
+  if (begin_ != 0 && !guarded()) cuda_.cuMemFree(begin_);
+  if (guarded()) cuda_.cuMemAddressFree(reservation_, reserved_);
+  begin_ = reservation_ = 0;
+}
+
+HostBlock::HostBlock(int64_t bytes) : bytes_(std::max<int64_t>(bytes, 1)) {
+  void* pages = mmap(nullptr, bytes_, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (pages == MAP_FAILED)
+    throw Error("cannot allocate {} of host memory: {}", RoundBytes(bytes), ErrnoText(errno));
+  data_ = static_cast<char*>(pages);
+  if (bytes_ >= 8 * kMiB) madvise(pages, bytes_, MADV_HUGEPAGE);
+}
+
+HostBlock::~HostBlock() {
+  if (pinned_by_ != nullptr) pinned_by_->cuMemHostUnregister(data_);
+  munmap(data_, bytes_);
+}
+
+void HostBlock::Pin(const Driver& cuda) {
+  Check(cuda.cuMemHostRegister(data_, bytes_,
+                               CU_MEMHOSTREGISTER_PORTABLE | CU_MEMHOSTREGISTER_DEVICEMAP),
+        "pinning host memory");
+  pinned_by_ = &cuda;
+}
+
+void FillBytes(Queue queue, uint64_t address, uint8_t byte, int64_t bytes) {
+  if (bytes > 0)
+    Check(queue.cuda.cuMemsetD8Async(address, byte, bytes, queue.stream), "filling GPU memory");
+}
+
+void UploadBytes(Queue queue, uint64_t address, const void* source, int64_t bytes) {
+  if (bytes > 0)
+    Check(queue.cuda.cuMemcpyHtoDAsync(address, source, bytes, queue.stream), "copying to the GPU");
+  queue.Wait();
+}
+
+void DownloadBytes(Queue queue, void* target, uint64_t address, int64_t bytes) {
+  if (bytes > 0)
+    Check(queue.cuda.cuMemcpyDtoHAsync(target, address, bytes, queue.stream),
+          "copying from the GPU");
+  queue.Wait();
+}
+
+}  // namespace gemmrepro

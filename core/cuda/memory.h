@@ -1,0 +1,65 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+
+#include "core/cuda/driver.h"
+
+namespace gemmrepro {
+
+// Device memory with unmapped pages on both sides, where the driver can arrange that.
+class DeviceBlock {
+ public:
+  // At least `bytes` are mapped, and at least `guard` after them are not.
+  DeviceBlock(const Driver& cuda, int64_t bytes, int64_t guard = 0);
+  DeviceBlock(const DeviceBlock&) = delete;
+  DeviceBlock& operator=(const DeviceBlock&) = delete;
+  ~DeviceBlock() { Release(); }
+
+  uint64_t begin() const { return begin_; }
+  uint64_t end() const { return begin_ + bytes_; }
+  int64_t size() const { return static_cast<int64_t>(bytes_); }
+  void* data() const { return reinterpret_cast<void*>(begin_); }
+  bool guarded() const { return reservation_ != 0; }
+  // The last place for `bytes` whose address is `offset` modulo 256.
+  uint64_t PlaceAtEnd(int64_t bytes, uint64_t offset) const {
+    return ((end() - bytes - offset) & ~uint64_t{255}) + offset;
+  }
+
+ private:
+  bool MapGuarded(int64_t bytes, int64_t guard);
+  void Release();
+
+  const Driver& cuda_;
+  CUdeviceptr reservation_ = 0;
+  size_t reserved_ = 0;
+  CUdeviceptr begin_ = 0;
+  size_t bytes_ = 0;
+};
+
+// Zeroed host memory that costs nothing until it is touched.
+class HostBlock {
+ public:
+  explicit HostBlock(int64_t bytes);
+  HostBlock(const HostBlock&) = delete;
+  HostBlock& operator=(const HostBlock&) = delete;
+  ~HostBlock();
+
+  char* data() const { return data_; }
+  int64_t size() const { return bytes_; }
+  // Pins it for every context. The pages stay the process's own, so they outlive a dead context.
+  void Pin(const Driver& cuda);
+
+ private:
+  char* data_;
+  int64_t bytes_;
+  const Driver* pinned_by_ = nullptr;
+};
+
+void FillBytes(Queue queue, uint64_t address, uint8_t byte, int64_t bytes);
+// These two return once the host memory may be used again.
+void UploadBytes(Queue queue, uint64_t address, const void* source, int64_t bytes);
+void DownloadBytes(Queue queue, void* target, uint64_t address, int64_t bytes);
+
+}  // namespace gemmrepro

@@ -1,0 +1,146 @@
+#include "core/oracle/judge.h"
+
+#include <algorithm>
+
+#include "core/base/arithmetic.h"
+
+namespace gemmrepro {
+namespace {
+
+// No kernel's tile is smaller than this on both sides, so every tile keeps a judged element.
+constexpr int64_t kMaxLatticeStep = 16;
+
+ProductJob LatticeOver(const Problem& p, const JudgeOptions& options) {
+  ProductJob job{.p = p};
+  const auto terms = [&] {
+    return Times(Times(DivideUp(p.m, job.row_step), DivideUp(p.n, job.col_step)),
+                 Times(p.k, p.batch));
+  };
+  while (options.most_terms > 0 && terms() > options.most_terms) {
+    const bool rows_can = job.row_step < kMaxLatticeStep && p.m > job.row_step * kMaxLatticeStep;
+    const bool cols_can = job.col_step < kMaxLatticeStep && p.n > job.col_step * kMaxLatticeStep;
+    if (!rows_can && !cols_can) break;
+    (cols_can && (!rows_can || job.col_step <= job.row_step) ? job.col_step : job.row_step) *= 2;
+  }
+  job.first_row = static_cast<int64_t>(Mix(options.lattice_seed) % job.row_step);
+  job.first_col = static_cast<int64_t>(Mix(~options.lattice_seed) % job.col_step);
+  job.rows = DivideUp(p.m - job.first_row, job.row_step);
+  job.cols = DivideUp(p.n - job.first_col, job.col_step);
+  job.cache = static_cast<Value*>(options.cache);
+  job.cache_filled = options.cache_filled;
+  return job;
+}
+
+bool HasGradient(const Problem& p) {
+  return p.Has(epilogue::kBiasGrad | epilogue::kGradA | epilogue::kGradB) && p.m > 0 && p.n > 0;
+}
+
+bool IsSampled(const ProductJob& job) { return job.row_step > 1 || job.col_step > 1; }
+
+bool IsDense(const View& d) {
+  const int64_t element = FormatOf(d.type).bytes;
+  const bool by_cols = d.row_step == element && (d.cols == 1 || d.col_step == element * d.rows);
+  const bool by_rows = d.col_step == element && d.row_step == element * d.cols;
+  return !d.indirect && d.tiling == 0 && d.imaginary == 0 && (by_cols || by_rows) &&
+         (d.batches == 1 || d.batch_step == element * d.rows * d.cols);
+}
+
+}  // namespace
+
+void Judgement::AddGroup(const Judgement& other) {
+  Judgement sum = bad() + overflowed > 0 ? *this : other;
+  for (const auto count :
+       {&Judgement::elements, &Judgement::rounded, &Judgement::doubtful, &Judgement::unjudged,
+        &Judgement::overflowed, &Judgement::wrong, &Judgement::unwritten, &Judgement::non_finite}) {
+    sum.*count = this->*count + other.*count;
+  }
+  sum.sampled = sampled || other.sampled;
+  sum.checksum = Mix(checksum) + other.checksum;
+  sum.worst_excess = std::max(worst_excess, other.worst_excess);
+  *this = sum;
+}
+
+int64_t CacheBytes(const Problem& problem) {
+  return Times(Times(problem.batch, problem.m),
+               Times(RoundUp(problem.n, ProductJob::kWidth), sizeof(Value)));
+}
+
+Examination::Examination(Executor& executor, const Problem& problem, const JudgeOptions& options)
+    : executor_(executor), product_(LatticeOver(problem, options)) {
+  executor.RunAll(product_);
+  if (HasGradient(problem)) executor.RunAll(GradientJob{.p = problem});
+  if ((problem.amax || problem.aux_amax) && product_.size() > 0)
+    executor.RunAll(AmaxJob{.p = problem, .sampled = IsSampled(product_)});
+}
+
+Example Examination::Explain(uint64_t key) {
+  const auto output = static_cast<Tally::Output>(key >> Tally::kOutputShift);
+  const auto index = static_cast<int64_t>(key - Tally::Key(output, 0));
+  ProductJob product = product_;
+  product.example_key = key;
+  if (output == Tally::kBiasGradient) {
+    executor_.Run(GradientJob{.p = product.p, .example_key = key}, index, index + 1);
+  } else if (output >= Tally::kAmax) {
+    executor_.RunAll(product_);
+    executor_.RunAll(AmaxJob{.p = product.p, .sampled = IsSampled(product), .example_key = key});
+  } else {
+    executor_.Run(product, index, index + 1);
+  }
+  return executor_.Take().example;
+}
+
+Judgement Examination::Finish(const Sheet& sheet, bool explain) {
+  const auto sum = [&](Tally::Sum which) { return static_cast<int64_t>(sheet.tally.sums[which]); };
+  const auto peak = [&](Tally::Peak which) {
+    return static_cast<int64_t>(sheet.tally.peaks[which]);
+  };
+  Judgement result;
+  result.elements = product_.p.batch * product_.rows * product_.cols;
+  result.rounded = sum(Tally::kRounded) + sum(Tally::kDoubtful);
+  result.doubtful = sum(Tally::kDoubtful);
+  result.unjudged = sum(Tally::kUnjudged);
+  result.overflowed = sum(Tally::kOverflowed);
+  result.wrong = sum(Tally::kWrong);
+  result.unwritten = sum(Tally::kUnwritten);
+  result.non_finite = sum(Tally::kNonFinite);
+  result.passes = 1;
+  result.exact = product_.p.tolerance.exact;
+  result.sampled = IsSampled(product_);
+  result.checksum = sheet.tally.sums[Tally::kChecksum];
+  result.worst_excess = BitCast<double>(sheet.tally.peaks[Tally::kWorstExcess]);
+  if (result.bad() + result.overflowed == 0) return result;
+
+  const uint64_t key = ~sheet.tally.peaks[Tally::kNotFirstBad];
+  constexpr std::array kOutputs = {Role::d, Role::aux, Role::bias, Role::d_amax, Role::aux_amax};
+  result.output = kOutputs.at(key >> Tally::kOutputShift);
+  if (result.output == Role::d) {
+    result.box = {~peak(Tally::kNotFirstRow),   peak(Tally::kLastRow),
+                  ~peak(Tally::kNotFirstCol),   peak(Tally::kLastCol),
+                  ~peak(Tally::kNotFirstBatch), peak(Tally::kLastBatch)};
+    std::ranges::copy(sheet.map, result.map.begin());
+  }
+  if (explain) result.example = Explain(key);
+  return result;
+}
+
+Judgement Judge(Executor& executor, const Problem& problem, const JudgeOptions& options) {
+  Examination examination(executor, problem, options);
+  return examination.Finish(executor.Take(), true);
+}
+
+ScanJob ScanOf(const Problem& problem) {
+  ScanJob job{.p = problem};
+  if (!IsDense(problem.d) || reinterpret_cast<uintptr_t>(problem.d.base) % ScanJob::kChunk != 0)
+    return job;
+  const NumberFormat format = FormatOf(problem.d.type);
+  // E4M3 has no infinity, and its NaN is all ones.
+  const int low_bit = problem.d.type == type::kE4M3 ? 0 : format.fraction_bits;
+  for (int shift = 0; shift < 64; shift += format.bytes * 8) {
+    job.lowest |= uint64_t{1} << (low_bit + shift);
+    job.exponents |= ((uint64_t{1} << (format.bytes * 8 - 1)) - (uint64_t{1} << low_bit)) << shift;
+  }
+  job.per_index = ScanJob::kChunk / format.bytes;
+  return job;
+}
+
+}  // namespace gemmrepro

@@ -1,0 +1,279 @@
+// The jobs that compare a call's outputs with a reference computed in double precision.
+#pragma once
+
+#include "core/oracle/bound.h"
+
+namespace gemmrepro {
+
+// NOLINTBEGIN(*-avoid-c-arrays): std::array is not available in device code.
+
+// Takes one thread's findings about elements.
+struct Marker {
+  Tally& tally;
+  Sheet* sheet;
+  int64_t index;
+  uint64_t example_key;  // The element to describe in the sheet's example.
+
+  GEMMREPRO_SHARED void Note(Tally::Sum kind, Tally::Output output, const View& view, Position at,
+                             Example values) const {
+    if (kind == Tally::kSums) return;
+    ++tally.sums[kind];
+    if (kind < Tally::kOverflowed) return;
+    const uint64_t key = Tally::Key(output, index);
+    tally.Raise(Tally::kNotFirstBad, ~key);
+    if (kind == Tally::kWrong)
+      tally.RaiseReal(Tally::kWorstExcess,
+                      fabs(values.got - values.expected) /
+                          (values.bound + UnitRoundoff(view.type) * fabs(values.expected)));
+    if (key == example_key && !sheet->has_example) {
+      sheet->example = {at.batch, at.i, at.j, values.got, values.expected, values.bound};
+      sheet->has_example = true;
+    }
+    if (output != Tally::kD) return;
+    tally.Raise(Tally::kNotFirstRow, ~at.i);
+    tally.Raise(Tally::kLastRow, at.i);
+    tally.Raise(Tally::kNotFirstCol, ~at.j);
+    tally.Raise(Tally::kLastCol, at.j);
+    tally.Raise(Tally::kNotFirstBatch, ~at.batch);
+    tally.Raise(Tally::kLastBatch, at.batch);
+    SetBits(&sheet->map[at.i * kMapSide / view.rows], 1U << (at.j * kMapSide / view.cols));
+  }
+
+  // `before` is what the element held before the call, where that was not the sentinel.
+  GEMMREPRO_SHARED_COLD void Judge(Tally::Output output, const View& view, Position at,
+                                   Value expected, Bound bound,
+                                   const Value* before = nullptr) const {
+    const Value got = view.Get(at.batch, at.i, at.j);
+    Tally::Sum kind = Classify(got.re, expected.re, bound, view.type);
+    Example values{.got = got.re, .expected = expected.re, .bound = bound.most};
+    if (view.imaginary != 0) {
+      const Tally::Sum other = Classify(got.im, expected.im, bound, view.type);
+      if (other != Tally::kSums && (kind == Tally::kSums || other > kind)) {
+        kind = other;
+        values = {.got = got.im, .expected = expected.im, .bound = bound.most};
+      }
+    }
+    if (kind >= Tally::kOverflowed && kind != Tally::kSums) {
+      const bool kept = before != nullptr ? got.re == before->re && got.im == before->im
+                                          : IsSentinel(view.At(at.batch, at.i, at.j), view.type);
+      if (kept) kind = Tally::kUnwritten;
+    }
+    Note(kind, output, view, at, values);
+  }
+};
+
+struct Gelu {
+  double value;
+  double slope;
+};
+
+// The tanh form, which is the one that cuBLASLt documents.
+GEMMREPRO_SHARED_COLD Gelu GeluAt(double x) {
+  constexpr double kRoot = 0.7978845608028654;
+  constexpr double kCubic = 0.044715;
+  if (fabs(x) > 10) return {fmax(x, 0.0), x > 0 ? 1.0 : 0.0};
+  const double t = tanh(kRoot * (x + kCubic * x * x * x));
+  return {x * (1 + t) / 2, (1 + t) / 2 + x * (1 - t * t) * kRoot * (1 + 3 * kCubic * x * x) / 2};
+}
+
+// Judges D and the auxiliary output. One index is kWidth elements of a row.
+struct ProductJob {
+  static constexpr int kWidth = 4;
+  // The GPU's fast tanh is good to 2^-11.
+  static constexpr double kGeluError = 0x1p-9;
+
+  Problem p;
+  // The elements judged are those of a lattice: all of them where its steps are 1.
+  int64_t first_row = 0, row_step = 1, rows = 0;
+  int64_t first_col = 0, col_step = 1, cols = 0;
+  Value* cache = nullptr;  // A * B for each index, kept between trials.
+  bool cache_filled = false;
+  uint64_t example_key = UINT64_MAX;
+
+  GEMMREPRO_SHARED int64_t strips() const { return (cols + kWidth - 1) / kWidth; }
+  GEMMREPRO_SHARED int64_t size() const { return p.batch * rows * strips(); }
+
+  template <int kType>
+  GEMMREPRO_SHARED void SumPlain(int64_t batch, int64_t i, const int64_t* j, Value* sums) const {
+    const int64_t first = p.FirstTerm(i);
+    const char* a = p.a.At(batch, i, first);
+    const char* b = p.b.At(batch, first, 0);
+    const int64_t a_step = p.period * p.a.col_step;
+    const int64_t b_step = p.period * p.b.row_step;
+    for (int64_t l = first; l < p.k; l += p.period, a += a_step, b += b_step) {
+      const double left = Load(a, kType);
+      for (int w = 0; w < kWidth; ++w) sums[w].re += left * Load(b + j[w] * p.b.col_step, kType);
+    }
+  }
+
+  GEMMREPRO_SHARED void Sum(int64_t batch, int64_t i, const int64_t* j, Value* sums) const {
+    if (!p.a || !p.b) return;
+    const bool plain = p.a.type == p.b.type && p.a.imaginary == 0 && p.a.tiling == 0 &&
+                       p.b.tiling == 0 && !p.a_scale.values && !p.b_scale.values;
+    if (plain && p.a.type == type::kF16) return SumPlain<type::kF16>(batch, i, j, sums);
+    if (plain && p.a.type == type::kBF16) return SumPlain<type::kBF16>(batch, i, j, sums);
+    if (plain && p.a.type == type::kF32) return SumPlain<type::kF32>(batch, i, j, sums);
+    for (int64_t l = p.FirstTerm(i); l < p.k; l += p.period) {
+      const Value left = p.Left(batch, i, l);
+      for (int w = 0; w < kWidth; ++w) sums[w] = sums[w] + left * p.Right(batch, l, j[w]);
+    }
+  }
+
+  GEMMREPRO_SHARED bool MaskBit(Position at) const {
+    return (Read<uint8_t>(p.aux.At(at.batch, at.i / 8, at.j)) >> (at.i % 8) & 1) != 0;
+  }
+
+  GEMMREPRO_SHARED void JudgeAux(const Marker& marker, Position at, double x, Bound bound) const {
+    if (p.Has(epilogue::kRelu)) {
+      const bool set = MaskBit(at);
+      if (IsFinite(x) && (set ? x + bound.most < 0 : x - bound.most > 0)) {
+        marker.Note(Tally::kWrong, Tally::kAux, p.aux, at,
+                    {.got = set ? 1.0 : 0.0, .expected = set ? 0.0 : 1.0});
+      }
+      return;
+    }
+    marker.tally.RaiseReal(Tally::kAuxAmaxLow, fabs(x) - bound.most);
+    marker.tally.RaiseReal(Tally::kAuxAmaxHigh, fabs(x) + bound.most);
+    const double scale = p.aux_scale.At(0, 0, 0);
+    marker.Judge(Tally::kAux, p.aux, at, {x * scale}, bound.Scaled(scale, 0));
+  }
+
+  // Applies the activation to x and carries the bound through it.
+  GEMMREPRO_SHARED void Activate(Position at, double& x, Bound& bound) const {
+    if (p.Has(epilogue::kRelu)) {
+      if (x + bound.most <= 0) bound = bound.Scaled(0, 0);
+      if (x < 0) x = 0;
+    } else if (p.Has(epilogue::kGelu)) {
+      bound = bound.Scaled(1.13, fabs(x) - bound.most > 10 ? 0 : kGeluError * fabs(x));
+      x = GeluAt(x).value;
+    } else if (p.Has(epilogue::kDRelu) && !MaskBit(at)) {
+      x = 0;
+    } else if (p.Has(epilogue::kDGelu)) {
+      const double input = p.aux.Get(at.batch, at.i, at.j).re;
+      const double slope = GeluAt(input).slope;
+      bound = bound.Scaled(1.13, kGeluError * fabs(x) * (1 + fmin(fabs(input), 4.0)));
+      x *= slope;
+    }
+  }
+
+  GEMMREPRO_SHARED_COLD void JudgeElement(const Marker& marker, Position at, Value product) const {
+    const Value alpha = p.Alpha(at.batch, at.i);
+    const Value beta = p.Beta(at.batch, at.i);
+    const bool reads_c = p.c && Magnitude(beta) != 0;
+    const Value c = reads_c ? p.c.Get(at.batch, at.i, at.j) : Value{};
+    const Value scaled_c = reads_c ? beta * c * p.c_scale.At(0, 0, 0) : Value{};
+    const Value bias = p.Has(epilogue::kBias) ? p.bias.Get(at.batch, at.i, 0) : Value{};
+    const Value scaled = Magnitude(alpha) != 0 ? alpha * product : Value{};
+    Value x = scaled + scaled_c + bias;
+
+    // The bound costs a second pass over k, which a result that is plainly right does not need.
+    const Value got = p.d.Get(at.batch, at.i, at.j);
+    marker.tally.sums[Tally::kChecksum] +=
+        Mix(BitCast<uint64_t>(got.re) + 3 * BitCast<uint64_t>(got.im) +
+            static_cast<uint64_t>(marker.index) * 8 + at.j);
+    const bool linear =
+        !p.Has(~(epilogue::kNone | epilogue::kBias)) && !p.d_scale.values && !p.amax;
+    if (linear && IsFinite(got) && got.re == Round(x.re, p.d.type) &&
+        (p.d.imaginary == 0 || got.im == Round(x.im, p.d.type)))
+      return;
+
+    Bound bound;
+    if (!p.tolerance.exact) {
+      const double others = Magnitude(scaled_c) + Magnitude(bias);
+      const bool plain = others == 0 && alpha.im == 0 && GrainOf(alpha.re) == fabs(alpha.re);
+      if (p.a && p.b && Magnitude(alpha) != 0)
+        bound = BoundOfProduct(p, at, Magnitude(alpha), others, plain);
+      const double scaling = p.tolerance.scaling * (Magnitude(alpha) * Magnitude(product) + others);
+      bound = bound.Scaled(1, Magnitude(alpha) != 0 ? scaling : p.tolerance.scaling * others);
+    }
+    if (p.Has(epilogue::kAux) && p.Has(epilogue::kRelu | epilogue::kGelu))
+      JudgeAux(marker, at, x.re, bound);
+    Activate(at, x.re, bound);
+    marker.tally.RaiseReal(Tally::kAmaxLow, fabs(x.re) - bound.most);
+    marker.tally.RaiseReal(Tally::kAmaxHigh, fabs(x.re) + bound.most);
+    const double scale = p.d_scale.At(0, 0, 0);
+    marker.Judge(Tally::kD, p.d, at, x * scale, bound.Scaled(scale, 0),
+                 p.in_place && reads_c ? &c : nullptr);
+  }
+
+  GEMMREPRO_SHARED void operator()(int64_t index, Tally& tally, Sheet* sheet) const {
+    const int64_t i = first_row + index % rows * row_step;
+    const int64_t strip = index / rows % strips();
+    const int64_t batch = index / rows / strips();
+    int64_t j[kWidth];
+    Value sums[kWidth];
+    for (int w = 0; w < kWidth; ++w) {
+      const int64_t col = strip * kWidth + w;
+      j[w] = first_col + (col < cols ? col : cols - 1) * col_step;
+    }
+    if (!cache_filled) Sum(batch, i, j, sums);
+    for (int w = 0; w < kWidth; ++w) {
+      if (cache_filled)
+        sums[w] = cache[index * kWidth + w];
+      else if (cache != nullptr)
+        cache[index * kWidth + w] = sums[w];
+      if (strip * kWidth + w < cols)
+        JudgeElement({tally, sheet, index, example_key}, {batch, i, j[w]}, sums[w]);
+    }
+  }
+};
+
+// Judges a bias gradient: one index is one of its elements.
+struct GradientJob {
+  Problem p;
+  uint64_t example_key = UINT64_MAX;
+
+  GEMMREPRO_SHARED int64_t size() const { return p.bias.size(); }
+
+  GEMMREPRO_SHARED void operator()(int64_t index, Tally& tally, Sheet* sheet) const {
+    const Position at = Locate(p.bias, index);
+    const bool of_d = p.Has(epilogue::kBiasGrad);
+    const int64_t terms = of_d ? p.n : p.k;
+    Spread spread;
+    for (int64_t l = 0; l < terms; ++l) {
+      const double term = of_d ? p.d.Get(at.batch, at.i, l).re / p.d_scale.At(0, 0, 0)
+                          : p.Has(epilogue::kGradA) ? p.Left(at.batch, at.i, l).re
+                                                    : p.Right(at.batch, l, at.i).re;
+      spread.Add(term, fabs(term), false);
+    }
+    const auto count = static_cast<double>(terms);
+    const double range = spread.high - spread.low;
+    // D was rounded after cuBLAS summed it, and partial sums may pass through the bias's type.
+    const double error =
+        ((of_d ? UnitRoundoff(p.d.type) : 0) + p.tolerance.input +
+         4 * sqrt(count) * p.tolerance.accumulate) *
+            spread.absolute +
+        (count * p.tolerance.accumulate + 4 * UnitRoundoff(p.bias.type)) * range +
+        (of_d ? count * UnitRoundoff(p.d.type) * PowerOfTwo(1 - FormatOf(p.d.type).bias) : 0);
+    const Marker marker{tally, sheet, index, example_key};
+    marker.Judge(Tally::kBiasGradient, p.bias, at, {spread.sum},
+                 {error, error, spread.absolute > FormatOf(p.bias.type).largest});
+  }
+};
+
+// Judges the amax outputs against the range that a ProductJob left in the sheet.
+struct AmaxJob {
+  Problem p;
+  bool sampled = false;  // Only some elements were seen, so the true maximum may be larger.
+  uint64_t example_key = UINT64_MAX;
+
+  GEMMREPRO_SHARED static int64_t size() { return 2; }
+
+  GEMMREPRO_SHARED void operator()(int64_t index, Tally& tally, Sheet* sheet) const {
+    const View& view = index == 0 ? p.amax : p.aux_amax;
+    if (!view || sheet->tally.sums[Tally::kUnjudged] != 0) return;
+    const uint64_t* peaks =
+        sheet->tally.peaks + (index == 0 ? Tally::kAmaxLow : Tally::kAuxAmaxLow);
+    const auto low = BitCast<double>(peaks[0]);
+    const auto high = BitCast<double>(peaks[1]);
+    if (sampled && view.Get(0, 0, 0).re >= low) return;
+    const double error = (high - low) / 2;
+    const Marker marker{tally, sheet, index, example_key};
+    marker.Judge(index == 0 ? Tally::kAmax : Tally::kAuxAmax, view, {0, 0, 0}, {low + error},
+                 {error, error});
+  }
+};
+
+// NOLINTEND(*-avoid-c-arrays)
+
+}  // namespace gemmrepro

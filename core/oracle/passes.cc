@@ -1,0 +1,158 @@
+#include "core/oracle/passes.h"
+
+#include <algorithm>
+
+#include "core/base/arithmetic.h"
+#include "core/call/geometry.h"
+
+namespace gemmrepro {
+namespace {
+
+constexpr int64_t kMaxFullPasses = 256;
+
+bool IsPlain(const Scalar& scalar, int64_t scale_type) {
+  const Complex z = ScalarValue(scalar, scale_type).value_or(Complex{});
+  return z.im == 0 && (z.re == 0 || std::abs(z.re) == 1);
+}
+
+// cuBLAS has shortcuts for 0 and 1, so any other value stands in for itself best as 2.
+Scalar ExactScalar(const Scalar& scalar, int64_t scale_type) {
+  return IsPlain(scalar, scale_type) ? scalar : MakeScalar({2}, scale_type);
+}
+
+bool HasVectorScalars(const CallRecord& part) {
+  return part[Setting::pointer_mode] >= pointer_mode::kVectors;
+}
+
+// Integers up to this survive every type that a partial sum may pass through.
+int64_t ExactLimit(const CallRecord& part) {
+  int bits = std::min({InfoOf(part.matrices[Role::d].type).precision,
+                       InfoOf(AccumulatorType(part[Setting::compute_type])).precision,
+                       InfoOf(part[Setting::scale_type]).precision, 24});
+  if (IsFp8(part.matrices[Role::a].type)) bits = std::min(bits, 11);
+  if (UseOf(part, Role::aux) == Use::kOutput && (part[Setting::epilogue] & epilogue::kGelu) != 0)
+    bits = std::min(bits, std::max(InfoOf(ShapeOf(part, Role::aux).type).precision, 8));
+  // GELU's slope is approximate: one lost term must stay larger than that error.
+  if ((part[Setting::epilogue] & epilogue::kDGelu) != 0) bits = std::min(bits, 6);
+  return int64_t{1} << bits;
+}
+
+// The most that scalars and scales multiply a term by.
+int64_t Growth(const CallRecord& part) {
+  int64_t growth =
+      HasVectorScalars(part) || !IsPlain(part.alpha, part[Setting::scale_type]) ? 2 : 1;
+  for (const Role role : {Role::a_scale, Role::b_scale}) growth *= part.pointers[role] ? 2 : 1;
+  return growth;
+}
+
+// The most that C and the bias add.
+int64_t Extras(const CallRecord& part) {
+  const int64_t c = part.pointers[Role::c_scale] ? 4 : 2;
+  return (UseOf(part, Role::c) == Use::kInput ? c : 0) +
+         (UseOf(part, Role::bias) == Use::kInput ? 1 : 0);
+}
+
+Pass ExactPass(const CallRecord& part) {
+  const int64_t limit = ExactLimit(part);
+  const bool complex = InfoOf(part.matrices[Role::a].type).complex;
+  Pass pass;
+  pass.largest_a = limit >= 1 << 20 ? 3 : 1;
+  pass.largest_b = limit >= 1 << 20 ? 3 : limit >= 128 ? 2 : 1;
+  const int64_t term = Growth(part) * (complex ? 9 : pass.largest_a * pass.largest_b);
+  const int64_t terms = std::max<int64_t>((limit - Extras(part) * (complex ? 3 : 1)) / term, 1);
+  pass.period = std::max<int64_t>(DivideUp(part.k(), terms), 1);
+  pass.alpha = ExactScalar(part.alpha, part[Setting::scale_type]);
+  pass.beta = ExactScalar(part.beta, part[Setting::scale_type]);
+  return pass;
+}
+
+}  // namespace
+
+Call WithKnownScalars(Call call) {
+  const auto complete = [&](Scalar& scalar, double value) {
+    if (scalar.size == 0) scalar = MakeScalar({value}, call[Setting::scale_type]);
+  };
+  complete(call.alpha, 1);
+  complete(call.beta, call[Setting::pointer_mode] == pointer_mode::kVectors ? 1 : 0);
+  for (Group& group : call.groups) {
+    complete(group.alpha, 1);
+    complete(group.beta, 0);
+  }
+  return call;
+}
+
+bool HasPlainScalars(const CallRecord& part) {
+  return IsPlain(part.alpha, part[Setting::scale_type]) &&
+         IsPlain(part.beta, part[Setting::scale_type]);
+}
+
+bool NeedsBoundedPass(const CallRecord& part) {
+  return !HasPlainScalars(part) || (part[Setting::epilogue] & epilogue::kGelu) != 0;
+}
+
+std::vector<Pass> PlanPasses(const CallRecord& part, Coverage coverage, bool bounded_first) {
+  std::vector<Pass> passes;
+  if (bounded_first) {
+    // Three terms keep the sums where GELU bends, and far from overflow under a large alpha.
+    passes.push_back({.period = std::max<int64_t>(DivideUp(part.k(), 3), 1),
+                      .largest_b = 2,
+                      .exact = false,
+                      .alpha = part.alpha,
+                      .beta = part.beta});
+  }
+  Pass pass = ExactPass(part);
+  const bool every_product = coverage == Coverage::kEveryProduct && pass.period <= kMaxFullPasses;
+  const int64_t step = every_product ? 1 : std::max<int64_t>(part.m(), 1);
+  const bool hides_half =
+      (part[Setting::epilogue] & (epilogue::kRelu | epilogue::kGelu | epilogue::kDRelu)) != 0;
+  for (pass.phase = 0; pass.phase < pass.period; pass.phase += step) {
+    for (const bool flipped : {false, true}) {
+      pass.flipped = flipped;
+      if (!flipped || hides_half) passes.push_back(pass);
+    }
+  }
+  return passes;
+}
+
+FillJob FillOf(const CallRecord& part, const Pass& pass, Role role, const View& view) {
+  FillJob job{.view = view, .pattern = FillJob::kSigned, .seed = Mix(static_cast<uint64_t>(role))};
+  const auto set = [&](FillJob::Pattern pattern, double largest) {
+    job.pattern = pattern;
+    job.largest = largest;
+  };
+  if (view.col_step == 0 && view.cols > 1) job.view.cols = 1;
+  switch (role) {
+    case Role::a:
+      set(FillJob::kLeft, pass.largest_a);
+      job.period = pass.period;
+      job.phase = pass.phase;
+      job.flipped = pass.flipped;
+      break;
+    case Role::b:
+      set(FillJob::kRight, pass.largest_b);
+      break;
+    case Role::c:
+    case Role::bias:
+      break;
+    case Role::aux:
+      set(view.type == type::kU8 ? FillJob::kMask : FillJob::kSigned, 2);
+      job.flipped = pass.flipped;
+      break;
+    case Role::alpha:
+    case Role::beta:
+      set(FillJob::kPositive, 2);
+      break;
+    case Role::d_scale:
+    case Role::aux_scale:
+      set(FillJob::kConstant, 0.5);
+      break;
+    default: {
+      const bool varies = role <= Role::b_scale && ScaleModeOf(part, role) >= scale_mode::kOuter &&
+                          part.batch() == 1;
+      set(varies ? FillJob::kPositive : FillJob::kConstant, 2);
+    }
+  }
+  return job;
+}
+
+}  // namespace gemmrepro

@@ -1,0 +1,40 @@
+// Generated data whose right answer is exact in any order of summation. Where the output type is
+// narrow, A is sparse, and several passes together reach every index of k. See docs/oracle.md.
+#pragma once
+
+#include <vector>
+
+#include "core/oracle/executor.h"
+#include "core/oracle/setup.h"
+
+namespace gemmrepro {
+
+struct Pass {
+  int64_t period = 1;
+  int64_t phase = 0;
+  int largest_a = 1;
+  int largest_b = 1;
+  bool flipped = false;
+  bool exact = true;  // Else it has the recorded alpha and beta, and is judged by the error bound.
+  Scalar alpha;
+  Scalar beta;
+
+  bool operator==(const Pass&) const = default;
+};
+
+enum class Coverage : uint8_t {
+  kEveryIndex,    // Each index of k takes part in some row.
+  kEveryProduct,  // Each takes part in every element, where 256 passes suffice.
+};
+
+// A scalar that the bundle lacks is taken as alpha = 1, beta = 0.
+Call WithKnownScalars(Call call);
+// Whether exact passes can keep the recorded alpha and beta.
+bool HasPlainScalars(const CallRecord& part);
+// At least one. With `bounded_first`, the first is the one that is not exact.
+std::vector<Pass> PlanPasses(const CallRecord& part, Coverage coverage, bool bounded_first);
+bool NeedsBoundedPass(const CallRecord& part);
+// The job that writes one input of a pass.
+FillJob FillOf(const CallRecord& part, const Pass& pass, Role role, const View& view);
+
+}  // namespace gemmrepro

@@ -1,0 +1,74 @@
+// A call as arithmetic: D = d_scale * epilogue(alpha * A * B + beta * C + bias).
+#pragma once
+
+#include "core/oracle/view.h"
+
+namespace gemmrepro {
+
+// The scale factors of one operand.
+struct Scale {
+  View values;
+  int mode = scale_mode::kScalar;
+  int64_t outer = 0;   // m for A, n for B.
+  int64_t blocks = 0;  // Of 128 along k.
+
+  GEMMREPRO_SHARED_COLD double At(int64_t batch, int64_t index, int64_t k) const {
+    if (!values) return 1;
+    int64_t at = 0;
+    if (mode == scale_mode::kOuter) at = index;
+    if (mode == scale_mode::kVec128) at = k / 128 * outer + index;
+    if (mode == scale_mode::kBlock128) at = index / 128 * ((blocks + 3) / 4 * 4) + k / 128;
+    return values.Get(batch, at, 0).re;
+  }
+};
+
+// The ways in which the call may lose precision. docs/oracle.md derives the bound from them.
+struct Tolerance {
+  bool exact = false;       // The data is such that nothing may be lost.
+  double accumulate = 0;    // Relative error of one addition.
+  int accumulate_bits = 0;  // Sums of integers below 2^bits are exact.
+  double input = 0;         // Relative error of converting one input.
+  double input_floor = 0;   // Inputs below this lose precision as subnormals.
+  double underflow = 0;     // Absolute error of one addition.
+  double scaling = 0;       // Relative error of one step of the epilogue.
+  double reduction = 0;     // Error of split-K partial sums kept in D's type, over their size.
+  double range = 0;         // The largest partial sum that is sure to be finite.
+};
+
+struct Problem {
+  int64_t m = 0;
+  int64_t n = 0;
+  int64_t k = 0;
+  int64_t batch = 0;
+  View a, b, c, d, bias, aux, amax, aux_amax;
+  // Where a view is set it holds the scalar, or one for each row.
+  View alphas, betas;
+  Value alpha, beta;
+  Scale a_scale, b_scale, c_scale, d_scale, aux_scale;
+  int epilogue = epilogue::kNone;
+  bool in_place = false;
+  Tolerance tolerance;
+  // A(i, l) is zero unless l + i is congruent to `phase` modulo `period`.
+  int64_t period = 1;
+  int64_t phase = 0;
+
+  GEMMREPRO_SHARED bool Has(int bits) const { return (epilogue & bits) != 0; }
+  GEMMREPRO_SHARED int64_t FirstTerm(int64_t i) const {
+    return (phase + period - i % period) % period;
+  }
+  GEMMREPRO_SHARED Value Alpha(int64_t at, int64_t i) const {
+    return alphas ? alphas.Get(at, i, 0) : alpha;
+  }
+  GEMMREPRO_SHARED Value Beta(int64_t at, int64_t i) const {
+    return betas ? betas.Get(at, i, 0) : beta;
+  }
+
+  GEMMREPRO_SHARED Value Left(int64_t at, int64_t i, int64_t l) const {
+    return a_scale.values ? a.Get(at, i, l) * a_scale.At(at, i, l) : a.Get(at, i, l);
+  }
+  GEMMREPRO_SHARED Value Right(int64_t at, int64_t l, int64_t j) const {
+    return b_scale.values ? b.Get(at, l, j) * b_scale.At(at, j, l) : b.Get(at, l, j);
+  }
+};
+
+}  // namespace gemmrepro

@@ -1,0 +1,30 @@
+// From a call to the arithmetic that it promises.
+#pragma once
+
+#include <string>
+
+#include "core/call/call.h"
+#include "core/oracle/problem.h"
+
+namespace gemmrepro {
+
+using Views = PerRole<View>;
+
+// One buffer of a part, with the given shape at `base`.
+View MakeView(const CallRecord& part, Role role, const Matrix& shape, void* base);
+// Whether the buffer is an input or output whose content the call itself does not hold.
+bool HoldsData(const CallRecord& part, Role role);
+// Whether D takes the place of a C that is read, which must then be kept for the check.
+bool OverwritesC(const CallRecord& part);
+// The buffers that a part uses, where its own pointers say they are.
+Views ViewsInPlace(const CallRecord& part);
+
+enum class Data : uint8_t { kGenerated, kReal };
+
+// Why the oracle cannot judge this part; empty if it can.
+std::string WhyNotJudged(const Call& part, Data data);
+// Whether the shapes agree and the output's elements are distinct.
+bool IsWellFormed(const CallRecord& part);
+Problem MakeProblem(const CallRecord& part, const Views& views, Data data);
+
+}  // namespace gemmrepro

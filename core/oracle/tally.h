@@ -1,0 +1,89 @@
+// What a check found. Each thread keeps its own tally; they merge by adding and by maximum.
+#pragma once
+
+#include "core/oracle/view.h"
+
+namespace gemmrepro {
+
+// NOLINTBEGIN(*-avoid-c-arrays): std::array is not available in device code.
+
+struct Tally {
+  enum Sum : uint8_t {
+    kRounded,     // Not the nearest number, and well within the error bound.
+    kDoubtful,    // Within the bound only if precision was lost in every way that is allowed.
+    kUnjudged,    // The right answer is not finite, because an input is not.
+    kOverflowed,  // NaN or Inf that the range of the types explains.
+    kWrong,
+    kUnwritten,
+    kNonFinite,  // NaN or Inf that nothing explains.
+    kChecksum,   // Of the output's bits.
+    kSums,
+  };
+
+  // Minima are kept as the maxima of complements, and doubles as their bits.
+  enum Peak : uint8_t {
+    kNotFirstBad,  // See Key().
+    kNotFirstRow,
+    kLastRow,
+    kNotFirstCol,
+    kLastCol,
+    kNotFirstBatch,
+    kLastBatch,
+    kWorstExcess,  // Error over bound.
+    kAmaxLow,
+    kAmaxHigh,
+    kAuxAmaxLow,
+    kAuxAmaxHigh,
+    kNotFirstZone,  // The red zone that was written to.
+    kPeaks,
+  };
+
+  enum Output : uint8_t { kD, kAux, kBiasGradient, kAmax, kAuxAmax };
+
+  uint64_t sums[kSums] = {};
+  uint64_t peaks[kPeaks] = {};
+
+  GEMMREPRO_SHARED void Raise(Peak peak, uint64_t value) {
+    if (value > peaks[peak]) peaks[peak] = value;
+  }
+  GEMMREPRO_SHARED void RaiseReal(Peak peak, double value) {
+    if (value > 0) Raise(peak, BitCast<uint64_t>(value));
+  }
+
+  // Orders bad elements: by output, then by the index of the job that judged them.
+  static constexpr int kOutputShift = 60;
+  GEMMREPRO_SHARED static uint64_t Key(Output output, int64_t index) {
+    return uint64_t{output} << kOutputShift | static_cast<uint64_t>(index);
+  }
+};
+
+struct Example {
+  int64_t batch = 0;
+  int64_t row = 0;
+  int64_t col = 0;
+  double got = 0;
+  double expected = 0;
+  double bound = 0;
+};
+
+inline constexpr int kMapSide = 32;
+
+// Where the jobs of one check put their results.
+struct Sheet {
+  Tally tally;
+  uint32_t map[kMapSide] = {};  // Bit c of word r: a bad element in that cell of a grid over D.
+  Example example;
+  bool has_example = false;
+};
+
+// NOLINTEND(*-avoid-c-arrays)
+
+GEMMREPRO_SHARED void SetBits(uint32_t* word, uint32_t bits) {
+#ifdef __CUDA_ARCH__
+  if ((*word & bits) != bits) atomicOr(word, bits);
+#else
+  __atomic_fetch_or(word, bits, __ATOMIC_RELAXED);
+#endif
+}
+
+}  // namespace gemmrepro

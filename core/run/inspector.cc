@@ -1,0 +1,210 @@
+#include "core/run/inspector.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "core/base/arithmetic.h"
+#include "core/cuda/transfer.h"
+
+namespace gemmrepro {
+namespace {
+
+constexpr int64_t kCacheBudget = 512 * kMiB;
+
+bool SharesWithA(const Call& part, Role role) {
+  return role != Role::a && HoldsData(part, Role::a) && HoldsData(part, role) &&
+         MayOverlap(part, role, Role::a);
+}
+
+}  // namespace
+
+Inspector::Inspector(Queue queue, const Stage& stage, const Kernels* kernels)
+    : queue_(queue), stage_(stage), parts_(stage.parts()), on_device_(kernels != nullptr) {
+  if (!on_device_) {
+    executor_ = MakeHostExecutor();
+    mirror_ = Operands(parts_, mirror_block_.emplace(Operands::BytesFor(parts_)).data());
+    return;
+  }
+  int64_t bytes = RoundUp(sizeof(Sheet), 256);
+  for (const Call& part : parts_) {
+    kept_c_.push_back(bytes);
+    if (OverwritesC(part)) bytes = Plus(bytes, RoundUp(PackedBytes(ShapeOf(part, Role::c)), 256));
+  }
+  scratch_.emplace(queue.cuda, bytes);
+  for (uint64_t& offset : kept_c_) offset += scratch_->begin();
+  executor_ = std::make_unique<DeviceExecutor>(*kernels, queue, scratch_->begin());
+}
+
+Views Inspector::ViewsOf(int64_t part) const {
+  if (!on_device_) return mirror_.ViewsOf(parts_, part);
+  const Call& call = parts_[part];
+  Views views = ViewsInPlace(call);
+  if (OverwritesC(call))
+    views[Role::c] = MakeView(call, Role::c, Packed(ShapeOf(call, Role::c)),
+                              reinterpret_cast<void*>(kept_c_[part]));
+  return views;
+}
+
+void Inspector::WriteInput(const Feed& feed, int64_t part, Role role) {
+  const Call& call = parts_[part];
+  const bool kept = role == Role::c && OverwritesC(call);
+  if (feed.stored == nullptr)
+    executor_->RunAll(FillOf(call, feed.passes[part], role, ViewsOf(part)[role]));
+  const Operand* source = feed.stored != nullptr ? feed.stored->Find(part, role) : nullptr;
+  if (feed.stored != nullptr && source == nullptr)
+    throw Error("the bundle lacks {}", InfoOf(role).label);
+  if (!on_device_) {
+    const Operand& copy = *mirror_.Find(part, role);
+    if (source != nullptr) std::ranges::copy(source->bytes, copy.bytes.begin());
+    if (!kept) Upload(queue_, call, copy);
+  } else if (source != nullptr && kept) {
+    UploadBytes(queue_, kept_c_[part], source->bytes.data(), std::ssize(source->bytes));
+  } else if (source != nullptr) {
+    Upload(queue_, call, *source);
+  }
+}
+
+void Inspector::ResetOutput(int64_t part, Role role) {
+  const Call& call = parts_[part];
+  const Matrix shape = ShapeOf(call, role);
+  const uint8_t sentinel = SentinelOf(InfoOf(shape.type).real);
+  const Extent extent = ExtentOf(shape);
+  if (!IsPointerArray(call, role) && extent.low == 0 && extent.high == PackedBytes(shape)) {
+    FillBytes(queue_, call.pointers[role].address, sentinel, extent.high);
+  } else if (on_device_) {
+    executor_->RunAll(FillJob{.view = ViewsOf(part)[role]});
+  } else {
+    const Operand& copy = *mirror_.Find(part, role);
+    std::ranges::fill(copy.bytes, static_cast<char>(sentinel));
+    Upload(queue_, call, copy);
+  }
+}
+
+void Inspector::Prepare(const Feed& feed) {
+  for (int64_t part = 0; part < std::ssize(parts_); ++part) {
+    const Call& call = parts_[part];
+    // From one exact pass to the next only A changes.
+    const auto same_but_for_a = [&] {
+      if (!loaded_ || feed.stored != nullptr || loaded_->stored != nullptr) return false;
+      return loaded_->passes[part].largest_b == feed.passes[part].largest_b &&
+             loaded_->passes[part].flipped == feed.passes[part].flipped;
+    };
+    // A is written last, so that its pattern is whole where it shares memory.
+    for (auto role = kRoles.rbegin(); loaded_ != feed && role != kRoles.rend(); ++role) {
+      if (!HoldsData(call, role->key) || UseOf(call, role->key) != Use::kInput) continue;
+      if (role->key == Role::a || !same_but_for_a()) WriteInput(feed, part, role->key);
+    }
+    for (const auto& role : kRoles) {
+      if (!HoldsData(call, role.key)) continue;
+      if (role.key == Role::d && OverwritesC(call)) {
+        if (on_device_)
+          executor_->RunAll(CopyJob{.from = ViewsOf(part)[Role::c], .to = ViewsOf(part)[Role::d]});
+        else
+          Upload(queue_, call, *mirror_.Find(part, Role::c));
+      } else if (UseOf(call, role.key) == Use::kOutput) {
+        ResetOutput(part, role.key);
+      } else if (!on_device_ && loaded_ != feed && !(role.key == Role::c && InPlace(call)) &&
+                 role.key <= Role::d) {
+        // Where inputs share memory, the copy must hold what the GPU does.
+        const bool shared = SharesWithA(call, role.key) ||
+                            (role.key == Role::c && MayOverlap(call, Role::b, Role::c)) ||
+                            MayOverlapItself(ShapeOf(call, role.key));
+        if (shared) Download(queue_, call, *mirror_.Find(part, role.key));
+      }
+    }
+  }
+  if (!on_device_) queue_.Wait();
+  loaded_ = feed;
+}
+
+Problem Inspector::ProblemOf(const Feed& feed, int64_t part, const Algorithm& algorithm) const {
+  CallRecord call = parts_[part];
+  call.algorithm = algorithm;
+  if (feed.stored != nullptr) return MakeProblem(call, ViewsOf(part), Data::kReal);
+  const Pass& pass = feed.passes[part];
+  call.alpha = pass.alpha;
+  call.beta = pass.beta;
+  Problem problem = MakeProblem(call, ViewsOf(part), Data::kGenerated);
+  problem.tolerance.exact = pass.exact;
+  if (!MayOverlapItself(ShapeOf(call, Role::a))) {
+    problem.period = pass.period;
+    problem.phase = pass.phase;
+  }
+  return problem;
+}
+
+JudgeOptions Inspector::CacheFor(const Feed& feed, const Problem& problem) {
+  const auto memory_of = [](const Cache& cache) {
+    return cache.on_device ? cache.on_device->data() : cache.on_host->data();
+  };
+  const auto found = std::ranges::find(caches_, feed, &Cache::feed);
+  if (found != caches_.end()) return {.cache = memory_of(*found), .cache_filled = true};
+  const int64_t bytes = RoundUp(CacheBytes(problem), 2 * kMiB);
+  if (parts_.size() > 1 || cached_bytes_ + bytes > kCacheBudget) return {};
+  try {
+    caches_.push_back({feed,
+                       on_device_ ? std::make_unique<DeviceBlock>(queue_.cuda, bytes) : nullptr,
+                       on_device_ ? nullptr : std::make_unique<HostBlock>(bytes)});
+  } catch (const CudaError&) {
+    return {};
+  }
+  cached_bytes_ += bytes;
+  return {.cache = memory_of(caches_.back())};
+}
+
+void Inspector::QueueZones(bool between) {
+  ZoneJob job;
+  std::vector<std::vector<char>> copies;
+  const auto flush = [&] {
+    executor_->RunAll(job);
+    job = {};
+    copies.clear();
+  };
+  const std::vector<RedZone>& zones = stage_.zones();
+  for (uint32_t i = 0; i < zones.size(); ++i) {
+    if ((zones[i].side == RedZone::kBetween) != between) continue;
+    const char* begin = reinterpret_cast<const char*>(zones[i].address);
+    if (!on_device_) {
+      begin = copies.emplace_back(zones[i].bytes).data();
+      DownloadBytes(queue_, copies.back().data(), zones[i].address, zones[i].bytes);
+    }
+    job.zones[job.count++] = {begin, zones[i].bytes, job.chunks, i, zones[i].filling};
+    job.chunks += DivideUp(zones[i].bytes, ZoneJob::kChunk);
+    if (job.count == ZoneJob::kMaxZones) flush();
+  }
+  flush();
+}
+
+std::optional<RedZone> Inspector::ZoneIn(const Sheet& sheet) const {
+  const uint64_t peak = sheet.tally.peaks[Tally::kNotFirstZone];
+  return peak == 0 ? std::nullopt : std::optional(stage_.zones().at(~peak));
+}
+
+Inspection Inspector::Inspect(const Feed& feed, const Algorithm& algorithm, bool explain) {
+  if (!on_device_) DownloadAll(queue_, parts_, mirror_, true);
+  Inspection result;
+  QueueZones(false);
+  for (int64_t part = 0; part < std::ssize(parts_); ++part) {
+    const Problem problem = ProblemOf(feed, part, algorithm);
+    // A replay sees each pass once, and only a search gains from keeping the reference.
+    Examination examination(*executor_, problem,
+                            explain ? JudgeOptions{} : CacheFor(feed, problem));
+    const Sheet sheet = executor_->Take();
+    if (part == 0) result.overrun = ZoneIn(sheet);
+    Judgement one = examination.Finish(sheet, explain);
+    one.group = part;
+    result.judgement.AddGroup(one);
+  }
+  const bool has_padding = std::ranges::any_of(
+      stage_.zones(), [](const RedZone& zone) { return zone.side == RedZone::kBetween; });
+  if (has_padding && !result.overrun) {
+    // With the elements back at the sentinel, all of D's memory must be.
+    for (int64_t part = 0; part < std::ssize(parts_); ++part) ResetOutput(part, Role::d);
+    QueueZones(true);
+    result.overrun = ZoneIn(executor_->Take());
+  }
+  result.judgement.generated = feed.stored == nullptr;
+  return result;
+}
+
+}  // namespace gemmrepro

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "core/cuda/device_executor.h"
+#include "core/oracle/operands.h"
+#include "core/oracle/passes.h"
+#include "core/run/stage.h"
+
+namespace gemmrepro {
+
+// The data of one run: a pass for each part, or stored operands.
+struct Feed {
+  std::vector<Pass> passes;
+  const Operands* stored = nullptr;
+
+  bool operator==(const Feed&) const = default;
+};
+
+struct Inspection {
+  Judgement judgement;
+  std::optional<RedZone> overrun;
+};
+
+// Puts data on a stage and judges what a call made of it: on the GPU, or on the host through
+// packed copies where `kernels` is null. Both run the same jobs.
+class Inspector {
+ public:
+  Inspector(Queue queue, const Stage& stage, const Kernels* kernels);
+
+  // Writes the inputs, and the sentinel into the outputs.
+  void Prepare(const Feed& feed);
+  // `algorithm` is the one that ran, where known: it decides how much error is allowed.
+  Inspection Inspect(const Feed& feed, const Algorithm& algorithm, bool explain);
+
+ private:
+  struct Cache {
+    Feed feed;
+    std::unique_ptr<DeviceBlock> on_device;
+    std::unique_ptr<HostBlock> on_host;
+  };
+
+  Views ViewsOf(int64_t part) const;
+  void WriteInput(const Feed& feed, int64_t part, Role role);
+  void ResetOutput(int64_t part, Role role);
+  Problem ProblemOf(const Feed& feed, int64_t part, const Algorithm& algorithm) const;
+  JudgeOptions CacheFor(const Feed& feed, const Problem& problem);
+  void QueueZones(bool between);
+  std::optional<RedZone> ZoneIn(const Sheet& sheet) const;
+
+  Queue queue_;
+  const Stage& stage_;
+  const std::vector<Call>& parts_;
+  bool on_device_;
+  std::unique_ptr<Executor> executor_;
+  std::optional<DeviceBlock> scratch_;  // The sheet, then each part's C where D overwrites it.
+  std::vector<uint64_t> kept_c_;
+  std::optional<HostBlock> mirror_block_;
+  Operands mirror_;
+  std::optional<Feed> loaded_;
+  std::vector<Cache> caches_;
+  int64_t cached_bytes_ = 0;
+};
+
+}  // namespace gemmrepro

@@ -1,0 +1,54 @@
+// The CUDA stack as this process has loaded it. The schema's Environment describes the fields.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <utility>
+#include <vector>
+
+namespace gemmrepro {
+
+struct Driver;
+
+struct LibraryCopy {
+  // The numbers are the schema's.
+  enum Origin : uint8_t { kUnknown, kWheel, kConda, kSystem };
+
+  std::string name;
+  std::string path;
+  std::string version;
+  std::string build_id;
+  std::string partner_build_id;
+  Origin origin = kUnknown;
+  int folder = 0;
+  bool on_library_path = false;
+};
+
+struct Gpu {
+  int ordinal = 0;
+  std::string name;
+  int compute_capability = 0;
+  int sms = 0;
+  int64_t memory_bytes = 0;
+  bool mps = false;
+  bool mig = false;
+};
+
+struct Environment {
+  std::vector<LibraryCopy> libraries;
+  std::vector<Gpu> gpus;
+  std::vector<std::pair<std::string, std::string>> variables;
+  std::vector<std::pair<std::string, std::string>> frameworks;
+  bool driver_loaded = false;
+  std::string driver_version;
+  int driver_cuda_version = 0;
+  int init_error = 0;
+  bool wsl = false;
+  bool container = false;
+};
+
+// `cuda` is null where no driver is loaded. Describes the GPUs with the given ordinals. It creates
+// no context, and the program must already have tried to start CUDA.
+Environment ObserveEnvironment(const Driver* cuda, const std::vector<int>& ordinals);
+
+}  // namespace gemmrepro

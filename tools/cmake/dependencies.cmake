@@ -1,0 +1,30 @@
+# Finds what the build needs. The product takes only headers and nvcc from the CUDA toolkit.
+
+find_program(GEMMREPRO_NVCC nvcc
+  HINTS ${CUDAToolkit_ROOT} ENV CUDA_HOME ENV CUDA_PATH ${PROJECT_SOURCE_DIR}/.deps/cuda/nvidia/cu13
+  PATHS /usr/local/cuda PATH_SUFFIXES bin)
+if(NOT GEMMREPRO_NVCC)
+  message(FATAL_ERROR "No CUDA toolkit was found. Run tools/setup, which fetches what is needed.")
+endif()
+file(REAL_PATH ${GEMMREPRO_NVCC} nvcc)
+cmake_path(GET nvcc PARENT_PATH CUDA_BIN)
+cmake_path(GET CUDA_BIN PARENT_PATH CUDA_ROOT)
+find_path(CUDA_INCLUDE cublasLt.h HINTS ${CUDA_ROOT}/include NO_DEFAULT_PATH REQUIRED)
+add_library(cuda_headers INTERFACE)
+target_include_directories(cuda_headers SYSTEM INTERFACE ${CUDA_INCLUDE})
+
+find_package(Threads REQUIRED)
+find_program(PROTOC protoc REQUIRED)
+
+# Static, so that neither binary needs them from the machine that it runs on.
+foreach(name protobuf zstd z)
+  find_library(${name}_ARCHIVE lib${name}.a REQUIRED)
+endforeach()
+
+foreach(header google/protobuf/message.h zstd.h fmt/core.h protozero/pbf_writer.hpp CLI/CLI.hpp
+        nlohmann/json.hpp)
+  string(MAKE_C_IDENTIFIER ${header} name)
+  find_path(${name}_FOLDER ${header} REQUIRED)
+  # After the compiler's own, which may belong to an older glibc.
+  add_compile_options("SHELL:-idirafter ${${name}_FOLDER}")
+endforeach()
