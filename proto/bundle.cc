@@ -1,0 +1,183 @@
+#include "proto/bundle.h"
+
+#include <fcntl.h>
+#include <google/protobuf/io/coded_stream.h>
+#include <google/protobuf/stubs/logging.h>
+#include <zstd.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "core/base/error.h"
+#include "proto/convert.h"
+#include "proto/writer.h"
+
+namespace gemmrepro {
+namespace {
+
+constexpr int kMaxNesting = 16;
+
+// A frame with no checksum could turn into other bytes unnoticed.
+bool HasChecksum(std::string_view frame) {
+  return frame.size() > 4 && frame.starts_with("\x28\xB5\x2F\xFD") && (frame[4] & 0x04) != 0;
+}
+
+bool Decompress(std::string_view frame, std::string& bytes, int64_t size) {
+  bytes.resize(size);
+  return HasChecksum(frame) &&
+         ZSTD_decompress(bytes.data(), size, frame.data(), frame.size()) == bytes.size();
+}
+
+void ValidateOperands(const pb::Manifest& manifest) {
+  if (manifest.operands_size() == 0) return;
+  const Call call = ToCall(manifest.events(static_cast<int>(manifest.subject())).call());
+  const std::vector<Call> parts = PartsOf(call);
+  const std::vector<OperandSlot> slots = SlotsOf(parts);
+  const auto inputs = std::ranges::count(slots, false, &OperandSlot::output);
+  bool agrees = manifest.operands_size() == inputs || manifest.operands_size() == std::ssize(slots);
+  for (int i = 0; agrees && i < manifest.operands_size(); ++i) {
+    const pb::Operand& operand = manifest.operands(i);
+    agrees = operand.role() == InfoOf(slots[i].role).name && operand.group() == slots[i].part &&
+             operand.output() == slots[i].output && operand.bytes() == slots[i].bytes;
+  }
+  if (!agrees) throw Error("its operands do not fit its call");
+}
+
+}  // namespace
+
+void Validate(const pb::Manifest& manifest) {
+  if (manifest.events_size() == 0) throw Error("it holds no call");
+  if (manifest.events_size() > kMaxEvents)
+    throw Error("it holds more than {} calls", Digits(kMaxEvents));
+  if (manifest.subject() >= static_cast<uint32_t>(manifest.events_size()))
+    throw Error("its subject is not among its calls");
+  for (const pb::Event& event : manifest.events()) ToCall(event.call());
+  ValidateOperands(manifest);
+}
+
+Bundle::Bundle(File file, std::string name) : file_(std::move(file)), name_(std::move(name)) {
+  try {
+    ReadManifest();
+  } catch (const Error& error) {
+    throw Error("{}: {}", name_, error.what());
+  }
+}
+
+Bundle Bundle::Open(const std::string& path) { return {File::Open(path, O_RDONLY), path}; }
+
+Bundle Bundle::Make(const pb::Manifest& manifest, const Operands* operands) {
+  File file = File::Anonymous();
+  BundleWriter writer(file, manifest.SerializeAsString());
+  for (int i = 0; operands != nullptr && i < manifest.operands_size(); ++i) {
+    const std::span<char> bytes = operands->list().at(i).bytes;
+    writer.AddOperand({bytes.data(), bytes.size()});
+  }
+  writer.Finish();
+  return {std::move(file), "the new bundle"};
+}
+
+void Bundle::ReadManifest() {
+  const std::string head = file_.ReadAt(0, sizeof(FileHeader));
+  const std::string_view magic = BytesOf(header_).substr(0, offsetof(FileHeader, format));
+  if (head.empty()) throw Error("the file is empty");
+  if (!magic.starts_with(std::string_view(head).substr(0, magic.size()))) {
+    throw Error("{}", head.starts_with(magic.substr(0, 17))
+                          ? "the bundle was damaged by a transfer as text"
+                          : "not a gemmrepro bundle");
+  }
+  if (head.size() < sizeof(FileHeader))
+    throw Error("the bundle is cut short after {}", Count(std::ssize(head), "byte"));
+  std::memcpy(static_cast<void*>(&header_), head.data(), sizeof(header_));
+  if (header_.oldest_format > kFormatVersion) {
+    const auto& release = header_.oldest_release;
+    throw Error("the bundle has format {}, which needs gemmrepro {}.{}.{} or later; this is {}",
+                header_.format, release[0], release[1], release[2], GEMMREPRO_VERSION);
+  }
+  if (std::max(header_.manifest_bytes, header_.manifest_frame_bytes) > kMaxManifestBytes) {
+    throw Error("the bundle is damaged, or its manifest is past the limit of {}",
+                ExactBytes(kMaxManifestBytes));
+  }
+  const std::string frame = file_.ReadAt(sizeof(FileHeader), header_.manifest_frame_bytes);
+  if (frame.size() < header_.manifest_frame_bytes)
+    throw Error("the bundle is cut short after {}", Count(file_.Size(), "byte"));
+  std::string bytes;
+  if (!Decompress(frame, bytes, header_.manifest_bytes))
+    throw Error("the bundle is damaged: its manifest fails its checksum");
+  const google::protobuf::LogSilencer quiet;
+  google::protobuf::io::CodedInputStream input(reinterpret_cast<const uint8_t*>(bytes.data()),
+                                               static_cast<int>(bytes.size()));
+  input.SetRecursionLimit(kMaxNesting);
+  if (!manifest_.ParseFromCodedStream(&input) || !input.ConsumedEntireMessage())
+    throw Error("the bundle's manifest is malformed");
+  Validate(manifest_);
+}
+
+bool Bundle::HasOutputs() const {
+  return std::ranges::any_of(manifest_.operands(), &pb::Operand::output);
+}
+
+void Bundle::RequireWhole() const {
+  if (static_cast<uint64_t>(file_.Size()) >= header_.file_bytes) return;
+  throw Error("{}: the bundle is cut short: it has {} of {} bytes", name_, Digits(file_.Size()),
+              Digits(static_cast<int64_t>(header_.file_bytes)));
+}
+
+void Bundle::ReadOperands(
+    const std::function<void(const pb::Operand&, int64_t, std::string_view)>& take) const {
+  RequireWhole();
+  int64_t position = sizeof(FileHeader) + header_.manifest_frame_bytes;
+  std::string chunk;
+  for (const pb::Operand& operand : manifest_.operands()) {
+    for (int64_t offset = 0; offset < operand.bytes(); offset += kChunkBytes) {
+      ChunkHeader header;
+      const std::string head = file_.ReadAt(position, sizeof(header));
+      const bool framed =
+          head.size() == sizeof(header) && head.starts_with(BytesOf(header).substr(0, 8));
+      if (framed) std::memcpy(static_cast<void*>(&header), head.data(), sizeof(header));
+      position += sizeof(header);
+      if (!framed || header.chunk_frame_bytes > ZSTD_compressBound(kChunkBytes) ||
+          !Decompress(file_.ReadAt(position, header.chunk_frame_bytes), chunk,
+                      std::min(kChunkBytes, operand.bytes() - offset))) {
+        throw Error("{}: the bundle is damaged: operand \"{}\" fails its checksum", name_,
+                    operand.role());
+      }
+      position += header.chunk_frame_bytes;
+      take(operand, offset, chunk);
+    }
+  }
+}
+
+void Bundle::ReadOperands(const Operands& operands) const {
+  ReadOperands([&](const pb::Operand& stored, int64_t offset, std::string_view chunk) {
+    const Operand* operand =
+        operands.Find(stored.group(), FindRole(stored.role()).value_or(Role::workspace));
+    if (operand == nullptr || std::ssize(operand->bytes) != stored.bytes())
+      throw Error("{}: its operands do not fit the call", name_);
+    std::ranges::copy(chunk, operand->bytes.begin() + offset);
+  });
+}
+
+void Bundle::WriteWith(const pb::Manifest& manifest, const File& output) const {
+  BundleWriter writer(output, manifest.SerializeAsString());
+  if (manifest.operands_size() > 0) {
+    RequireWhole();
+    const auto end = static_cast<int64_t>(header_.file_bytes);
+    for (int64_t at = sizeof(FileHeader) + header_.manifest_frame_bytes; at < end;
+         at += kChunkBytes) {
+      writer.AddFrames(file_.ReadAt(at, std::min(kChunkBytes, end - at)));
+    }
+  }
+  writer.Finish();
+}
+
+void Bundle::SaveWith(const pb::Manifest& manifest, const std::string& path) const {
+  AtomicFile output(path, manifest.operands_size() > 0 ? 0600 : 0666);
+  try {
+    WriteWith(manifest, output.file());
+  } catch (const Error& error) {
+    throw Error("cannot write {}: {}", path, error.what());
+  }
+  output.Commit();
+}
+
+}  // namespace gemmrepro

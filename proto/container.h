@@ -1,0 +1,47 @@
+// The layout of a .gemmrepro file, which docs/format.md specifies.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string_view>
+
+#include "core/base/arithmetic.h"
+
+namespace gemmrepro {
+
+inline constexpr uint16_t kFormatVersion = 1;
+inline constexpr std::string_view kExtension = ".gemmrepro";
+
+inline constexpr int64_t kChunkBytes = 8 * kMiB;
+inline constexpr int64_t kMaxManifestBytes = 32 * kMiB;
+inline constexpr int kMaxEvents = 1024;
+
+// Both headers are skippable zstd frames, so `zstd -d` reads a bundle as it is.
+struct FileHeader {
+  uint32_t frame_magic = 0x184D2A57;
+  uint32_t frame_bytes = 48;
+  std::array<char, 12> magic = {'g', 'e', 'm', 'm', 'r', 'e', 'p', 'r', 'o', '\r', '\n', '\0'};
+  uint16_t format = kFormatVersion;
+  // The oldest format whose readers understand this file, and the first release that is one.
+  uint16_t oldest_format = 1;
+  std::array<uint16_t, 4> oldest_release = {0, 1, 0, 0};
+  uint32_t manifest_bytes = 0;
+  uint32_t manifest_frame_bytes = 0;
+  uint64_t file_bytes = 0;
+  uint64_t reserved = 0;
+};
+static_assert(sizeof(FileHeader) == 56);
+
+// Stands before each frame of an operand.
+struct ChunkHeader {
+  uint32_t frame_magic = 0x184D2A58;
+  uint32_t frame_bytes = 4;
+  uint32_t chunk_frame_bytes = 0;
+};
+
+template <class Header>
+std::string_view BytesOf(const Header& header) {
+  return {reinterpret_cast<const char*>(&header), sizeof(header)};
+}
+
+}  // namespace gemmrepro
