@@ -1,0 +1,28 @@
+# The half that `record` shares: options, journals and the run's folder.
+file(GLOB sources CONFIGURE_DEPENDS journal/*.cc)
+add_library(capture_journal STATIC ${sources})
+target_link_libraries(capture_journal PUBLIC proto_writer)
+
+file(GLOB sources CONFIGURE_DEPENDS engine/*.cc hooks/*.cc)
+add_library(capture SHARED ${sources})
+set(exports ${CMAKE_CURRENT_SOURCE_DIR}/hooks/exports.map)
+set_target_properties(capture PROPERTIES OUTPUT_NAME gemmrepro LINK_DEPENDS ${exports}
+  LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+target_include_directories(capture PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
+target_link_libraries(capture PRIVATE capture_journal)
+target_link_options(capture PRIVATE -Wl,--version-script=${exports},-z,text,-z,nodelete)
+if(NOT GEMMREPRO_SANITIZE)
+  target_link_options(capture PRIVATE -Wl,-z,defs)
+endif()
+
+# For programs that link cuBLAS statically.
+set(wrap_options ${PROJECT_BINARY_DIR}/lib/gemmrepro-wrap.txt)
+add_executable(capture_wrap_options wrap/options.cc)
+add_custom_command(OUTPUT ${wrap_options} COMMAND capture_wrap_options ${wrap_options}
+  DEPENDS capture_wrap_options)
+add_library(capture_wrap STATIC wrap/wrap.cc ${wrap_options})
+set_target_properties(capture_wrap PROPERTIES OUTPUT_NAME gemmrepro_wrap
+  ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+target_compile_options(capture_wrap PRIVATE -fno-exceptions)
+target_link_libraries(capture_wrap PUBLIC capture)
+target_link_options(capture_wrap INTERFACE $<BUILD_INTERFACE:-Wl,@${wrap_options}>)

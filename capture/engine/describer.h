@@ -1,0 +1,63 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+#include "core/call/arguments.h"
+#include "core/cuda/cublas.h"
+
+namespace gemmrepro {
+
+// Remembers what was read from an opaque object, by the object's bytes. A descriptor can live on
+// the stack and owns nothing, so equal bytes mean equal attributes, wherever it lies.
+template <class Value, size_t kMaxWords, size_t kSlots>
+class ContentCache {
+ public:
+  // `read` fills in the value on a miss. With no words, every lookup is one.
+  template <class Read>
+  const Value& Get(const Cublas& cublas, const void* object, size_t words, const Read& read) {
+    const auto* content = static_cast<const uint64_t*>(object);
+    uint64_t hash = 0;
+    for (size_t i = 0; i < words; ++i) hash = (hash << 7 | hash >> 57) ^ content[i];
+    Slot& slot = slots_[(hash * 0x9E3779B97F4A7C15 >> 40) % kSlots];
+    uint64_t difference = slot.cublas != &cublas || words == 0 ? 1 : 0;
+    for (size_t i = 0; i < words; ++i) difference |= slot.content[i] ^ content[i];
+    if (difference == 0) return slot.value;
+    slot.cublas = &cublas;
+    for (size_t i = 0; i < words; ++i) slot.content[i] = content[i];
+    read(slot.value);
+    return slot.value;
+  }
+
+ private:
+  struct Slot {
+    const Cublas* cublas = nullptr;
+    std::array<uint64_t, kMaxWords> content{};
+    Value value{};
+  };
+
+  std::array<Slot, kSlots> slots_{};
+};
+
+// Turns a hook's arguments into a call. One thread's own.
+class Describer {
+ public:
+  // Everything but host scalars, the classic workspace and what only the driver knows.
+  // Returns the stream.
+  void* Describe(const Cublas& cublas, Entry entry, const Arguments& arguments, Call& call);
+
+ private:
+  struct Desc {
+    Settings settings;
+    PerRole<uint64_t> addresses;
+    const void* emulation;
+  };
+
+  void DescribeLt(const Cublas& cublas, const Arguments& arguments, Call& call);
+
+  ContentCache<Desc, 32, 32> descs_;
+  ContentCache<Matrix, 14, 128> layouts_;
+  ContentCache<Algorithm, 8, 32> algorithms_;
+};
+
+}  // namespace gemmrepro

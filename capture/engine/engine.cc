@@ -1,0 +1,268 @@
+#include "capture/engine/engine.h"
+
+#include <dlfcn.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <ctime>
+
+#include "capture/engine/backtrace.h"
+#include "capture/engine/host_manners.h"
+#include "capture/engine/thread_state.h"
+#include "proto/bundle_fields.h"
+
+namespace gemmrepro {
+namespace {
+
+constexpr int64_t kFreeMemoryPeriodMs = 250;
+
+int64_t CoarseMilliseconds() {
+  timespec now{};
+  clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+  return now.tv_sec * 1000 + now.tv_nsec / 1'000'000;
+}
+
+CUstream StreamOf(const Event& event) { return reinterpret_cast<CUstream>(event.observed.stream); }
+
+}  // namespace
+
+// The driver is the program's: the library never loads one.
+const Driver* Engine::LoadedDriver(bool look) {
+  if (const Driver* known = driver_.load(std::memory_order_acquire); known != nullptr || !look)
+    return known;
+  void* library = dlopen(kDriverSoname, RTLD_LAZY | RTLD_NOLOAD);
+  auto driver = std::make_unique<Driver>();
+  const bool bound =
+      library != nullptr && driver->Bind([&](const char* name) { return dlsym(library, name); });
+  dlerror();
+  const Driver* none = nullptr;
+  if (bound && driver_.compare_exchange_strong(none, driver.get())) return driver.release();
+  return none;
+}
+
+void Engine::Track(const Invocation& invocation, int status) {
+  auto* handle = invocation.arguments.As<Handle>(Arg::kHandle);
+  const Form form = FormOf(invocation.entry);
+  if (status == status::kSuccess) {
+    const std::lock_guard lock(mutex_);
+    if (form == Form::kSetWorkspace) {
+      handles_[handle] = {invocation.arguments.As<uint64_t>(Arg::kWorkspace),
+                          invocation.arguments[Arg::kWorkspaceBytes], true, false};
+    } else if (const auto found = handles_.find(handle); found != handles_.end()) {
+      if (form == Form::kSetStream) found->second = {.dropped = true};
+      if (form == Form::kDestroy) handles_.erase(found);
+    }
+  }
+  // A program that tidies up may reset the device next, and its fault with it.
+  const Driver* cuda = LoadedDriver(false);
+  if (form != Form::kDestroy || cuda == nullptr || finished_) return;
+  const ContextState context = ProbeContext(*cuda, nullptr);
+  if (context.sticky_error == 0 || reporter_.journal().fault_reported() ||
+      reporter_.CountFault(context.device))
+    return;
+  reporter_.ReportFault(context.device, context.sticky_error, CurrentOptions());
+}
+
+void Engine::Meet(ThreadState& thread, const ContextState& context) {
+  const Observed& observed = thread.event.observed;
+  const Driver* cuda = LoadedDriver(false);
+  const uint64_t site = Mix(observed.caller + reinterpret_cast<uint64_t>(context.context) +
+                            reinterpret_cast<uint64_t>(cuda)) +
+                        observed.cublas_version;
+  uint64_t& known = thread.seen.sites[site % thread.seen.sites.size()];
+  if (std::exchange(known, site) == site) return;
+  const Shield shield;
+  // Asking the driver about its GPUs would start CUDA in a program that has not.
+  reporter_.Meet(context.context != nullptr ? cuda : nullptr, observed.caller,
+                 observed.cublas_version, context.device);
+  if (context.context == nullptr) return;
+  const std::lock_guard lock(mutex_);
+  contexts_[context.device] = context.context;
+}
+
+ContextState Engine::Observe(const Invocation& invocation, ThreadState& thread) {
+  Call& call = thread.event.call;
+  Observed& observed = thread.event.observed;
+  const Entry entry = invocation.entry;
+  if (thread.seen.number == 0) thread.seen.number = ++threads_;
+  void* stream = thread.describer.Describe(invocation.cublas, entry, invocation.arguments, call);
+  Journal& journal = reporter_.journal();
+  observed = {.sequence = IsGemm(entry) ? journal.NextSequence() : journal.calls() + 1,
+              .stream = reinterpret_cast<uint64_t>(stream),
+              .caller = invocation.caller,
+              .thread = thread.seen.number,
+              .cublas_version = invocation.cublas.version,
+              .label = thread.label};
+  if (IsClassicGemm(entry)) {
+    const std::lock_guard lock(mutex_);
+    if (const auto found = handles_.find(invocation.arguments.As<Handle>(Arg::kHandle));
+        found != handles_.end()) {
+      call.pointers[Role::workspace].address = found->second.workspace;
+      call.workspace_bytes = found->second.bytes;
+      call.workspace_set = found->second.set;
+      call.workspace_dropped = found->second.dropped;
+    }
+  }
+  const Driver* cuda = LoadedDriver(true);
+  const ContextState context =
+      cuda != nullptr ? ProbeContext(*cuda, static_cast<CUstream>(stream)) : ContextState{};
+  observed.device = context.device;
+  observed.error_before = context.sticky_error;
+  if (IsGemm(entry)) {
+    call.in_graph_capture = context.capturing;
+    ProbeBuffers(cuda, call);
+  }
+  Meet(thread, context);
+  if (context.context == nullptr) return context;
+  const int64_t now = CoarseMilliseconds();
+  const bool stale = now - thread.seen.free_checked_ms >= kFreeMemoryPeriodMs ||
+                     thread.seen.context != context.context;
+  if ((stale || !HasShape(entry)) && !context.capturing && context.sticky_error == 0) {
+    thread.seen.free_bytes = FreeMemory(*cuda);
+    thread.seen.free_checked_ms = now;
+    thread.seen.context = context.context;
+  }
+  if (thread.seen.context == context.context) observed.free_bytes = thread.seen.free_bytes;
+  return context;
+}
+
+// Adds what can be known only after the call.
+void Engine::Conclude(const Invocation& invocation, ThreadState& thread,
+                      const ContextState& before) {
+  Observed& observed = thread.event.observed;
+  const auto* returned = invocation.arguments.As<const int*>(Arg::kReturned);
+  if (returned != nullptr && observed.status == status::kSuccess)
+    observed.algorithms_found = *returned;
+  const bool failed = observed.status != status::kSuccess;
+  if (!failed && before.context != nullptr) return;
+  const Driver* cuda = LoadedDriver(true);
+  const ContextState after =
+      cuda != nullptr ? ProbeContext(*cuda, StreamOf(thread.event)) : ContextState{};
+  observed.device = after.device;
+  observed.error_after = std::max(observed.error_after, after.sticky_error);
+  if (failed && after.context != nullptr && after.sticky_error == 0 && !after.capturing)
+    observed.free_bytes = FreeMemory(*cuda);
+  const Shield shield;
+  reporter_.Meet(cuda, observed.caller, observed.cublas_version, after.device);
+  Meet(thread, after);
+}
+
+void Engine::ReportNan(const Options& options, const Event* current, const Watch* watch) {
+  for (Incident& incident : watchers_.nan.Collect()) {
+    Observed& observed = incident.events[0].observed;
+    if (current != nullptr && observed.sequence == current->observed.sequence) {
+      observed = current->observed;
+      incident.backtrace = Backtrace();
+      if (watch != nullptr) watch->Attach(incident);
+    }
+    reporter_.IsNew(SignatureOf(incident));
+    reporter_.Report(std::move(incident), options);
+  }
+}
+
+void Engine::FireTriggers(const Event& event, const Options& options, bool chosen,
+                          const Watch* watch, std::optional<Incident> wrong) {
+  using namespace field::Trigger;  // NOLINT(google-build-using-namespace)
+  const Observed& observed = event.observed;
+  const auto complete = [&](Incident& incident) {
+    incident.backtrace = Backtrace();
+    if (watch != nullptr) watch->Attach(incident);
+  };
+  if (const int error = std::max(observed.error_before, observed.error_after); error != 0) {
+    if (reporter_.CountFault(observed.device)) return;
+    return reporter_.ReportFault(observed.device, error, options, [&](Incident& incident) {
+      if (observed.synchronized && observed.error_before == 0)
+        incident = {.trigger = incident.trigger, .events = {event}, .cuda_error = error};
+      const Observed& subject = incident.events[incident.subject].observed;
+      if (subject.sequence == observed.sequence && subject.caller == observed.caller)
+        complete(incident);
+    });
+  }
+  if (options.nan) ReportNan(options, &event, watch);
+  Incident incident = wrong ? std::move(*wrong) : Incident{};
+  if (observed.status != status::kSuccess) incident.trigger = TRIGGER_STATUS;
+  if (observed.algorithms_found == 0) incident.trigger = TRIGGER_NO_ALGORITHM;
+  if (incident.trigger == TRIGGER_NONE && chosen && (options.all || !options.match.empty()))
+    incident.trigger = TRIGGER_SELECTED;
+  if (incident.trigger == TRIGGER_NONE ||
+      !reporter_.IsNew(SignatureOf(incident.trigger, SignatureOf(event.call), observed.status)))
+    return;
+  incident.events = {event};
+  complete(incident);
+  reporter_.Report(std::move(incident), options);
+}
+
+int Engine::Record(const Invocation& invocation) {
+  ThreadState* thread = nullptr;
+  const Options* options = nullptr;
+  ContextState context;
+  bool chosen = false;
+  const bool described = Guarded([&] {
+    thread = &ThisThread();
+    options = &CurrentOptions();
+    context = Observe(invocation, *thread);
+    const Event& event = thread->event;
+    chosen = IsGemm(invocation.entry) &&
+             (options->match.empty() || options->match.Selects(event.call, event.observed.sequence,
+                                                               event.observed.label.view()));
+  });
+  if (!described) return invocation.Forward();
+
+  Event& event = thread->event;
+  Observed& observed = event.observed;
+  std::unique_ptr<Watch> watch;
+  if (chosen && options->watches_calls() && context.context != nullptr && !context.capturing &&
+      context.sticky_error == 0) {
+    const bool ready = Guarded([&] {
+      watch = std::make_unique<Watch>(watchers_, *options, invocation.cublas,
+                                      Queue{*driver_.load(), StreamOf(event)}, event);
+      watch->Before();
+    });
+    if (!ready) watch.reset();
+  }
+  Journal& journal = reporter_.journal();
+  const Journal::Slot slot = journal.Begin(event);
+  observed.status = invocation.Forward();
+
+  std::optional<Incident> wrong;
+  if (watch) Guarded([&] { wrong = watch->After(); });
+  Guarded([&] { Conclude(invocation, *thread, context); });
+  const bool eventful = observed.status != status::kSuccess || observed.error_before != 0 ||
+                        observed.error_after != 0 || observed.algorithms_found == 0;
+  if (eventful || IsGemm(invocation.entry))
+    journal.End(slot, observed);
+  else
+    journal.Forget(slot);
+  if (eventful || wrong || options->nan || options->all || !options->match.empty()) {
+    Guarded([&] { FireTriggers(event, *options, chosen, watch.get(), std::move(wrong)); });
+  }
+  // Handlers run in reverse order, so one added after CUDA has started runs before CUDA's own.
+  if (!exit_hooked_.load(std::memory_order_relaxed) && observed.device >= 0 &&
+      !exit_hooked_.exchange(true)) {
+    std::atexit([] {  // NOLINT(cert-err33-c)
+      if (Engine* engine = IfStarted()) engine->Finish();
+    });
+  }
+  return observed.status;
+}
+
+int Engine::Intercept(const Invocation& invocation) {
+  if (IsRecorded(invocation.entry) && !finished_.load(std::memory_order_relaxed))
+    return Record(invocation);
+  const int status = invocation.Forward();
+  if (!IsRecorded(invocation.entry)) Guarded([&] { Track(invocation, status); });
+  return status;
+}
+
+std::optional<std::string> Engine::SaveLast(int calls) {
+  Incident incident{.trigger = field::Trigger::TRIGGER_REQUESTED,
+                    .events = reporter_.journal().Events()};
+  if (incident.events.empty()) throw Error("no cuBLAS call has been made yet");
+  incident.events.erase(
+      incident.events.begin(),
+      incident.events.end() - std::clamp<int64_t>(calls, 1, std::ssize(incident.events)));
+  incident.subject = incident.events.size() - 1;
+  return reporter_.Report(std::move(incident), CurrentOptions());
+}
+
+}  // namespace gemmrepro

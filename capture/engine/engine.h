@@ -1,0 +1,84 @@
+// What every hook does: describe the call, journal it, make it once, and look for a trigger.
+#pragma once
+
+#include <unistd.h>
+
+#include <atomic>
+#include <map>
+#include <mutex>
+#include <unordered_map>
+
+#include "capture/engine/probe.h"
+#include "capture/engine/reporter.h"
+#include "capture/engine/watch.h"
+#include "core/call/arguments.h"
+
+namespace gemmrepro {
+
+struct ThreadState;
+
+// One hooked call.
+struct Invocation {
+  const Cublas& cublas;
+  Entry entry;
+  void* function;
+  const Arguments& arguments;
+  uint64_t caller;
+
+  int Forward() const { return Invoke(entry, function, arguments); }
+};
+
+// One for each process that calls cuBLAS. It is never destroyed: calls arrive until the very end.
+class Engine {
+ public:
+  // Creates it on first use. Null if that failed.
+  static Engine* Get() noexcept;
+  static Engine* IfStarted() noexcept;
+  // Throws Error for a bad option.
+  static void Configure(std::string_view name, std::string_view value);
+  // The labels of this thread.
+  static std::vector<std::string>& Labels();
+  static void LabelsChanged();
+
+  int Intercept(const Invocation& invocation);
+  void CountUncaptured(Entry entry) { reporter_.journal().CountUncaptured(entry); }
+  std::optional<std::string> SaveLast(int calls);
+  // Asks every context for its state and closes the journal, as the process ends.
+  void Finish();
+  // For where nothing more is safe.
+  void Abandon() { reporter_.journal().MarkSettled(); }
+  int pid() const { return pid_; }
+
+ private:
+  struct HandleState {
+    uint64_t workspace = 0;
+    int64_t bytes = 0;
+    bool set = false;
+    bool dropped = false;
+  };
+
+  explicit Engine(const Options& options) : reporter_(options) {}
+
+  const Driver* LoadedDriver(bool look);
+  void Track(const Invocation& invocation, int status);
+  int Record(const Invocation& invocation);
+  ContextState Observe(const Invocation& invocation, ThreadState& thread);
+  void Meet(ThreadState& thread, const ContextState& context);
+  void Conclude(const Invocation& invocation, ThreadState& thread, const ContextState& before);
+  void FireTriggers(const Event& event, const Options& options, bool chosen, const Watch* watch,
+                    std::optional<Incident> wrong);
+  void ReportNan(const Options& options, const Event* current, const Watch* watch);
+
+  const int pid_ = getpid();
+  Reporter reporter_;
+  Watchers watchers_;
+  std::atomic<const Driver*> driver_ = nullptr;
+  std::atomic<int> threads_ = 0;
+  std::atomic<bool> exit_hooked_ = false;
+  std::atomic<bool> finished_ = false;
+  std::mutex mutex_;
+  std::unordered_map<Handle, HandleState> handles_;
+  std::map<int, CUcontext> contexts_;
+};
+
+}  // namespace gemmrepro

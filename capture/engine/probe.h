@@ -1,0 +1,45 @@
+// Questions to the driver that neither wait, touch device memory nor consume an error.
+#pragma once
+
+#include "core/call/call.h"
+#include "core/cuda/driver.h"
+
+namespace gemmrepro {
+
+struct ContextState {
+  CUcontext context = nullptr;
+  int device = -1;
+  int sticky_error = 0;
+  bool capturing = false;
+};
+
+ContextState ProbeContext(const Driver& cuda, CUstream stream);
+// Fills in the memory kind and the bounds of a pointer to `bytes` bytes.
+void ProbePointer(const Driver& cuda, Pointer& pointer, int64_t bytes);
+// Does that for every buffer, and reads the scalars that are on the host. `cuda` may be null.
+void ProbeBuffers(const Driver* cuda, Call& call);
+// -1 where the driver does not say.
+int64_t FreeMemory(const Driver& cuda);
+// Waits a bounded time for the context's work, and returns its sticky error. For the end of the
+// process only: a context that is not this thread's is made current, if it is still alive.
+int FinalError(const Driver& cuda, int device, CUcontext context);
+
+// While it lives, this thread's calls do not invalidate another thread's graph capture.
+class RelaxedCapture {
+ public:
+  explicit RelaxedCapture(const Driver& cuda) : cuda_(cuda) { Exchange(); }
+  RelaxedCapture(const RelaxedCapture&) = delete;
+  RelaxedCapture& operator=(const RelaxedCapture&) = delete;
+  ~RelaxedCapture() { Exchange(); }
+
+ private:
+  void Exchange() {
+    if (cuda_.cuThreadExchangeStreamCaptureMode != nullptr)
+      cuda_.cuThreadExchangeStreamCaptureMode(&mode_);
+  }
+
+  const Driver& cuda_;
+  CUstreamCaptureMode mode_ = CU_STREAM_CAPTURE_MODE_RELAXED;
+};
+
+}  // namespace gemmrepro

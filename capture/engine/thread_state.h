@@ -1,0 +1,33 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "capture/engine/describer.h"
+#include "capture/journal/incident.h"
+#include "capture/journal/options.h"
+#include "core/cuda/driver.h"
+
+namespace gemmrepro {
+
+struct ThreadState {
+  // What the engine has already been told by this thread, so that it need not take a lock.
+  struct Seen {
+    std::array<uint64_t, 32> sites{};
+    int number = 0;
+    CUcontext context = nullptr;
+    int64_t free_bytes = -1;
+    int64_t free_checked_ms = 0;
+  };
+
+  Event event;
+  Describer describer;
+  Seen seen;
+  std::vector<std::string> labels;
+  decltype(Observed::label) label;
+};
+
+ThreadState& ThisThread();
+const Options& CurrentOptions();
+
+}  // namespace gemmrepro

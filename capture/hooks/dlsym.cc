@@ -1,0 +1,93 @@
+// Catches programs that find cuBLAS through dlsym, as JAX and ctypes do.
+#include <dlfcn.h>
+
+#include "capture/engine/host_manners.h"
+#include "capture/hooks/routes.h"
+
+// Sanitizers call dlsym before they are ready to run instrumented code.
+#define GEMMREPRO_EARLY __attribute__((no_sanitize("address", "thread", "undefined")))
+
+namespace gemmrepro {
+namespace {
+
+using Dlsym = void* (*)(void*, const char*);
+
+GEMMREPRO_EARLY Dlsym TheRealDlsym() {
+  static Dlsym known = nullptr;
+  Dlsym real = __atomic_load_n(&known, __ATOMIC_RELAXED);
+  if (real == nullptr) {
+    real = reinterpret_cast<Dlsym>(dlvsym(RTLD_NEXT, "dlsym", "GLIBC_2.2.5"));
+    __atomic_store_n(&known, real, __ATOMIC_RELAXED);
+  }
+  return real;
+}
+
+// A hook is handed out only where the real lookup succeeds.
+void* DlsymOfEntry(void* handle, const char* name) {
+  const Inside inside;
+  void* real = RealDlsym(handle, name);
+  // RTLD_DEFAULT also covers the caller's own dependencies, which it does not for this library.
+  if (real == nullptr && handle == RTLD_DEFAULT) {
+    void* scope = LibraryAt(__builtin_return_address(0));
+    real = RealDlsym(scope != nullptr ? scope : handle, name);
+  }
+  if (real == nullptr) return nullptr;
+  void* result = real;
+  Guarded([&] {
+    const std::optional<Entry> entry = FindEntry(name);
+    if (!entry || !InKnownCublas(real)) return;
+    void* library = LibraryAt(real);
+    const std::optional<int> route =
+        RouteFor(library, [&](const char* symbol) { return RealDlsym(library, symbol); });
+    if (route)
+      result = HookOf(*route, *entry);
+    else
+      SayTrouble("too many copies of cuBLAS are loaded, and calls to this one are not captured");
+  });
+  dlerror();
+  return result;
+}
+
+}  // namespace
+
+[[gnu::noinline]] void* RealDlsym(void* handle, const char* name) {
+  void* found = TheRealDlsym()(handle, name);
+  // Not a tail call, so that RTLD_NEXT means "after this library".
+  asm volatile("" ::: "memory");
+  return found;
+}
+
+// Which function answers a lookup.
+extern "C" GEMMREPRO_EARLY Dlsym gemmrepro_choose_dlsym(void* handle, const char* name) {
+  const char* prefix = "cublas";
+  for (int i = 0; prefix[i] != '\0'; ++i) {
+    if (name == nullptr || name[i] != prefix[i]) return TheRealDlsym();
+  }
+  return handle == RTLD_NEXT || Inside::Now() || !FindEntry(name) ? TheRealDlsym() : DlsymOfEntry;
+}
+
+}  // namespace gemmrepro
+
+// dlsym takes the scope of RTLD_NEXT and RTLD_DEFAULT from its return address, so it must be
+// reached by a jump, with the program's return address still in place.
+asm(R"(
+  .pushsection .text
+  .globl dlsym
+  .type dlsym, @function
+dlsym:
+  .cfi_startproc
+  endbr64
+  push %rdi
+  push %rsi
+  push %rax
+  .cfi_adjust_cfa_offset 24
+  call gemmrepro_choose_dlsym
+  pop %rsi
+  pop %rsi
+  pop %rdi
+  .cfi_adjust_cfa_offset -24
+  jmp *%rax
+  .cfi_endproc
+  .size dlsym, . - dlsym
+  .popsection
+)");

@@ -1,0 +1,314 @@
+#include "capture/journal/journal.h"
+
+#include <fcntl.h>
+#include <sched.h>
+#include <sys/file.h>
+#include <sys/mman.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <atomic>
+#include <cerrno>
+#include <cstring>
+#include <filesystem>
+
+#include "core/base/arithmetic.h"
+#include "core/base/error.h"
+#include "core/base/file.h"
+
+namespace gemmrepro {
+namespace {
+
+constexpr size_t kTailBytes = 1 << 20;
+constexpr std::string_view kMagic = "gemmrepro journal " GEMMREPRO_VERSION;
+constexpr std::string_view kSparePrefix = "/dev/shm/gemmrepro-";
+
+// Whoever moves a slot to kBusy owns its content, be it to write or to read.
+enum State : uint32_t { kEmpty, kBusy, kInFlight, kReturned };  // NOLINT(performance-enum-size)
+
+struct Record {
+  alignas(64) std::atomic<uint32_t> state;
+  uint64_t order;
+  // Groups and pointer arrays have no fixed size, and lie in a second ring.
+  uint64_t tail_position;
+  uint32_t groups;
+  std::array<uint32_t, kMatrixRoles.size()> elements;
+  Observed observed;
+  CallRecord call;
+};
+
+struct EncodedEnvironment {
+  uint32_t size;
+  std::array<char, 8192> bytes;
+};
+
+}  // namespace
+
+struct JournalFile {
+  FixedText<48> magic;
+  JournalOwner owner;
+  std::atomic<uint32_t> settled;
+  std::atomic<uint32_t> fault_reported;
+  std::atomic<int64_t> calls;
+  std::atomic<uint64_t> next_order;
+  std::atomic<uint64_t> tail_end;
+  std::array<std::atomic<int64_t>, kEntries.size()> uncaptured;
+  std::atomic<uint32_t> environment_index;
+  std::array<EncodedEnvironment, 2> environments;
+  std::atomic<uint32_t> caller_count;
+  std::array<std::pair<uint64_t, Frame>, 128> callers;
+  std::array<Record, Journal::kSlots> records;
+  std::array<char, kTailBytes> tail;
+};
+
+namespace {
+
+void* Map(int flags, int descriptor) {
+  void* mapping = mmap(nullptr, sizeof(JournalFile), PROT_READ | PROT_WRITE, flags, descriptor, 0);
+  if (mapping == MAP_FAILED) throw Error("cannot map the journal: {}", ErrnoText(errno));
+  // A forked child must not keep the file's lock alive.
+  madvise(mapping, sizeof(JournalFile), MADV_DONTFORK);
+  return mapping;
+}
+
+// On these, writing to reserved blocks cannot fail. On copy-on-write and network file systems it
+// can, and a failed write to a mapping kills the process.
+bool OverwritesInPlace(const std::string& folder) {
+  constexpr std::array<int64_t, 4> kExt4XfsTmpfsOverlay = {0xEF53, 0x58465342, 0x01021994,
+                                                           0x794C7630};
+  struct statfs status{};
+  return statfs(folder.c_str(), &status) != 0 ||
+         std::ranges::count(kExt4XfsTmpfsOverlay, status.f_type) > 0;
+}
+
+size_t TailBytes(const Record& record) {
+  size_t bytes = record.groups * sizeof(Group);
+  for (const uint32_t count : record.elements) bytes += count * sizeof(Pointer);
+  return bytes;
+}
+
+// A record's tail never wraps: it starts over where it would.
+void PutTail(JournalFile& file, Record& record, const Call& call) {
+  record.groups = call.groups.size();
+  for (const Role role : kMatrixRoles)
+    record.elements[static_cast<size_t>(role)] = call.elements[role].size();
+  if (TailBytes(record) > kTailBytes / 2) record.elements = {};
+  const size_t bytes = TailBytes(record);
+  if (bytes == 0) return;
+  do {
+    record.tail_position = file.tail_end.fetch_add(bytes);
+  } while (record.tail_position % kTailBytes + bytes > kTailBytes);
+  char* at = &file.tail[record.tail_position % kTailBytes];
+  at = std::ranges::copy_n(reinterpret_cast<const char*>(call.groups.data()),
+                           static_cast<ptrdiff_t>(record.groups * sizeof(Group)), at)
+           .out;
+  for (const Role role : kMatrixRoles) {
+    at = std::ranges::copy_n(
+             reinterpret_cast<const char*>(call.elements[role].data()),
+             static_cast<ptrdiff_t>(record.elements[static_cast<size_t>(role)] * sizeof(Pointer)),
+             at)
+             .out;
+  }
+}
+
+bool GetTail(const JournalFile& file, const Record& record, Call& call) {
+  const size_t bytes = TailBytes(record);
+  const auto intact = [&] { return file.tail_end - record.tail_position <= kTailBytes; };
+  if (bytes == 0) return true;
+  if (record.groups > kMaxGroups || record.tail_position % kTailBytes + bytes > kTailBytes ||
+      !intact())
+    return false;
+  const char* at = &file.tail[record.tail_position % kTailBytes];
+  const auto take = [&](auto& items, size_t count) {
+    items.resize(count);
+    std::copy_n(at, count * sizeof(items[0]), reinterpret_cast<char*>(items.data()));
+    at += count * sizeof(items[0]);
+  };
+  take(call.groups, record.groups);
+  for (const Role role : kMatrixRoles)
+    take(call.elements[role], record.elements[static_cast<size_t>(role)]);
+  return intact();
+}
+
+// A damaged file may hold any byte where a bool belongs.
+void Normalize(Record& record) {
+  CallRecord& call = record.call;
+  for (bool* flag :
+       {&record.observed.in_flight, &record.observed.synchronized, &call.in_graph_capture,
+        &call.null_handle, &call.null_desc, &call.workspace_set, &call.workspace_dropped,
+        &call.algorithm.present, &call.algorithm.has_bytes}) {
+    *flag = Read<uint8_t>(flag) != 0;
+  }
+}
+
+}  // namespace
+
+std::unique_ptr<Journal> Journal::Create(const std::string& path, const JournalOwner& owner) {
+  const std::filesystem::path name(path);
+  const bool elsewhere = !OverwritesInPlace(name.parent_path()) && access("/dev/shm", W_OK) == 0;
+  const std::string real = elsewhere ? std::string(kSparePrefix) + name.filename().string() : path;
+  const File file = File::Open(real, O_RDWR | O_CREAT | O_EXCL);
+  int error = flock(file.descriptor(), LOCK_EX) != 0
+                  ? errno
+                  : posix_fallocate(file.descriptor(), 0, sizeof(JournalFile));
+  if (error == 0 && elsewhere && symlink(real.c_str(), path.c_str()) != 0) error = errno;
+  if (error != 0) {
+    unlink(real.c_str());
+    throw Error("{}: {}", path, ErrnoText(error));
+  }
+  // The mapping keeps the lock, until the process ends or execs.
+  std::unique_ptr<Journal> journal(new Journal(Map(MAP_SHARED, file.descriptor())));
+  journal->file_->owner = owner;
+  journal->file_->magic.Set(kMagic);
+  return journal;
+}
+
+std::unique_ptr<Journal> Journal::CreateInMemory() {
+  std::unique_ptr<Journal> journal(new Journal(Map(MAP_PRIVATE | MAP_ANONYMOUS, -1)));
+  journal->file_->owner = {};
+  return journal;
+}
+
+std::unique_ptr<Journal> Journal::FromBytes(std::string_view bytes) {
+  if (bytes.size() != sizeof(JournalFile) || !bytes.starts_with(kMagic))
+    throw Error("not a journal of gemmrepro {}", GEMMREPRO_VERSION);
+  std::unique_ptr<Journal> journal = CreateInMemory();
+  std::memcpy(static_cast<void*>(journal->file_), bytes.data(), bytes.size());
+  for (Record& record : journal->file_->records) {
+    Normalize(record);
+    const bool known =
+        static_cast<size_t>(record.call.entry) < kEntries.size() && IsRecorded(record.call.entry);
+    if (!known || record.state == kBusy) record.state = kEmpty;
+  }
+  return journal;
+}
+
+std::unique_ptr<Journal> Journal::Load(const std::string& path) {
+  return FromBytes(File::Open(path, O_RDONLY).ReadAt(0, sizeof(JournalFile) + 1));
+}
+
+bool Journal::IsLive(const std::string& path) {
+  const File file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  return file.descriptor() >= 0 && flock(file.descriptor(), LOCK_SH | LOCK_NB) != 0;
+}
+
+void Journal::Remove(const std::string& path) {
+  std::error_code ignored;
+  const std::string spare =
+      std::string(kSparePrefix) + std::filesystem::path(path).filename().string();
+  if (std::filesystem::read_symlink(path, ignored) == spare) unlink(spare.c_str());
+  unlink(path.c_str());
+}
+
+Journal::~Journal() { munmap(file_, sizeof(JournalFile)); }
+
+int64_t Journal::NextSequence() { return file_->calls.fetch_add(1, std::memory_order_relaxed) + 1; }
+
+Journal::Slot Journal::Begin(const Event& event) {
+  // A call that is still in flight keeps its slot when the ring comes round.
+  for (size_t attempt = 0; attempt < kSlots; ++attempt) {
+    const uint64_t order = file_->next_order.fetch_add(1, std::memory_order_relaxed);
+    Record& record = file_->records[order % kSlots];
+    uint32_t state = record.state.load(std::memory_order_relaxed);
+    if ((state != kEmpty && state != kReturned) ||
+        !record.state.compare_exchange_strong(state, kBusy, std::memory_order_acquire))
+      continue;
+    record.order = order;
+    record.observed = event.observed;
+    record.call = event.call;  // NOLINT(cppcoreguidelines-slicing): the rest goes to the tail.
+    PutTail(*file_, record, event.call);
+    record.state.store(kInFlight, std::memory_order_release);
+    return order % kSlots;
+  }
+  return kSlots;
+}
+
+void Journal::End(Slot slot, const Observed& observed) {
+  if (slot >= kSlots) return;
+  Record& record = file_->records[slot];
+  // A reader holds a slot only for as long as it takes to copy it.
+  while (record.state.exchange(kBusy, std::memory_order_acquire) == kBusy) sched_yield();
+  record.observed = observed;
+  record.state.store(kReturned, std::memory_order_release);
+}
+
+void Journal::Forget(Slot slot) {
+  if (slot >= kSlots) return;
+  while (file_->records[slot].state.exchange(kBusy, std::memory_order_acquire) == kBusy)
+    sched_yield();
+  file_->records[slot].state.store(kEmpty, std::memory_order_release);
+}
+
+void Journal::SetEnvironment(std::string_view encoded) {
+  const uint32_t index = (file_->environment_index + 1) % 2;
+  EncodedEnvironment& spare = file_->environments[index];
+  if (encoded.size() > spare.bytes.size()) return;
+  spare.size = encoded.copy(spare.bytes.data(), encoded.size());
+  file_->environment_index = index;
+}
+
+void Journal::AddCaller(uint64_t address, const Frame& frame) {
+  if (file_->caller_count >= file_->callers.size()) return;
+  file_->callers[file_->caller_count] = {address, frame};
+  ++file_->caller_count;
+}
+
+void Journal::CountUncaptured(Entry entry) { ++file_->uncaptured[static_cast<size_t>(entry)]; }
+void Journal::MarkSettled() { file_->settled = 1; }
+void Journal::MarkFaultReported() { file_->fault_reported = 1; }
+JournalOwner Journal::owner() const { return file_->owner; }
+bool Journal::settled() const { return file_->settled != 0; }
+bool Journal::fault_reported() const { return file_->fault_reported != 0; }
+int64_t Journal::calls() const { return Saturate(file_->calls); }
+int64_t Journal::uncaptured(Entry entry) const {
+  return file_->uncaptured[static_cast<size_t>(entry)];
+}
+
+std::vector<Event> Journal::Events() const {
+  std::vector<std::pair<uint64_t, Event>> found;
+  found.reserve(kSlots);
+  for (Record& record : file_->records) {
+    uint32_t state = record.state;
+    if ((state != kInFlight && state != kReturned) ||
+        !record.state.compare_exchange_strong(state, kBusy))
+      continue;
+    Record copy{.state = state,
+                .order = record.order,
+                .tail_position = record.tail_position,
+                .groups = record.groups,
+                .elements = record.elements,
+                .observed = record.observed,
+                .call = record.call};
+    record.state = state;
+    Event event{.call = {copy.call}, .observed = copy.observed};
+    event.observed.in_flight = state == kInFlight;
+    if (GetTail(*file_, copy, event.call)) found.emplace_back(copy.order, std::move(event));
+  }
+  std::ranges::sort(found, {}, &std::pair<uint64_t, Event>::first);
+  std::vector<Event> events;
+  events.reserve(found.size());
+  for (auto& [order, event] : found) events.push_back(std::move(event));
+  return events;
+}
+
+Incident Journal::History() const {
+  return {.events = Events(),
+          .environment = Environment(),
+          .rank = owner().rank >= 0 ? std::optional(owner().rank) : std::nullopt,
+          .calls = calls()};
+}
+
+std::string Journal::Environment() const {
+  const EncodedEnvironment& current = file_->environments[file_->environment_index % 2];
+  return {current.bytes.data(), std::min<size_t>(current.size, current.bytes.size())};
+}
+
+std::optional<Frame> Journal::Caller(uint64_t address) const {
+  for (size_t i = 0; i < std::min<size_t>(file_->caller_count, file_->callers.size()); ++i) {
+    if (file_->callers[i].first == address) return file_->callers[i].second;
+  }
+  return std::nullopt;
+}
+
+}  // namespace gemmrepro

@@ -1,0 +1,14 @@
+// Run by the build: writes the linker options that go with libgemmrepro_wrap.a.
+#include <fstream>
+
+#include "capture/wrap/symbols.h"
+
+int main(int argc, char** argv) {
+  if (argc != 2) return 2;
+  std::ofstream file(argv[1]);
+#define GEMMREPRO_WRAP(name, ...) file << "--wrap=" #name " --undefined=" #name "\n";
+#define GEMMREPRO_KEEP(name, ...) file << "--undefined=" #name "\n";
+  GEMMREPRO_ENTRIES(GEMMREPRO_WRAP)
+  GEMMREPRO_HELPERS(GEMMREPRO_KEEP)
+  return file.flush() ? 0 : 1;
+}

@@ -1,0 +1,49 @@
+// libgemmrepro_wrap.a: captures a statically linked cuBLAS through the linker's --wrap. It goes
+// into the program itself, and so uses no C++ runtime.
+#include <cstring>
+
+#include "capture/wrap/symbols.h"
+#include "gemmrepro/capture.h"
+
+// Weak, because an older cuBLAS lacks some. The list of linker options pulls in those that exist.
+// NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming)
+#define GEMMREPRO_DECLARE_WRAPPED(name, ...)                               \
+  extern "C" [[gnu::weak]] void __real_##name();                           \
+  [[gnu::used]] static void* target_##name asm("target_" #name) =          \
+      reinterpret_cast<void*>(__real_##name);                              \
+  asm(".pushsection .text\n .globl __wrap_" #name "\n .type __wrap_" #name \
+      ", @function\n"                                                      \
+      "__wrap_" #name ": jmp *target_" #name "(%rip)\n .popsection");
+#define GEMMREPRO_DECLARE(name, ...) extern "C" [[gnu::weak]] void name();
+GEMMREPRO_ENTRIES(GEMMREPRO_DECLARE_WRAPPED)
+GEMMREPRO_HELPERS(GEMMREPRO_DECLARE)
+// NOLINTEND(bugprone-reserved-identifier, readability-identifier-naming)
+
+namespace {
+
+struct Symbol {
+  const char* name;
+  void (*function)();
+  void** target;
+};
+
+#define GEMMREPRO_WRAPPED_ROW(name, ...) Symbol{#name, __real_##name, &target_##name},
+#define GEMMREPRO_ROW(name, ...) Symbol{#name, name, nullptr},
+constexpr std::array kSymbols = {GEMMREPRO_ENTRIES(GEMMREPRO_WRAPPED_ROW)
+                                     GEMMREPRO_HELPERS(GEMMREPRO_ROW)};
+
+void* Lookup(const char* name) {
+  for (const Symbol& symbol : kSymbols) {
+    if (std::strcmp(symbol.name, name) == 0) return reinterpret_cast<void*>(symbol.function);
+  }
+  return nullptr;
+}
+
+[[gnu::constructor(101)]] void Install() {
+  for (const Symbol& symbol : kSymbols) {
+    void* hook = symbol.target != nullptr ? gemmrepro_intercept(symbol.name, Lookup) : nullptr;
+    if (hook != nullptr) *symbol.target = hook;
+  }
+}
+
+}  // namespace
