@@ -1,0 +1,1 @@
+# Small programs that reach cuBLAS in different ways, for the capture tests.
