@@ -1,3 +1,13 @@
+# A program in BUILD/FOLDER that takes its CUDA libraries from the library path. It is linked
+# against the simulated ones, which have the real sonames and symbol versions, so it runs on both.
+function(add_cublas_program name folder)
+  add_executable(${name} ${ARGN})
+  target_link_libraries(${name} PRIVATE cuda_headers sim_cublas sim_cublaslt sim_cudart)
+  target_link_options(${name} PRIVATE LINKER:--as-needed)
+  set_target_properties(${name} PROPERTIES
+    RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${folder} SKIP_BUILD_RPATH ON)
+endfunction()
+
 add_subdirectory(sim)
 add_subdirectory(programs)
 
@@ -9,3 +19,6 @@ target_compile_options(unit_tests PRIVATE -O0)
 target_precompile_headers(unit_tests PRIVATE <gmock/gmock.h> <gtest/gtest.h>)
 set_target_properties(unit_tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 add_test(NAME unit_tests COMMAND unit_tests)
+
+add_executable(replay_many tools/replay_many.cc)
+target_link_libraries(replay_many PRIVATE replay)

@@ -1,0 +1,50 @@
+# shellcheck shell=bash
+# What the scripts in this folder share. Sourcing it moves to the root of the checkout.
+
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+
+build=$(realpath -m "${GEMMREPRO_BUILD:-build}")
+deps=$PWD/.deps
+# shellcheck disable=SC2034
+venv=$deps/venv
+
+say() { printf '==> %s\n' "$*" >&2; }
+
+die() {
+  printf '%s: %s\n' "$0" "$*" >&2
+  exit 2
+}
+
+# Prints the root of a CUDA 13 toolkit that has cuBLAS, or fails.
+find_toolkit() {
+  local nvcc root
+  for nvcc in "${CUDA_HOME:-}/bin/nvcc" "$deps/cuda/nvidia/cu13/bin/nvcc" \
+    "$(command -v nvcc || true)" /usr/local/cuda/bin/nvcc; do
+    [[ -x $nvcc ]] || continue
+    root=$(dirname "$(dirname "$(realpath "$nvcc")")")
+    if [[ -f $root/include/cublasLt.h && $("$nvcc" --version) == *"release 13."* ]]; then
+      echo "$root"
+      return
+    fi
+  done
+  return 1
+}
+
+# configure FOLDER [CMAKE OPTIONS...]
+configure() {
+  local folder=$1 options=()
+  shift
+  [[ -f $folder/CMakeCache.txt ]] || options=(-G Ninja -DCMAKE_CXX_COMPILER_LAUNCHER=ccache)
+  cmake -S . -B "$folder" --log-level=WARNING -DGEMMREPRO_NVCC="$(find_toolkit)/bin/nvcc" \
+    "${options[@]}" "$@" >&2
+}
+
+# compile FOLDER [TARGETS...]
+compile() {
+  local folder=$1
+  shift
+  say "Building in $folder"
+  CCACHE_SLOPPINESS=pch_defines,time_macros \
+    cmake --build "$folder" --parallel "$(nproc)" --target "${@:-all}" >&2
+}

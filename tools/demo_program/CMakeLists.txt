@@ -1,0 +1,1 @@
+add_cublas_program(dropped_tail demo dropped_tail.cc)
