@@ -1,5 +1,6 @@
 // Catches programs that find cuBLAS through dlsym, as JAX and ctypes do.
 #include <dlfcn.h>
+#include <link.h>
 
 #include "capture/engine/host_manners.h"
 #include "capture/hooks/routes.h"
@@ -48,6 +49,27 @@ void* DlsymOfEntry(void* handle, const char* name) {
   return result;
 }
 
+const link_map* ModuleAt(const void* address) {
+  Dl_info info{};
+  void* module = nullptr;
+  return dladdr1(address, &info, &module, RTLD_DL_LINKMAP) != 0 ? static_cast<link_map*>(module)
+                                                                : nullptr;
+}
+
+// Whether an RTLD_NEXT lookup from `caller` comes as far as this library, whose hooks it cannot
+// see. That of a profiler which was preloaded earlier does.
+bool ReachesThisLibrary(const void* caller, const char* name) {
+  const link_map* from = ModuleAt(caller);
+  const link_map* own = ModuleAt(reinterpret_cast<const void*>(&ModuleAt));
+  for (const link_map* module = own->l_prev; module != nullptr; module = module->l_prev) {
+    if (module == from) return true;
+    if (module->l_prev == nullptr) break;
+    void* library = dlopen(module->l_name, RTLD_LAZY | RTLD_NOLOAD);
+    if (library != nullptr && ModuleAt(RealDlsym(library, name)) == module) break;
+  }
+  return false;
+}
+
 }  // namespace
 
 [[gnu::noinline]] void* RealDlsym(void* handle, const char* name) {
@@ -58,12 +80,14 @@ void* DlsymOfEntry(void* handle, const char* name) {
 }
 
 // Which function answers a lookup.
-extern "C" GEMMREPRO_EARLY Dlsym gemmrepro_choose_dlsym(void* handle, const char* name) {
+extern "C" GEMMREPRO_EARLY Dlsym gemmrepro_choose_dlsym(void* handle, const char* name,
+                                                        const void* caller) {
   const char* prefix = "cublas";
   for (int i = 0; prefix[i] != '\0'; ++i) {
     if (name == nullptr || name[i] != prefix[i]) return TheRealDlsym();
   }
-  return handle == RTLD_NEXT || Inside::Now() || !FindEntry(name) ? TheRealDlsym() : DlsymOfEntry;
+  if (Inside::Now() || !FindEntry(name)) return TheRealDlsym();
+  return handle != RTLD_NEXT || ReachesThisLibrary(caller, name) ? DlsymOfEntry : TheRealDlsym();
 }
 
 }  // namespace gemmrepro
@@ -77,6 +101,7 @@ asm(R"(
 dlsym:
   .cfi_startproc
   endbr64
+  mov (%rsp), %rdx
   push %rdi
   push %rsi
   push %rax
