@@ -24,6 +24,19 @@ int64_t CoarseMilliseconds() {
 
 CUstream StreamOf(const Event& event) { return reinterpret_cast<CUstream>(event.observed.stream); }
 
+// Puts before the call the last one that had its workspace on another stream.
+void AddWorkspaceRival(const Journal& journal, Incident& incident) {
+  const Event subject = incident.events.back();
+  const uint64_t workspace = subject.call.pointers[Role::workspace].address;
+  const std::vector<Event> events = journal.Events();
+  const auto rival = std::find_if(events.rbegin(), events.rend(), [&](const Event& other) {
+    return other.call.pointers[Role::workspace].address == workspace && other.observed.stream != subject.observed.stream;
+  });
+  if (workspace == 0 || rival == events.rend()) return;
+  incident.events = {*rival, subject};
+  incident.subject = 1;
+}
+
 }  // namespace
 
 // The driver is the program's: the library never loads one.
@@ -57,9 +70,7 @@ void Engine::Track(const Invocation& invocation, int status) {
   const Driver* cuda = LoadedDriver(false);
   if (form != Form::kDestroy || cuda == nullptr || finished_) return;
   const ContextState context = ProbeContext(*cuda, nullptr);
-  if (context.sticky_error == 0 || reporter_.journal().fault_reported() ||
-      reporter_.CountFault(context.device))
-    return;
+  if (context.sticky_error == 0 || reporter_.CountFault(context.device)) return;
   reporter_.ReportFault(context.device, context.sticky_error, CurrentOptions());
 }
 
@@ -187,7 +198,8 @@ void Engine::FireTriggers(const Event& event, const Options& options, bool chose
   if (incident.trigger == TRIGGER_NONE ||
       !reporter_.IsNew(SignatureOf(incident.trigger, SignatureOf(event.call), observed.status)))
     return;
-  incident.events = {event};
+    incident.events = {event};
+  if (incident.trigger == TRIGGER_WRONG_RESULT) AddWorkspaceRival(reporter_.journal(), incident);
   complete(incident);
   reporter_.Report(std::move(incident), options);
 }

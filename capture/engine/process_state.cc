@@ -97,7 +97,7 @@ void Engine::Finish() {
     lock.unlock();
     for (const auto& [device, context] : contexts) {
       const int error = FinalError(*driver_.load(), device, context);
-      if (error != 0 && !reporter_.journal().fault_reported() && !reporter_.CountFault(device))
+      if (error != 0 && !reporter_.CountFault(device))
         reporter_.ReportFault(device, error, options);
     }
     ReportNan(options, nullptr, nullptr);
