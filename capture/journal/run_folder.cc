@@ -37,6 +37,17 @@ std::string ProcessId(int pid) {
 
 int64_t Number(std::string_view text) { return ParseInteger(text).value_or(0); }
 
+// A line that a full disk cut short is taken back, or it would swallow the next.
+void AppendWhole(const File& ledger, std::string_view line) {
+  const int64_t size = ledger.Size();
+  try {
+    ledger.Write(line);
+  } catch (const Error&) {
+    [[maybe_unused]] const int result = ftruncate(ledger.descriptor(), size);
+    throw;
+  }
+}
+
 }  // namespace
 
 std::optional<std::string> LauncherJobId() {
@@ -93,7 +104,7 @@ File RunFolder::Lock() const {
   return file;
 }
 
-void RunFolder::Append(const std::string& line) const { Lock().Write(line + "\n"); }
+void RunFolder::Append(const std::string& line) const { AppendWhole(Lock(), line + "\n"); }
 
 void RunFolder::Apply(std::string_view line) {
   const std::vector<std::string_view> words = Split(line, ' ');
@@ -142,7 +153,7 @@ std::optional<std::string> RunFolder::Claim(Incident& incident, const Options& o
       options.max_bundles -
       (selected && options.max_bundles > 2 * kKeptForFailures ? kKeptForFailures : 0);
   const auto note = [&](std::string_view cap) {
-    ledger.Write(Format("fact 1 {} capped {}\n", recorder_, cap));
+    AppendWhole(ledger, Format("fact 1 {} capped {}\n", recorder_, cap));
   };
   int64_t bytes = 0;
   for (const Operand& operand : StoredOperands(incident)) bytes += std::ssize(operand.bytes);
@@ -163,8 +174,8 @@ std::optional<std::string> RunFolder::Claim(Incident& incident, const Options& o
   std::string name = stem + std::string(kExtension);
   for (int copy = 2; fs::exists(fs::path(out_) / name); ++copy)
     name = Format("{}-{}{}", stem, copy, kExtension);
-  ledger.Write(
-      Format("claim {} {} {} {}\n", static_cast<int64_t>(signature), bytes, recorder_, name));
+  AppendWhole(ledger, Format("claim {} {} {} {}\n", static_cast<int64_t>(signature), bytes,
+                             recorder_, name));
   return name;
 }
 
@@ -203,8 +214,24 @@ void RunFolder::AddFact(std::string_view key, std::string_view value, int64_t co
   Append(Format("fact {} {} {} {}", count, recorder_, key, Printable(value)));
 }
 
+// Where each rank has its own `record`, the others have yet to read the ledger.
+bool RunFolder::LeaveAsLastRecorder() const {
+  try {
+    AddFact("recorder", "ended");
+    RunFolder reader = *this;
+    int64_t running = 0;
+    for (const auto& [fact, count] : reader.Read().facts) {
+      if (fact.ends_with(" recorder started")) ++running;
+      if (fact.ends_with(" recorder ended")) --running;
+    }
+    return running <= 0;
+  } catch (const Error&) {
+    return true;
+  }
+}
+
 void RunFolder::RemoveIfIdle(bool out_too) const {
-  if (!Journals().empty()) return;
+  if ((recorder_ != 0 && !LeaveAsLastRecorder()) || !Journals().empty()) return;
   unlink((folder_ + "/ledger").c_str());
   rmdir(folder_.c_str());
   if (out_too) rmdir(out_.c_str());

@@ -63,11 +63,13 @@ class RunFolder {
   void AddOccurrences(uint64_t signature, int64_t count, std::optional<int> rank) const;
   void AddFact(std::string_view key, std::string_view value, int64_t count = 1) const;
   const Ledger& Read();
-  // Removes the hidden folder if no journal is left, and `out` if it is then empty.
+  // Removes the hidden folder, and `out` if it is then empty, unless a journal is left or another
+  // `record` that noted the fact "recorder started" has yet to call this.
   void RemoveIfIdle(bool out_too) const;
 
  private:
   File Lock() const;
+  bool LeaveAsLastRecorder() const;
   void Append(const std::string& line) const;
   std::optional<std::string> Claim(Incident& incident, const Options& options, bool again);
   void Apply(std::string_view line);
