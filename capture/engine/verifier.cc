@@ -1,5 +1,8 @@
 #include "capture/engine/verifier.h"
 
+#include <algorithm>
+#include <utility>
+
 #include "core/run/runner.h"
 #include "proto/bundle_fields.h"
 
@@ -9,6 +12,8 @@ namespace {
 constexpr size_t kMaxStandings = 100'000;
 // An error this many times its bound is reported even if exact data does not show it again.
 constexpr double kGrossExcess = 8;
+// A longer pause between calls earns no more budget, or an idle hour would buy a burst of checks.
+constexpr double kLongestGapSeconds = 0.01;
 
 std::optional<Judgement> RunWithExactData(const Cublas& cublas, Queue queue, const Kernels* kernels,
                                           const Call& call) {
@@ -29,18 +34,19 @@ std::optional<Judgement> RunWithExactData(const Cublas& cublas, Queue queue, con
 
 Verifier::Turn Verifier::Decide(uint64_t signature, double budget) {
   const std::lock_guard lock(mutex_);
+  const double now = Now();
+  busy_seconds_ += std::min(now - std::exchange(last_call_, now), kLongestGapSeconds);
   if (standings_.size() >= kMaxStandings) standings_.clear();
   const auto [found, is_new] = standings_.emplace(signature, Standing::kChecked);
   if (is_new) return Turn::kFirst;
   if (found->second == Standing::kReported) return Turn::kSkip;
-  return budget >= 1 || spent_on_repeats_ < budget * (Now() - start_ - spent_on_firsts_)
-             ? Turn::kRepeat
-             : Turn::kSkip;
+  return budget >= 1 || spent_on_repeats_ < budget * busy_seconds_ ? Turn::kRepeat : Turn::kSkip;
 }
 
 void Verifier::Account(Turn turn, double seconds, bool judged) {
   const std::lock_guard lock(mutex_);
-  (turn == Turn::kRepeat ? spent_on_repeats_ : spent_on_firsts_) += seconds;
+  if (turn == Turn::kRepeat) spent_on_repeats_ += seconds;
+  last_call_ = Now();
   if (judged) ++totals_.checked;
   if (!judged && turn == Turn::kFirst) ++totals_.not_judged;
 }

@@ -36,9 +36,10 @@ class Verifier {
 
   std::mutex mutex_;
   std::unordered_map<uint64_t, Standing> standings_;
-  const double start_ = Now();
+  double last_call_ = Now();
+  // The program's own time between calls, of which the budget is a share.
+  double busy_seconds_ = 0;
   double spent_on_repeats_ = 0;
-  double spent_on_firsts_ = 0;
   Totals totals_;
 };
 
