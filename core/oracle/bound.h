@@ -45,9 +45,10 @@ struct Spread {
 };
 
 // The bound on element (i, j) of A * B. `others` is the size of what is added to it, and
-// `plain` says that alpha is a power of two and nothing is added.
+// `plain` says that alpha is a power of two and nothing is added. With `only_overflow` it stops
+// as soon as an overflow is explained.
 GEMMREPRO_SHARED_COLD Bound BoundOfProduct(const Problem& p, Position at, double alpha,
-                                           double others, bool plain) {
+                                           double others, bool plain, bool only_overflow) {
   const Tolerance& t = p.tolerance;
   Spread spread;
   double terms = 0;
@@ -59,7 +60,8 @@ GEMMREPRO_SHARED_COLD Bound BoundOfProduct(const Problem& p, Position at, double
     spread.Add(a.re * b.re, (Magnitude(a) + t.input_floor) * (Magnitude(b) + t.input_floor),
                ends_block);
     largest_input = fmax(largest_input, fmax(Magnitude(a), Magnitude(b)));
-    ++terms;
+        ++terms;
+    if (only_overflow && spread.absolute > t.range) return {.may_overflow = true};
   }
   const bool complex = p.a.imaginary != 0;
   const double range =

@@ -91,6 +91,7 @@ bool NeedsBoundedPass(const CallRecord& part) {
 }
 
 std::vector<Pass> PlanPasses(const CallRecord& part, Coverage coverage, bool bounded_first) {
+  if (coverage == Coverage::kRough) return {{.largest_b = 0, .fractions = true, .exact = false, .alpha = part.alpha, .beta = part.beta}};
   std::vector<Pass> passes;
   if (bounded_first) {
     // Three terms keep the sums where GELU bends, and far from overflow under a large alpha.
@@ -121,6 +122,10 @@ FillJob FillOf(const CallRecord& part, const Pass& pass, Role role, const View& 
     job.largest = largest;
   };
   if (view.col_step == 0 && view.cols > 1) job.view.cols = 1;
+  if (pass.fractions && role <= Role::b) {
+    set(FillJob::kFractions, InfoOf(view.type).integer ? 8 : 1);
+    return job;
+  }
   switch (role) {
     case Role::a:
       set(FillJob::kLeft, pass.largest_a);

@@ -15,6 +15,7 @@ struct Pass {
   int largest_a = 1;
   int largest_b = 1;
   bool flipped = false;
+  bool fractions = false;
   bool exact = true;  // Else it has the recorded alpha and beta, and is judged by the error bound.
   Scalar alpha;
   Scalar beta;
@@ -25,6 +26,7 @@ struct Pass {
 enum class Coverage : uint8_t {
   kEveryIndex,    // Each index of k takes part in some row.
   kEveryProduct,  // Each takes part in every element, where 256 passes suffice.
+  kRough,         // One dense pass of fractions, which is not exact.
 };
 
 // A scalar that the bundle lacks is taken as alpha = 1, beta = 0.

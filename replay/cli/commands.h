@@ -1,0 +1,41 @@
+// The commands, after their arguments are parsed. Each returns the exit status, and throws Error
+// for bad input.
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+namespace gemmrepro {
+
+struct RecordArguments {
+  // By their names in OptionTable().
+  std::map<std::string, std::string> options;
+  bool culprit = false;
+  std::string recover;
+  std::vector<std::string> command;
+};
+
+// Of the commands that read one bundle.
+struct BundleArguments {
+  std::string file;
+  bool json = false;
+  std::vector<std::string> cublas;
+  int device = 0;
+  double timeout = 0;  // 0 for the command's default.
+  int repeat = 1;
+  double budget = 0;
+  bool exhaustive = false;
+  std::string output;
+  std::string html;
+};
+
+int RunRecord(const RecordArguments& arguments);
+int RunInspect(const BundleArguments& arguments);
+int RunReplay(const BundleArguments& arguments);
+int RunBisect(const BundleArguments& arguments);
+int RunMinimize(const BundleArguments& arguments);
+int RunDoctor(const BundleArguments& arguments, const std::vector<std::string>& command);
+int RunDiff(const std::string& first, const std::string& second, bool json);
+
+}  // namespace gemmrepro

@@ -1,0 +1,35 @@
+// Results go to stdout, and everything else to stderr.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "replay/report/document.h"
+
+namespace gemmrepro {
+
+// Throws Error if stdout does not take it.
+void Print(std::string_view text);
+void PrintDocument(const Document& document);
+// As JSON or as text. Returns the report's exit status.
+int PrintReport(const pb::Report& report, bool json);
+// One line, after the program's name.
+void Warn(std::string_view message);
+bool WantsColour(int descriptor);
+
+// Shown only on a terminal.
+class ProgressBar {
+ public:
+  ProgressBar();
+  ProgressBar(const ProgressBar&) = delete;
+  ProgressBar& operator=(const ProgressBar&) = delete;
+  ~ProgressBar();
+
+  void Show(std::string_view phase, double done, double seconds_left);
+
+ private:
+  bool visible_;
+  double shown_at_ = 0;
+};
+
+}  // namespace gemmrepro

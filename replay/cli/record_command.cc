@@ -1,0 +1,98 @@
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdio>
+
+#include "core/base/error.h"
+#include "proto/bundle.h"
+#include "replay/cli/commands.h"
+#include "replay/cli/console.h"
+#include "replay/cli/recording.h"
+#include "replay/diagnose/silence.h"
+#include "replay/diagnose/verdict.h"
+
+namespace gemmrepro {
+namespace {
+
+constexpr size_t kMostVerdicts = 3;
+constexpr size_t kMostListed = 10;
+
+// The program's stdout is the program's, so all of this goes to stderr.
+void ShowVerdict(const std::string& path, const Bundle& bundle) {
+  Document document = DocumentOf(ReportOn("record", path, bundle.manifest()));
+  document.headline = "gemmrepro: " + document.headline;
+  document.sections.resize(1);
+  const int64_t times = bundle.manifest().occurrences();
+  document.sections.push_back({"Bundle", Format("{} ({}{})", path, RoundBytes(bundle.file().Size()), times > 1 ? Format(", seen {} times", Digits(times)) : ""), {}});
+  std::fputs(("\n" + TerminalText(document, WantsColour(STDERR_FILENO))).c_str(), stderr);
+}
+
+void ShowBundles(const std::vector<std::string>& paths, const std::string& out) {
+  std::vector<std::string> selected;
+  size_t failures = 0;
+  for (const std::string& path : paths) {
+    const Bundle bundle = Bundle::Open(path);
+    const pb::Trigger trigger = bundle.manifest().trigger();
+    if (trigger == pb::TRIGGER_SELECTED || trigger == pb::TRIGGER_REQUESTED) selected.push_back(path);
+    else if (++failures <= kMostVerdicts) ShowVerdict(path, bundle);
+  }
+  if (failures > kMostVerdicts) Warn(Format("{} more in {}", Count(static_cast<int64_t>(failures - kMostVerdicts), "failure"), out));
+  for (size_t i = 0; i < selected.size() && selected.size() <= kMostListed; ++i) Warn("wrote " + selected[i]);
+  if (selected.size() > kMostListed) Warn(Format("wrote {} to {}", Count(std::ssize(selected), "bundle"), out));
+  if (!selected.empty() && failures == 0) Warn(Format("next: gemmrepro replay {}", ShellWord(selected.back())));
+}
+
+void Summarize(Recording& recording, const std::string& program) {
+  const std::vector<std::string> bundles = recording.Bundles();
+  const auto calls = recording.Noted("calls");
+  for (const auto& [name, count] : recording.Noted("uncaptured")) Warn(Format("{} to {} could not be captured", Count(count, "call"), name));
+  for (const auto& [cap, count] : recording.Noted("capped")) Warn(Format("{} not written: the run reached {}", Count(count, "bundle"), cap));
+  for (const auto& [how, count] : recording.Noted("verified")) {
+    Warn(how == "judged" ? Format("--verify checked {}", Count(count, "call")) : Format("--verify could not judge {}", Count(count, "distinct call")));
+  }
+  if (calls.empty() && bundles.empty() && recording.writable()) {
+    std::vector<std::string> modules;
+    for (const auto& [path, count] : recording.Noted("module")) modules.push_back(path);
+    for (const std::string& line : ExplainSilence(modules, FindProgram(program))) Warn(line);
+  } else if (bundles.empty() && !calls.empty()) {
+    Warn(Format("saw {}, and wrote no bundle", Count(calls[0].second, "GEMM")));
+  }
+    for (const Culprit& culprit : recording.culprits()) {
+    if (bundles.empty()) Warn(Format("{} in kernel {}, before any GEMM", CudaErrorText(culprit.cuda_error), culprit.kernel));
+  }
+  ShowBundles(bundles, recording.options().out);
+}
+
+}  // namespace
+
+int RunRecord(const RecordArguments& arguments) {
+  if (!arguments.recover.empty()) {
+    const std::vector<std::string> paths = RecoverOrphans(arguments.recover);
+    if (paths.empty()) Warn(Format("no journal in {} held anything to recover", arguments.recover));
+    for (const std::string& path : paths) Print(Printable(path) + "\n");
+    ShowBundles(paths, arguments.recover);
+    return 0;
+  }
+  if (arguments.command.empty()) throw Error("record needs a command: gemmrepro record -- python train.py");
+  Recording recording({arguments.options.begin(), arguments.options.end()});
+  int status = 0;
+  try {
+    status = recording.Run(arguments.command, arguments.culprit);
+  } catch (const CannotRun& failure) {
+    Warn(failure.message);
+    recording.CleanUp();
+    return failure.exit_code;
+  }
+  // Whatever goes wrong from here on, the command's status is the one that counts.
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
+  try {
+    Summarize(recording, arguments.command[0]);
+  } catch (const std::exception& error) {
+    Warn(error.what());
+  }
+  recording.CleanUp();
+  ExitAs(status);
+}
+
+}  // namespace gemmrepro

@@ -1,0 +1,41 @@
+// The parts of CheckArguments().
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "core/call/call.h"
+#include "replay/report/report.pb.h"
+
+namespace gemmrepro {
+
+class Violations {
+ public:
+  void Invalid(std::string_view argument, std::string rule, std::string fix) {
+    Add(pb::CAUSE_INVALID_ARGUMENTS, argument, std::move(rule), std::move(fix));
+  }
+  void Unsupported(std::string_view argument, std::string rule, std::string fix) {
+    Add(pb::CAUSE_UNSUPPORTED, argument, std::move(rule), std::move(fix));
+  }
+  void Misaligned(std::string_view argument, std::string rule, std::string fix) {
+    Add(pb::CAUSE_MISALIGNED, argument, std::move(rule), std::move(fix));
+  }
+
+  std::vector<pb::Violation> list;
+
+ private:
+  void Add(pb::Cause cause, std::string_view argument, std::string rule, std::string fix) {
+    pb::Violation& violation = list.emplace_back();
+    violation.set_cause(cause);
+    violation.set_argument(std::string(argument));
+    violation.set_rule(std::move(rule));
+    violation.set_fix(std::move(fix));
+  }
+};
+
+// "lda", or "ldc" for the D of a classic call.
+std::string LdName(const CallRecord& call, Role role);
+// Which types go together, and what int8 and FP8 ask of a layout.
+void CheckTypes(const Call& part, int capability, Violations& found);
+
+}  // namespace gemmrepro

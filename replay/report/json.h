@@ -1,0 +1,19 @@
+// Messages as JSON: the schema's field names, integers as numbers, bytes as hex, enums in lower
+// case without their prefix, and NVIDIA's numbers by name where they have one.
+#pragma once
+
+#include <google/protobuf/message.h>
+
+#include <string>
+#include <utility>
+#include <vector>
+
+namespace gemmrepro {
+
+std::string ToJson(const google::protobuf::Message& message);
+// Each value that is not empty, 0 or false, under a name such as "a.ld" or "buffers[bias].offset".
+std::vector<std::pair<std::string, std::string>> Flatten(const google::protobuf::Message& message);
+// "library_bug" for CAUSE_LIBRARY_BUG.
+std::string EnumWord(const google::protobuf::EnumDescriptor* type, int number);
+
+}  // namespace gemmrepro

@@ -1,0 +1,53 @@
+// The words for calls, outcomes and environments that every kind of report shares. They may hold a
+// stranger's text: whoever renders them escapes them.
+#pragma once
+
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "core/base/text.h"
+#include "replay/report/report.pb.h"
+
+namespace gemmrepro {
+
+using Facts = std::vector<std::pair<std::string, std::string>>;
+
+// With a capital and a full stop.
+std::string Sentence(std::string text);
+// One word to a shell.
+std::string ShellWord(std::string_view text);
+
+// "cublasGemmEx TN f16, m=32 n=32 k=11528".
+std::string CallText(const pb::Call& call);
+// Every other property that is not at its default, a line each.
+Facts CallFacts(const pb::Call& call);
+// "algorithm 66, tile 32x64, split-K 9, ...".
+std::string AlgorithmText(const pb::Algorithm& algorithm);
+// What `to` has that `from` has not: "split-K 8".
+std::string AlgorithmChange(const pb::Algorithm& from, const pb::Algorithm& to);
+
+// What the program saw: "returned CUBLAS_STATUS_NOT_SUPPORTED".
+std::string RecordedText(const pb::Manifest& manifest, int event);
+// What a call does: "passes", "gives a wrong result".
+std::string OutcomeText(const pb::Outcome& outcome);
+std::vector<std::string> JudgementLines(const pb::Judgement& judgement);
+std::string FidelityText(const pb::Outcome& outcome);
+std::string CauseName(pb::Cause cause);
+std::string ConfidenceName(pb::Confidence confidence);
+
+std::string GpuText(const pb::Gpu& gpu);
+std::string DriverText(const pb::Environment& environment);
+std::string LibraryText(const pb::Library& library);
+Facts EnvironmentFacts(const pb::Environment& environment, int cublas_version);
+std::string Demangled(const std::string& symbol);
+bool LooksLikeGemmKernel(std::string_view kernel);
+
+// The trigger in a sentence or two.
+std::string TriggerText(const pb::Findings& findings);
+std::string KnownBugText(const pb::Findings& findings);
+std::string CostText(const pb::Workaround& workaround);
+// The evidence of a bisection, under its headings.
+Facts FindingsFacts(const pb::Findings& findings);
+
+}  // namespace gemmrepro

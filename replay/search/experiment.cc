@@ -1,0 +1,66 @@
+#include "replay/search/experiment.h"
+
+#include <unistd.h>
+
+#include "core/base/text.h"
+#include "proto/convert.h"
+#include "replay/diagnose/evidence.h"
+
+namespace gemmrepro {
+
+Experiment::Experiment(Lab& lab, const Bundle& bundle, int event) : lab_(lab), bundle_(bundle), event_(event), call_(ToCall(bundle.manifest().events(event).call())) {
+  // Through the descriptor, because the bundle may have come from a pipe or from a post.
+  if (bundle.HasInputs() && event == static_cast<int>(bundle.manifest().subject())) operands_ = Format("/proc/{}/fd/{}", getpid(), bundle.file().descriptor());
+}
+
+Experiment Experiment::In(Lab& lab) const {
+  Experiment other(lab, bundle_, event_);
+  other.stored_ = stored_;
+  other.thorough_ = thorough_;
+  return other;
+}
+
+pb::Batch Experiment::BatchOf(const Call& call, const TryOptions& options) const {
+  const pb::Observation& observed = bundle_.manifest().events(event_).observed();
+  pb::Batch batch;
+  *batch.mutable_call() = ToMessage(call);
+  batch.set_recorded_version(observed.cublas_version());
+  batch.set_recorded_capability(GpuOf(bundle_.manifest().environment(), observed.device()).compute_capability());
+  batch.set_operands(stored_ ? operands_ : "");
+  batch.set_thorough(options.thorough || thorough_);
+  batch.set_timed(options.timed);
+  batch.set_observe(options.observe);
+  if (options.heuristic_mask) batch.set_heuristic_mask(*options.heuristic_mask);
+  return batch;
+}
+
+std::vector<pb::Outcome> Experiment::Run(const pb::Batch& batch) {
+  std::vector<pb::Outcome> outcomes = lab_.Run(batch);
+  trials_ += std::ranges::count_if(outcomes, [](const pb::Outcome& x) { return x.result() != pb::RESULT_NOT_RUN; });
+  if (on_progress) on_progress();
+  return outcomes;
+}
+
+std::vector<pb::Outcome> Experiment::Repeat(const Call& call, const TryOptions& options, int times) {
+  pb::Batch batch = BatchOf(call, options);
+  for (int i = 0; i < times; ++i) {
+    pb::Trial& trial = *batch.add_trials();
+    if (options.workspace_bytes) trial.set_workspace_bytes(*options.workspace_bytes);
+    if (options.pinned) *trial.mutable_algorithm() = ToMessage(*options.pinned);
+  }
+  return Run(batch);
+}
+
+pb::Outcome Experiment::Baseline() {
+  const TryOptions options{.thorough = true, .observe = true};
+  UseStoredData(true);
+  pb::Outcome real = stored_ ? Try(call_, options) : pb::Outcome();
+  if (IsFailure(real) || real.result() == pb::RESULT_IMPOSSIBLE) return real;
+  UseStoredData(false);
+  pb::Outcome exact = Try(call_, options);
+  if (IsFailure(exact) || real.result() != pb::RESULT_PASSED) return exact;
+  UseStoredData(true);
+  return real;
+}
+
+}  // namespace gemmrepro

@@ -1,0 +1,99 @@
+#include "replay/worker/fidelity.h"
+
+#include <algorithm>
+
+#include "core/base/error.h"
+#include "replay/diagnose/architecture.h"
+
+namespace gemmrepro {
+namespace {
+
+// The 32-bit twin of a _64 entry point, where the library is older than those.
+void NarrowEntry(const Cublas& cublas, Call& call, pb::Outcome& outcome) {
+  const std::string_view symbol = InfoOf(call.entry).symbol;
+  if (cublas.entries[call.entry] != nullptr || !InfoOf(call.entry).wide) return;
+  const Entry twin = FindEntry(symbol.substr(0, symbol.size() - 3)).value_or(call.entry);
+  const bool fits = std::ranges::all_of(call.matrices, [](const Matrix& x) {
+    return std::max({x.rows, x.cols, x.ld, x.batch}) <= INT32_MAX;
+  });
+  if (cublas.entries[twin] == nullptr || !fits) return;
+  call.entry = twin;
+  Substitute(Format("{} was called, because cuBLAS {} has no 64-bit interface",
+                    SourceName(InfoOf(twin).symbol), VersionText(cublas.version)),
+             outcome);
+}
+
+void DropUnknownModes(const Cublas& cublas, Call& call, pb::Outcome& outcome) {
+  for (size_t i = 0; i < kHandleModes.size(); ++i) {
+    const auto& setting = InfoOf(kHandleModes[i].setting);
+    const bool known =
+        IsLt(call.entry) ? setting.In(cublas.version) : cublas.set_mode[i] != nullptr;
+    if (known || call[setting.key] == setting.fallback) continue;
+    call.settings[setting.key] = setting.fallback;
+    Substitute(Format("{} was left at its default, because cuBLAS {} lacks it", setting.name,
+                      VersionText(cublas.version)),
+               outcome);
+  }
+  if (!IsLt(call.entry) && call.workspace_set &&
+      cublas.entries[Entry::cublasSetWorkspace_v2] == nullptr) {
+    call.workspace_set = false;
+    call.pointers[Role::workspace] = {};
+    Substitute(Format("no workspace was set, because cuBLAS {} has no cublasSetWorkspace",
+                      VersionText(cublas.version)),
+               outcome);
+  }
+}
+
+}  // namespace
+
+void Substitute(const std::string& what, pb::Outcome& outcome) {
+  outcome.set_fidelity(pb::FIDELITY_SUBSTITUTED);
+  outcome.add_substitutions(what);
+}
+
+void SetImpossible(const std::string& reason, pb::Outcome& outcome) {
+  outcome.set_result(pb::RESULT_IMPOSSIBLE);
+  outcome.set_fidelity(pb::FIDELITY_IMPOSSIBLE);
+  outcome.set_reason(reason);
+}
+
+void Adapt(const Cublas& cublas, int capability, int recorded_capability, Call& call,
+           pb::Outcome& outcome) {
+  if (!HasShape(call.entry)) return;
+  // On a GPU like the recorded one, a refusal is the failure itself.
+  if (const auto lack = WhatGpuLacks(call, capability);
+      lack && (recorded_capability == 0 || !WhatGpuLacks(call, recorded_capability))) {
+    throw Impossible("{}, and this GPU has {}", *lack, CapabilityText(capability));
+  }
+  if (const auto lack = WhatLibraryLacks(call, cublas.version))
+    throw Impossible("{}, and this is {}", *lack, VersionText(cublas.version));
+  if (std::ranges::any_of(call.matrices,
+                          [](const Matrix& x) { return x.batch_mode == batch_mode::kGrouped; })) {
+    throw Impossible(
+        "the shapes of a grouped cublasLtMatmul live on the GPU, and were not recorded");
+  }
+  if (call.group_count > std::ssize(call.groups) && call.group_count > kMaxGroups)
+    throw Impossible("calls of more than {} groups are not recorded in full", Digits(kMaxGroups));
+  NarrowEntry(cublas, call, outcome);
+  DropUnknownModes(cublas, call, outcome);
+  if (call.pointers[Role::sync_in] || call.pointers[Role::sync_out]) {
+    call.pointers[Role::sync_in] = call.pointers[Role::sync_out] = {};
+    Substitute("the atomic counters were left out, because no other kernel would advance them",
+               outcome);
+  }
+  const bool off_device = std::ranges::any_of(call.pointers, [](const Pointer& x) {
+    return x.memory == Memory::kManaged || x.memory == Memory::kPinned;
+  });
+  if (off_device) Substitute("managed and pinned buffers were placed in plain GPU memory", outcome);
+  const auto unread = [&](Role role, const Scalar& scalar) {
+    return call.pointers[role] && call.groups.empty() && scalar.size == 0;
+  };
+  if (call[Setting::pointer_mode] == pointer_mode::kDevice &&
+      (unread(Role::alpha, call.alpha) || unread(Role::beta, call.beta))) {
+    Substitute(
+        "alpha = 1 and beta = 0 were used, because the recorded ones were on the GPU and not read",
+        outcome);
+  }
+}
+
+}  // namespace gemmrepro

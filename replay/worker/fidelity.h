@@ -1,0 +1,19 @@
+// How close a replay on this GPU and library can come to the recorded call.
+#pragma once
+
+#include <string>
+
+#include "core/cuda/cublas.h"
+#include "proto/bundle.pb.h"
+
+namespace gemmrepro {
+
+void Substitute(const std::string& what, pb::Outcome& outcome);
+void SetImpossible(const std::string& reason, pb::Outcome& outcome);
+
+// Changes what cannot be replayed as it is, and notes each change in the outcome. Throws Impossible
+// where this GPU lacks something that the recorded one had.
+void Adapt(const Cublas& cublas, int capability, int recorded_capability, Call& call,
+           pb::Outcome& outcome);
+
+}  // namespace gemmrepro

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <vector>
+
+#include "replay/worker/protocol.pb.h"
+
+namespace gemmrepro {
+
+// All that a search knows of the world: run these trials, and give me their outcomes.
+class Lab {
+ public:
+  virtual ~Lab() = default;
+
+  virtual const pb::Hello& Hello() = 0;
+  // One outcome for each trial. After an interruption the rest are RESULT_NOT_RUN.
+  virtual std::vector<pb::Outcome> Run(const pb::Batch& batch) = 0;
+  virtual pb::Listing List(const pb::ListRequest& request) = 0;
+  virtual bool Interrupted() const = 0;
+};
+
+// Whether the outcome cost a worker.
+bool KillsWorker(const pb::Outcome& outcome);
+// Whether the call failed, as opposed to passing or not being decided.
+bool IsFailure(const pb::Outcome& outcome);
+// Whether two outcomes are the same kind of failure, so that one bug never turns into another.
+bool SameFailure(const pb::Outcome& a, const pb::Outcome& b);
+
+}  // namespace gemmrepro

@@ -1,0 +1,191 @@
+#include "replay/worker/server.h"
+
+#include <dlfcn.h>
+#include <link.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <atomic>
+#include <csignal>
+#include <filesystem>
+#include <future>
+#include <map>
+#include <thread>
+
+#include "core/system/environment.h"
+#include "proto/convert.h"
+#include "proto/encode.h"
+#include "replay/worker/channel.h"
+#include "replay/worker/trials.h"
+
+namespace gemmrepro {
+namespace {
+
+constexpr size_t kLanes = 4;
+
+// A libcublas given by path gets the libcublasLt beside it, whatever the loader would pick.
+void* OpenCublas(const std::string& file) {
+  const std::filesystem::path path(file);
+  const std::string name = path.filename();
+  if (path.has_parent_path())
+    dlopen((path.parent_path() / ("libcublasLt" + name.substr(name.find(".so")))).c_str(),
+           RTLD_NOW);
+  return dlopen(file.c_str(), RTLD_NOW);
+}
+
+class Server {
+ public:
+  [[noreturn]] void Serve() {
+    std::thread([this] { Beat(); }).detach();
+    pb::Request request;
+    for (;;) {
+      const Channel::Received received = channel_.Receive(request, 3600);
+      if (received == Channel::Received::kClosed) _exit(0);
+      if (received == Channel::Received::kMessage) Answer(request);
+    }
+  }
+
+ private:
+  // Says that the worker is alive, except while it is stuck in one call of cuBLAS.
+  [[noreturn]] void Beat() {
+    for (int64_t last = -1;;) {
+      std::this_thread::sleep_for(std::chrono::milliseconds(100));
+      const auto any_in = [&](Phase phase) { return std::ranges::any_of(phases_, [&](const std::atomic<Phase>& x) { return x.load() == phase; }); };
+      const bool stuck = std::exchange(last, steps_.load()) == last && any_in(Phase::kInCublas);
+      pb::Reply reply;
+      reply.set_creating_handle(any_in(Phase::kCreatingHandle));
+      if (busy_ && !stuck) channel_.Send(reply);
+    }
+  }
+
+  std::string LoadCublas(const pb::Setup& setup, pb::Hello& hello) {
+    std::string problem;
+    if (!setup.lt_library().empty()) dlopen(setup.lt_library().c_str(), RTLD_NOW);
+    for (const std::string& file : setup.libraries()) {
+      void* library = setup.lt_library().empty() ? OpenCublas(file) : dlopen(file.c_str(), RTLD_NOW);
+      if (library == nullptr) {
+        if (problem.empty() && Contains(file, "/")) problem = dlerror();
+        continue;
+      }
+      cublas_.Bind([&](const char* name) { return dlsym(library, name); });
+      link_map* map = nullptr;
+      dlinfo(library, RTLD_DI_LINKMAP, static_cast<void*>(&map));
+      hello.set_cublas_path(map->l_name);
+      hello.set_cublas_version(cublas_.version);
+      return "";
+    }
+    return problem.empty() ? "no cuBLAS was found; name its folder with --cublas" : problem;
+  }
+
+  std::string StartCuda(int device, pb::Hello& hello) {
+    void* library = dlopen(kDriverSoname, RTLD_NOW);
+    has_driver_ =
+        library != nullptr && cuda_.Bind([&](const char* name) { return dlsym(library, name); });
+    if (!has_driver_) return "no NVIDIA driver is installed";
+    int count = 0;
+        CUresult result = cuda_.cuInit(0);
+    if (result == CUDA_SUCCESS) result = cuda_.cuDeviceGetCount(&count);
+    hello.set_device_count(count);
+    if (result == CUDA_SUCCESS && count > 0 && device >= count)
+      throw Error("there is no GPU {}: this machine has {}", device, count);
+    if (result == CUDA_SUCCESS) result = cuda_.cuDevicePrimaryCtxRetain(&context_, device);
+    if (result == CUDA_SUCCESS) result = cuda_.cuCtxSetCurrent(context_);
+    return result == CUDA_SUCCESS ? "" : Format("CUDA does not start: {}", CudaErrorText(result));
+  }
+
+  void Setup(const pb::Setup& setup, pb::Hello& hello) {
+    // cuBLAS takes about as long to load as CUDA does to start.
+    std::string no_cublas;
+    pb::Hello of_library;
+    std::jthread loader([&] { no_cublas = LoadCublas(setup, of_library); });
+    const std::string no_cuda = StartCuda(setup.device(), hello);
+    loader.join();
+    hello.MergeFrom(of_library);
+    hello.set_no_gpu(no_cuda.empty() ? no_cublas : no_cuda);
+    *hello.mutable_environment() = Parsed<pb::Environment>(
+        EncodeEnvironment(ObserveEnvironment(has_driver_ ? &cuda_ : nullptr, {setup.device()})));
+    if (!hello.no_gpu().empty()) return;
+    capability_ = hello.environment().gpus(0).compute_capability();
+    Trials& first = Lane(0);
+    if (setup.warm_up()) first.WarmUp();
+  }
+
+  Trials& Lane(size_t lane) {
+    if (lanes_[lane]) return *lanes_[lane];
+    return lanes_[lane].emplace(cuda_, cublas_, capability_, [this, lane](Phase phase) {
+      phases_[lane] = phase;
+      ++steps_;
+    });
+  }
+
+  // Small kernels leave most of the GPU idle, so several lanes, each a thread with a stream and
+  // memory of its own, may share a batch. Outcomes go out in order all the same.
+  void RunBatch(const pb::Batch& batch) {
+    std::atomic<int> next = 0;
+    std::mutex mutex;
+    std::map<int, pb::Outcome> waiting;
+    int sent = 0;
+    const auto take = [&](int index, pb::Outcome outcome) {
+      const std::lock_guard lock(mutex);
+      waiting[index] = std::move(outcome);
+      for (; !waiting.empty() && waiting.begin()->first == sent; ++sent) {
+        pb::Reply reply;
+        *reply.mutable_outcome() = std::move(waiting.extract(sent).mapped());
+        channel_.Send(reply);
+      }
+    };
+    const auto work = [&](size_t lane) {
+      cuda_.cuCtxSetCurrent(context_);
+      Lane(lane).Run(batch, [&] { return next++; }, take);
+    };
+    std::vector<std::future<void>> others;
+    for (size_t lane = 1; batch.side_by_side() && lane < kLanes; ++lane) others.push_back(std::async(std::launch::async, work, lane));
+    work(0);
+    for (std::future<void>& other : others) other.get();
+  }
+
+  void Answer(const pb::Request& request) {
+    pb::Reply reply;
+    busy_ = true;
+    try {
+      if (request.has_setup()) {
+        Setup(request.setup(), *reply.mutable_hello());
+      } else if (!lanes_[0]) {
+        throw Error("the worker has no GPU");
+      } else if (request.has_list()) {
+        *reply.mutable_listing() = Lane(0).List(request.list());
+      } else {
+        RunBatch(request.batch());
+      }
+    } catch (const std::exception& error) {
+      reply.set_error(error.what());
+    }
+    busy_ = false;
+    if (reply.kind_case() != pb::Reply::KIND_NOT_SET) channel_.Send(reply);
+  }
+
+  Channel channel_{File(kWorkerSocket)};
+  Driver cuda_;
+  bool has_driver_ = false;
+  Cublas cublas_;
+  CUcontext context_ = nullptr;
+  int capability_ = 0;
+  std::array<std::optional<Trials>, kLanes> lanes_;
+  std::atomic<bool> busy_ = false;
+  std::array<std::atomic<Phase>, kLanes> phases_{};
+  std::atomic<int64_t> steps_ = 0;
+};
+
+}  // namespace
+
+void ServeAsWorker() {
+  // A worker never outlives its parent, and its crashes are results, not core files.
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  const rlimit none{};
+  setrlimit(RLIMIT_CORE, &none);
+  Server().Serve();
+}
+
+}  // namespace gemmrepro
