@@ -1,4 +1,4 @@
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2034
 # What the scripts in this folder share. Sourcing it moves to the root of the checkout.
 
 set -euo pipefail
@@ -6,7 +6,6 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
 build=$(realpath -m "${GEMMREPRO_BUILD:-build}")
 deps=$PWD/.deps
-# shellcheck disable=SC2034
 venv=$deps/venv
 
 say() { printf '==> %s\n' "$*" >&2; }
