@@ -3,39 +3,108 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <array>
 #include <filesystem>
 #include <vector>
 
 #include "core/base/error.h"
+#include "replay/share/block.h"
+#include "replay/share/forms.h"
 
 namespace gemmrepro {
 namespace {
 
 namespace fs = std::filesystem;
 
-// Bundles are read by position, which a pipe does not allow.
-File Seekable(File file) {
-  if (lseek(file.descriptor(), 0, SEEK_CUR) == 0) return file;
-  File copy = File::Anonymous();
-  std::vector<char> buffer(kMiB);
-  while (const size_t got = file.ReadSome(buffer)) copy.Write({buffer.data(), got});
-  return copy;
+constexpr size_t kHeadBytes = 4 * kMiB;
+constexpr int64_t kMaxTextBytes = 512 * kMiB;
+
+bool IsZip(std::string_view head) { return head.starts_with("PK\x03\x04"); }
+
+bool IsBundle(std::string_view head) {
+  const FileHeader header;
+  return head.starts_with(BytesOf(header).substr(0, offsetof(FileHeader, magic)));
+}
+
+File OpenFile(const std::string& path) {
+  if (path == "-") return File(fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 3));
+  if (std::error_code ignored; fs::is_directory(path, ignored))
+    throw Error("{}: it is a folder; name one file in it", path);
+  return File::Open(path, O_RDONLY);
+}
+
+std::string WholeText(const File& file) {
+  if (file.Size() > kMaxTextBytes)
+    throw Error("the text is longer than {}", ExactBytes(kMaxTextBytes));
+  return file.ReadAt(0, file.Size());
+}
+
+// The bundle's own bytes.
+File Unwrapped(File file, std::string_view head) {
+  if (IsBundle(head)) return file;
+  if (IsZip(head)) return Unzip(file);
+  if (IsEditableJson(head)) return FromEditableJson(WholeText(file));
+  if (!HoldsBlock(head)) return file;
+  File bundle = File::Anonymous();
+  bundle.Write(ReadBlock(WholeText(file)));
+  return bundle;
 }
 
 }  // namespace
 
-Bundle OpenInput(const std::string& path) {
-  if (path == "-") return {Seekable(File(fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 3))), "stdin"};
-  if (std::error_code ignored; fs::is_directory(path, ignored)) throw Error("{}: it is a folder; name one bundle in it", path);
-  return {Seekable(File::Open(path, O_RDONLY)), path};
+Input::Input(const std::string& path) : name_(path == "-" ? "stdin" : path), file_(OpenFile(path)) {
+  std::array<char, 64 * kKiB> buffer;
+  while (head_.size() < kHeadBytes && !IsBundle(head_)) {
+    const size_t got = file_.ReadSome(buffer);
+    if (got == 0) break;
+    head_.append(buffer.data(), got);
+  }
+}
+
+bool Input::HoldsBundle() const {
+  return IsBundle(head_) || IsZip(head_) || IsEditableJson(head_) || HoldsBlock(head_);
+}
+
+size_t Input::Read(std::span<char> into) {
+  if (head_read_ == head_.size()) return file_.ReadSome(into);
+  const size_t count = head_.copy(into.data(), into.size(), head_read_);
+  head_read_ += count;
+  return count;
+}
+
+// Bundles are read by position, which a pipe does not allow.
+File Input::Seekable() {
+  if (lseek(file_.descriptor(), 0, SEEK_CUR) == std::ssize(head_)) return std::move(file_);
+  File copy = File::Anonymous();
+  copy.Write(head_);
+  std::vector<char> buffer(HoldsBundle() ? kMiB : 0);
+  while (const size_t got = buffer.empty() ? 0 : file_.ReadSome(buffer))
+    copy.Write({buffer.data(), got});
+  return copy;
+}
+
+Bundle Input::TakeBundle() {
+  File file;
+  try {
+    if (!HoldsBundle() && (Contains(head_, "cublas") || Contains(head_, "TunableOp_"))) {
+      throw Error("not a gemmrepro bundle; gemmrepro import makes bundles from messages and logs");
+    }
+    file = Unwrapped(Seekable(), head_);
+  } catch (const Error& error) {
+    throw Error("{}: {}", name_, error.what());
+  }
+  return {std::move(file), name_};
 }
 
 void CheckOutput(const std::string& input, const std::string& output) {
   std::error_code ignored;
   if (output.empty()) return;
-  if (fs::equivalent(input == "-" ? "/dev/stdin" : input, output, ignored)) throw Error("{}: the output would overwrite the input", output);
-  if (fs::exists(output, ignored) && !fs::is_regular_file(output, ignored)) throw Error("cannot write {}: it is not a plain file", output);
-  if (access(fs::absolute(output).parent_path().c_str(), W_OK) != 0) throw Error("cannot write {}: {}", output, ErrnoText(errno));
+  if (fs::equivalent(input == "-" ? "/dev/stdin" : input, output, ignored))
+    throw Error("{}: the output would overwrite the input", output);
+  if (fs::exists(output, ignored) && !fs::is_regular_file(output, ignored))
+    throw Error("cannot write {}: it is not a plain file", output);
+  if (access(fs::absolute(output).parent_path().c_str(), W_OK) != 0)
+    throw Error("cannot write {}: {}", output, ErrnoText(errno));
 }
 
 }  // namespace gemmrepro

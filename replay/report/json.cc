@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <cctype>
+#include <charconv>
 #include <cmath>
 #include <nlohmann/json.hpp>
+#include <utility>
 
-#include "core/base/text.h"
+#include "core/base/error.h"
 #include "core/call/attributes.h"
 
 namespace gemmrepro {
@@ -19,12 +21,17 @@ Vocabulary VocabularyOf(const FieldDescriptor& field) {
   const std::string& owner = field.containing_type()->name();
   const std::string& name = field.name();
   const auto in = [&](const auto& table) {
-    const auto found = std::ranges::find_if(table, [&](const auto& row) { return row.name == name; });
+    const auto found =
+        std::ranges::find_if(table, [&](const auto& row) { return row.name == name; });
     return found != table.end() ? found->vocabulary : Vocabulary::kNone;
   };
   if (owner == "Call" || owner == "Group") return in(kSettings);
   if (owner == "Algorithm") return in(kKnobs);
-  if (owner == "Matrix") return name == "type" ? Vocabulary::kType : name == "order" ? Vocabulary::kOrder : name == "batch_mode" ? Vocabulary::kBatchMode : Vocabulary::kNone;
+  if (owner == "Matrix")
+    return name == "type"         ? Vocabulary::kType
+           : name == "order"      ? Vocabulary::kOrder
+           : name == "batch_mode" ? Vocabulary::kBatchMode
+                                  : Vocabulary::kNone;
   return name == "status" ? Vocabulary::kStatus : Vocabulary::kNone;
 }
 
@@ -46,18 +53,30 @@ Json ObjectOf(const Message& message);
 // `index` is -1 for a field that is not repeated.
 Json ValueOf(const Message& message, const FieldDescriptor& field, int index) {
   const google::protobuf::Reflection& r = *message.GetReflection();
-#define GEMMREPRO_GET(kind) (index < 0 ? r.Get##kind(message, &field) : r.GetRepeated##kind(message, &field, index))
+#define GEMMREPRO_GET(kind) \
+  (index < 0 ? r.Get##kind(message, &field) : r.GetRepeated##kind(message, &field, index))
   switch (field.cpp_type()) {
-    case FieldDescriptor::CPPTYPE_INT32: return Integer(field, GEMMREPRO_GET(Int32));
-    case FieldDescriptor::CPPTYPE_INT64: return Integer(field, GEMMREPRO_GET(Int64));
-    case FieldDescriptor::CPPTYPE_UINT32: return GEMMREPRO_GET(UInt32);
-    case FieldDescriptor::CPPTYPE_UINT64: return GEMMREPRO_GET(UInt64);
-    case FieldDescriptor::CPPTYPE_DOUBLE: return Real(GEMMREPRO_GET(Double));
-    case FieldDescriptor::CPPTYPE_FLOAT: return Real(GEMMREPRO_GET(Float));
-    case FieldDescriptor::CPPTYPE_BOOL: return GEMMREPRO_GET(Bool);
-    case FieldDescriptor::CPPTYPE_ENUM: return EnumWord(field.enum_type(), GEMMREPRO_GET(EnumValue));
-    case FieldDescriptor::CPPTYPE_STRING: return field.type() == FieldDescriptor::TYPE_BYTES ? Hex(GEMMREPRO_GET(String)) : GEMMREPRO_GET(String);
-    case FieldDescriptor::CPPTYPE_MESSAGE: return ObjectOf(GEMMREPRO_GET(Message));
+    case FieldDescriptor::CPPTYPE_INT32:
+      return Integer(field, GEMMREPRO_GET(Int32));
+    case FieldDescriptor::CPPTYPE_INT64:
+      return Integer(field, GEMMREPRO_GET(Int64));
+    case FieldDescriptor::CPPTYPE_UINT32:
+      return GEMMREPRO_GET(UInt32);
+    case FieldDescriptor::CPPTYPE_UINT64:
+      return GEMMREPRO_GET(UInt64);
+    case FieldDescriptor::CPPTYPE_DOUBLE:
+      return Real(GEMMREPRO_GET(Double));
+    case FieldDescriptor::CPPTYPE_FLOAT:
+      return Real(GEMMREPRO_GET(Float));
+    case FieldDescriptor::CPPTYPE_BOOL:
+      return GEMMREPRO_GET(Bool);
+    case FieldDescriptor::CPPTYPE_ENUM:
+      return EnumWord(field.enum_type(), GEMMREPRO_GET(EnumValue));
+    case FieldDescriptor::CPPTYPE_STRING:
+      return field.type() == FieldDescriptor::TYPE_BYTES ? Hex(GEMMREPRO_GET(String))
+                                                         : GEMMREPRO_GET(String);
+    case FieldDescriptor::CPPTYPE_MESSAGE:
+      return ObjectOf(GEMMREPRO_GET(Message));
   }
   return {};
 }
@@ -69,7 +88,8 @@ Json ObjectOf(const Message& message) {
     const FieldDescriptor& field = *message.GetDescriptor()->field(i);
     if (field.is_repeated()) {
       Json& array = object[field.name()] = Json::array();
-      for (int at = 0; at < reflection.FieldSize(message, &field); ++at) array.push_back(ValueOf(message, field, at));
+      for (int at = 0; at < reflection.FieldSize(message, &field); ++at)
+        array.push_back(ValueOf(message, field, at));
     } else if (!field.has_presence() || reflection.HasField(message, &field)) {
       object[field.name()] = ValueOf(message, field, -1);
     }
@@ -77,30 +97,158 @@ Json ObjectOf(const Message& message) {
   return object;
 }
 
-void AddLeaves(const std::string& name, const Json& value, std::vector<std::pair<std::string, std::string>>& leaves) {
+void AddLeaves(const std::string& name, const Json& value,
+               std::vector<std::pair<std::string, std::string>>& leaves) {
   if (value.is_object()) {
-    for (const auto& item : value.items()) AddLeaves(name.empty() ? item.key() : name + "." + item.key(), item.value(), leaves);
+    for (const auto& item : value.items())
+      AddLeaves(name.empty() ? item.key() : name + "." + item.key(), item.value(), leaves);
   } else if (value.is_array()) {
     for (size_t i = 0; i < value.size(); ++i) {
       const bool has_role = value[i].is_object() && !value[i].value("role", "").empty();
-      AddLeaves(Format("{}[{}]", name, has_role ? value[i].value("role", "") : std::to_string(i)), value[i], leaves);
+      AddLeaves(Format("{}[{}]", name, has_role ? value[i].value("role", "") : std::to_string(i)),
+                value[i], leaves);
     }
-  } else if (const std::string text = value.is_string() ? value.get<std::string>() : value.dump(); !text.empty() && text != "false") {
+  } else if (const std::string text = value.is_string() ? value.get<std::string>() : value.dump();
+             !text.empty() && text != "false") {
     leaves.emplace_back(name, text);
+  }
+}
+
+std::string Dump(const Json& json) {
+  return json.dump(2, ' ', true, Json::error_handler_t::replace) + "\n";
+}
+
+template <class Number>
+Number ReadInteger(const Json& value, const FieldDescriptor& field) {
+  if (value.is_number_unsigned() && std::in_range<Number>(value.get<uint64_t>()))
+    return value.get<Number>();
+  std::optional<int64_t> number;
+  if (value.is_number_integer() && !value.is_number_unsigned()) number = value.get<int64_t>();
+  if (value.is_string()) number = gemmrepro::ValueOf(VocabularyOf(field), value.get<std::string>());
+  if (!number || !std::in_range<Number>(*number))
+    throw Error("it is not a whole number in range, or the name of one");
+  return static_cast<Number>(*number);
+}
+
+double ReadReal(const Json& value) {
+  if (!value.is_string()) return value.get<double>();
+  const auto& text = value.get_ref<const std::string&>();
+  double number = 0;
+  if (std::from_chars(text.data(), text.data() + text.size(), number).ec != std::errc())
+    throw Error("it is not a number");
+  return number;
+}
+
+int ReadEnum(const Json& value, const FieldDescriptor& field) {
+  for (int i = 0; value.is_string() && i < field.enum_type()->value_count(); ++i) {
+    const int number = field.enum_type()->value(i)->number();
+    if (value.get<std::string>() == EnumWord(field.enum_type(), number)) return number;
+  }
+  return ReadInteger<int>(value, field);
+}
+
+std::string ReadString(const Json& value, const FieldDescriptor& field) {
+  const auto& text = value.get_ref<const std::string&>();
+  if (field.type() != FieldDescriptor::TYPE_BYTES) return text;
+  if (text.size() % 2 != 0 || text.find_first_not_of("0123456789abcdefABCDEF") != std::string::npos)
+    throw Error("it is not bytes in hex");
+  std::string bytes;
+  for (size_t at = 0; at < text.size(); at += 2)
+    bytes += static_cast<char>(std::stoi(text.substr(at, 2), nullptr, 16));
+  return bytes;
+}
+
+void ReadObject(const Json& object, Message& message, const std::string& path);
+
+void ReadValue(const Json& value, Message& message, const FieldDescriptor& field,
+               const std::string& path) {
+  const google::protobuf::Reflection& r = *message.GetReflection();
+  if (field.cpp_type() == FieldDescriptor::CPPTYPE_MESSAGE) {
+    return ReadObject(
+        value,
+        field.is_repeated() ? *r.AddMessage(&message, &field) : *r.MutableMessage(&message, &field),
+        path + ".");
+  }
+#define GEMMREPRO_PUT(kind, x) \
+  (field.is_repeated() ? r.Add##kind(&message, &field, x) : r.Set##kind(&message, &field, x))
+  try {
+    switch (field.cpp_type()) {
+      case FieldDescriptor::CPPTYPE_INT32:
+        return GEMMREPRO_PUT(Int32, ReadInteger<int32_t>(value, field));
+      case FieldDescriptor::CPPTYPE_INT64:
+        return GEMMREPRO_PUT(Int64, ReadInteger<int64_t>(value, field));
+      case FieldDescriptor::CPPTYPE_UINT32:
+        return GEMMREPRO_PUT(UInt32, ReadInteger<uint32_t>(value, field));
+      case FieldDescriptor::CPPTYPE_UINT64:
+        return GEMMREPRO_PUT(UInt64, ReadInteger<uint64_t>(value, field));
+      case FieldDescriptor::CPPTYPE_DOUBLE:
+        return GEMMREPRO_PUT(Double, ReadReal(value));
+      case FieldDescriptor::CPPTYPE_FLOAT:
+        return GEMMREPRO_PUT(Float, static_cast<float>(ReadReal(value)));
+      case FieldDescriptor::CPPTYPE_BOOL:
+        return GEMMREPRO_PUT(Bool, value.get<bool>());
+      case FieldDescriptor::CPPTYPE_ENUM:
+        return GEMMREPRO_PUT(EnumValue, ReadEnum(value, field));
+      default:
+        return GEMMREPRO_PUT(String, ReadString(value, field));
+    }
+  } catch (const Error& error) {
+    throw Error("{}: {}", path, error.what());
+  } catch (const Json::type_error&) {
+    throw Error("{}: it cannot be of type {}", path, value.type_name());
+  }
+}
+
+void ReadObject(const Json& object, Message& message, const std::string& path) {
+  if (!object.is_object()) throw Error("{}: it is not an object", path.substr(0, path.size() - 1));
+  for (const auto& item : object.items()) {
+    const std::string name = path + item.key();
+    const FieldDescriptor* field = message.GetDescriptor()->FindFieldByName(item.key());
+    if (field == nullptr) throw Error("{}: there is no such field", name);
+    if (field->is_repeated() != item.value().is_array())
+      throw Error("{}: it {} be a list", name, field->is_repeated() ? "must" : "cannot");
+    if (!field->is_repeated()) ReadValue(item.value(), message, *field, name);
+    for (size_t i = 0; field->is_repeated() && i < item.value().size(); ++i)
+      ReadValue(item.value()[i], message, *field, Format("{}[{}]", name, i));
   }
 }
 
 }  // namespace
 
+std::string ToJson(const Message& message, const std::string& key,
+                   const std::vector<std::string>& list) {
+  Json object = ObjectOf(message);
+  object[key] = list;
+  return Dump(object);
+}
+
+std::vector<std::string> FromJson(std::string_view text, Message& message, const std::string& key) {
+  constexpr int kMaxDepth = 32;
+  try {
+    Json object =
+        Json::parse(text, [](int depth, Json::parse_event_t /*event*/, const Json& /*value*/) {
+          if (depth > kMaxDepth) throw Error("the JSON is nested too deeply");
+          return true;
+        });
+    std::vector<std::string> list = object.value(key, std::vector<std::string>());
+    object.erase(key);
+    ReadObject(object, message, "");
+    return list;
+  } catch (const Json::exception& error) {
+    throw Error("the JSON is malformed: {}", std::string_view(error.what()).substr(0, 300));
+  }
+}
+
 std::string EnumWord(const google::protobuf::EnumDescriptor* type, int number) {
   const google::protobuf::EnumValueDescriptor* value = type->FindValueByNumber(number);
   if (value == nullptr) return std::to_string(number);
   std::string word = value->name().substr(type->name().size() + 1);
-  std::ranges::transform(word, word.begin(), [](unsigned char c) { return static_cast<char>(std::tolower(c)); });
+  std::ranges::transform(word, word.begin(),
+                         [](unsigned char c) { return static_cast<char>(std::tolower(c)); });
   return word;
 }
 
-std::string ToJson(const Message& message) { return ObjectOf(message).dump(2, ' ', true, Json::error_handler_t::replace) + "\n"; }
+std::string ToJson(const Message& message) { return Dump(ObjectOf(message)); }
 
 std::vector<std::pair<std::string, std::string>> Flatten(const Message& message) {
   std::vector<std::pair<std::string, std::string>> leaves;

@@ -17,12 +17,12 @@ find_package(Threads REQUIRED)
 find_program(PROTOC protoc REQUIRED)
 
 # Static, so that neither binary needs them from the machine that it runs on.
-foreach(name protobuf zstd z)
+foreach(name protobuf zstd z minizip)
   find_library(${name}_ARCHIVE lib${name}.a REQUIRED)
 endforeach()
 
 foreach(header google/protobuf/message.h zstd.h fmt/core.h protozero/pbf_writer.hpp CLI/CLI.hpp
-        nlohmann/json.hpp)
+        nlohmann/json.hpp minizip/zip.h)
   string(MAKE_C_IDENTIFIER ${header} name)
   find_path(${name}_FOLDER ${header} REQUIRED)
   # After the compiler's own, which may belong to an older glibc.

@@ -1,0 +1,207 @@
+#include "replay/cli/exchange_commands.h"
+
+#include <filesystem>
+
+#include "core/base/error.h"
+#include "proto/convert.h"
+#include "replay/cli/console.h"
+#include "replay/cli/input.h"
+#include "replay/export/exports.h"
+#include "replay/import/harvest.h"
+#include "replay/report/exchange.pb.h"
+#include "replay/report/json.h"
+#include "replay/share/forms.h"
+#include "replay/share/post.h"
+
+namespace gemmrepro {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr int64_t kLargestAttachment = 25'000'000;
+constexpr int kListedCalls = 20;
+constexpr std::string_view kHowToRecord =
+    "To get the whole call, run the program under: gemmrepro record -- COMMAND";
+
+Bundle OpenForExchange(const ExchangeArguments& arguments) {
+  Bundle bundle = OpenInput(arguments.file);
+  if (!arguments.strip) {
+    bundle.RequireWhole();
+    return bundle;
+  }
+  pb::Manifest manifest = bundle.manifest();
+  manifest.clear_operands();
+  return Rewritten(bundle, manifest);
+}
+
+// To the file, or to stdout if there is none.
+void Deliver(const ExchangeArguments& arguments, const std::string& text) {
+  if (arguments.output.empty() || arguments.output == "-") return Print(text);
+  CheckOutput(arguments.file, arguments.output);
+  WriteWholeFile(arguments.output, text);
+}
+
+std::string Attach(const ExchangeArguments& arguments, const Bundle& bundle, const Post& post) {
+  const std::string stem =
+      arguments.file == "-" ? "call" : fs::path(arguments.file).stem().string();
+  std::string path = arguments.output.empty() ? stem + ".zip" : arguments.output;
+  CheckOutput(arguments.file, path);
+  AtomicFile zip(path, bundle.HasInputs() ? 0600 : 0666);
+  WriteZip(bundle, post.markdown, zip.file());
+  const int64_t size = zip.file().Size();
+  zip.Commit();
+  Warn(Format("wrote {} ({}); attach it to the post", path, RoundBytes(size)));
+  if (size > kLargestAttachment)
+    Warn(
+        "that is past GitHub's limit of 25 MB; minimize the call, or drop its operands with "
+        "--strip");
+  return path;
+}
+
+// Under a name that no other file has.
+void Save(const Bundle& bundle, const std::string& folder, int& number, pb::Imported& result) {
+  fs::create_directories(folder);
+  const pb::Call& call = bundle.subject().call();
+  std::string path;
+  do {
+    path = (fs::path(folder) / Format("{:04}-{}-{}x{}x{}{}", ++number, SourceName(call.entry()),
+                                      call.m(), call.n(), call.k(), kExtension))
+               .string();
+  } while (fs::exists(path));
+  bundle.SaveWith(bundle.manifest(), path);
+  pb::Imported::Bundle& entry = *result.add_bundles();
+  entry.set_file(Printable(path));
+  *entry.mutable_call() = call;
+  *entry.mutable_observed() = bundle.subject().observed();
+  entry.set_occurrences(bundle.manifest().occurrences());
+}
+
+Harvest HarvestOf(const ExchangeArguments& arguments, std::optional<Input>& input,
+                  std::set<std::string>& used) {
+  if (input) return Import([&](std::span<char> into) { return input->Read(into); });
+  Harvest harvest;
+  harvest.Add(DraftByHand(arguments.call));
+  used = {"m", "n", "k"};
+  return harvest;
+}
+
+Document DocumentOf(const pb::Imported& result, const std::string& folder) {
+  Document document{.headline =
+                        Format("Wrote {} to {}.", Count(result.bundles_size(), "bundle"), folder)};
+  const pb::Imported::Bundle* first_failure = nullptr;
+  for (const pb::Imported::Bundle& x : result.bundles()) {
+    const bool failed = x.observed().status() != 0 || x.observed().has_algorithms_found();
+    if (failed && first_failure == nullptr) first_failure = &x;
+    if (std::ssize(document.sections) >= kListedCalls) continue;
+    Section& section =
+        document.sections.emplace_back("Call", CallText(x.call()), Facts{{"file", x.file()}});
+    if (x.observed().status() != 0)
+      section.facts.emplace_back("status", StatusName(x.observed().status()));
+    if (x.occurrences() > 1) section.facts.emplace_back("seen", Count(x.occurrences(), "time"));
+    if (const auto& names = x.call().assumed(); !names.empty())
+      section.facts.emplace_back("assumed", Join({names.begin(), names.end()}, ", "));
+  }
+  if (result.bundles_size() > kListedCalls)
+    document.sections.push_back(
+        {"And", Count(result.bundles_size() - kListedCalls, "more call"), {}});
+  document.next_command =
+      "gemmrepro replay " +
+      ShellWord((first_failure != nullptr ? *first_failure : result.bundles(0)).file());
+  return document;
+}
+
+}  // namespace
+
+int RunShare(const ExchangeArguments& arguments) {
+  const Bundle bundle = OpenForExchange(arguments);
+  const Post post = arguments.zip ? PostForZip(bundle) : PostWithBlock(bundle);
+  pb::Shared result;
+  result.set_command("share");
+  result.set_post(post.markdown);
+  for (const std::string& fact : Revealed(post.manifest)) result.add_reveals(fact);
+  for (const std::string& part : post.left_out) result.add_left_out(part);
+  if (arguments.zip) result.set_output(Printable(Attach(arguments, bundle, post)));
+  const std::string text = arguments.json ? ToJson(result) : post.markdown;
+  if (arguments.zip)
+    Print(text);
+  else
+    Deliver(arguments, text);
+  if (!post.left_out.empty())
+    Warn(Format("to fit a post, the bundle in it is without {}; --zip keeps everything",
+                Enumerate(post.left_out)));
+  pb::Manifest shown = bundle.manifest();
+  if (post.manifest.operands_size() == 0) shown.clear_operands();
+  Warn("this reveals " + Join(Revealed(shown), "; "));
+  return 0;
+}
+
+int RunImport(const ExchangeArguments& arguments) {
+  const std::string folder = arguments.output.empty() ? "gemmrepro-out" : arguments.output;
+  std::optional<Input> input;
+  if (!arguments.file.empty()) input.emplace(arguments.file);
+  pb::Imported result;
+  result.set_command("import");
+  std::set<std::string> used;
+  int number = 0;
+  if (input && input->HoldsBundle()) {
+    Save(input->TakeBundle(), folder, number, result);
+  } else {
+    Harvest harvest = HarvestOf(arguments, input, used);
+    for (Draft& draft : harvest.drafts) {
+      pb::Manifest manifest = Complete(std::move(draft), arguments.call, used);
+      if (!input) manifest.set_source(pb::SOURCE_MADE_BY_HAND);
+      if (harvest.environment.frameworks_size() > 0)
+        *manifest.mutable_environment() = harvest.environment;
+      try {
+        Validate(manifest);
+      } catch (const Error& error) {
+        harvest.Refuse(Format("a call is impossible: {}", error.what()));
+        continue;
+      }
+      Save(Bundle::Make(manifest), folder, number, result);
+    }
+    for (const auto& [reason, count] : harvest.refusals)
+      result.add_refusals(
+          Printable(count > 1 ? Format("{} ({} times)", reason, Digits(count)) : reason));
+  }
+  for (const std::string& refusal : result.refusals()) Warn("not imported: " + refusal);
+  if (result.bundles().empty()) {
+    if (!input) throw Error("these flags describe no call");
+    throw Error("{}: it holds no {}. {}", input->name(),
+                result.refusals().empty() ? "message of PyTorch, cuBLAS log or TunableOp row"
+                                          : "call with its whole shape",
+                kHowToRecord);
+  }
+  if (!result.refusals().empty()) Warn(kHowToRecord);
+  for (const auto& [name, value] : arguments.call) {
+    if (!used.contains(name))
+      Warn(
+          Format("--{} was not used: flags set only what the text lacks. To change more, edit the "
+                 "output of export --to json",
+                 name));
+  }
+  if (arguments.json)
+    Print(ToJson(result));
+  else
+    PrintDocument(DocumentOf(result, folder));
+  return 0;
+}
+
+int RunExport(const ExchangeArguments& arguments) {
+  const Bundle bundle = OpenForExchange(arguments);
+  if (arguments.to == "json") {
+    Deliver(arguments, EditableJson(bundle));
+  } else if (arguments.to == "npy") {
+    if (arguments.output.empty()) throw Error("--to npy needs a folder: add -o DIR");
+    for (const std::string& path : WriteNpyFiles(bundle, arguments.output))
+      Print(Printable(path) + "\n");
+  } else {
+    const Source source =
+        arguments.to == "cuda" ? CudaSource(bundle.manifest()) : TorchScript(bundle.manifest());
+    Deliver(arguments, source.text);
+    for (const std::string& caveat : source.caveats) Warn(caveat);
+  }
+  return 0;
+}
+
+}  // namespace gemmrepro

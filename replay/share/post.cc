@@ -1,0 +1,187 @@
+#include "replay/share/post.h"
+
+#include <algorithm>
+#include <array>
+
+#include "core/base/error.h"
+#include "replay/diagnose/verdict.h"
+#include "replay/report/document.h"
+#include "replay/share/block.h"
+#include "replay/share/forms.h"
+
+namespace gemmrepro {
+namespace {
+
+constexpr size_t kShortPost = 3000;
+constexpr size_t kLongPost = 30000;
+constexpr size_t kLeastProse = 1100;
+constexpr size_t kLongestLine = 240;
+
+struct Saving {
+  std::string_view what;
+  void (*apply)(pb::Manifest&);
+};
+
+// In the order in which they are given up.
+constexpr auto kSavings = std::to_array<Saving>({
+    {"the operands", [](pb::Manifest& x) { x.clear_operands(); }},
+    {"the bisection's single trials",
+     [](pb::Manifest& x) {
+       if (!x.has_findings()) return;
+       pb::Findings& findings = *x.mutable_findings();
+       findings.clear_probes();
+       findings.clear_workspace();
+       if (findings.has_algorithms()) findings.mutable_algorithms()->clear_grid();
+     }},
+    {"the backtrace", [](pb::Manifest& x) { x.clear_backtrace(); }},
+    {"the bisection's findings", [](pb::Manifest& x) { x.clear_findings(); }},
+    {"the labels and notes",
+     [](pb::Manifest& x) {
+       x.clear_notes();
+       for (pb::Event& event : *x.mutable_events()) event.mutable_observed()->clear_label();
+     }},
+    {"the other calls",
+     [](pb::Manifest& x) {
+       x.mutable_events()->SwapElements(0, static_cast<int>(x.subject()));
+       x.mutable_events()->DeleteSubrange(1, x.events_size() - 1);
+       x.set_subject(0);
+     }},
+    {"the environment", [](pb::Manifest& x) { x.clear_environment(); }},
+});
+
+size_t LimitFor(const pb::Manifest& manifest) {
+  return manifest.events_size() == 1 && manifest.operands_size() == 0 ? kShortPost : kLongPost;
+}
+
+void Clip(std::string& text) {
+  text = Printable(text);
+  if (text.size() > kLongestLine) text = text.substr(0, kLongestLine) + "...";
+}
+
+// No run of backticks in the text can close the fence.
+std::string Fenced(const std::string& text) {
+  std::string fence = "```";
+  while (Contains(text, fence)) fence += '`';
+  return Format("{0}text\n{1}{0}\n", fence, text);
+}
+
+// Takes a line from the wordiest section; the findings' details go first. False if none is left.
+bool Shorten(Document& document) {
+  std::vector<Section>& sections = document.sections;
+  constexpr std::array<std::string_view, 5> kKept = {"Verdict", "Call", "Machine", "Bisected",
+                                                     "Workaround"};
+  const auto extra = std::find_if(sections.rbegin(), sections.rend(), [&](const Section& x) {
+    return std::ranges::count(kKept, x.title) == 0;
+  });
+  if (extra != sections.rend()) {
+    sections.erase(std::next(extra).base());
+    return true;
+  }
+  if (sections.empty()) return false;
+  Section& wordiest =
+      *std::ranges::max_element(sections, {}, [](const Section& x) { return x.facts.size(); });
+  if (wordiest.facts.empty())
+    sections.pop_back();
+  else
+    wordiest.facts.pop_back();
+  return true;
+}
+
+// Only gemmrepro's own words stand outside the fence.
+std::string Prose(const pb::Manifest& manifest, size_t room) {
+  const pb::Report report = ReportOn("share", "post.txt", manifest);
+  const std::string title = Format("**cuBLAS: `{}`**\n\n", CallText(report.call()));
+  Document document = DocumentOf(report);
+  document.next_command.clear();
+  Clip(document.headline);
+  for (Section& section : document.sections) {
+    Clip(section.lead);
+    section.facts.resize(std::min<size_t>(section.facts.size(), 40));
+    for (auto& [name, value] : section.facts) {
+      Clip(name);
+      Clip(value);
+    }
+  }
+  std::string prose;
+  do {
+    std::string text = TerminalText(document, false);
+    // A label must not pass for the block.
+    if (HoldsBlock(text)) std::ranges::replace(text, '{', '(');
+    prose = title + Fenced(text);
+  } while (prose.size() > room && Shorten(document));
+  return prose.size() <= room ? prose : title;
+}
+
+// Empty if it would be longer than any post.
+std::string BlockOf(const Bundle& bundle, const pb::Manifest& manifest) {
+  if (manifest.operands_size() > 0 && bundle.file().Size() > static_cast<int64_t>(kLongPost))
+    return "";
+  const Bundle small = Rewritten(bundle, manifest);
+  const std::string block = Format(
+      "\nTo run the call again, save this whole post as `post.txt`, then `gemmrepro replay "
+      "post.txt`.\n\n{}",
+      Fenced(TextBlock(small.file().ReadAt(0, small.file().Size()))));
+  return block.size() + kLeastProse <= kLongPost ? block : "";
+}
+
+}  // namespace
+
+Post PostWithBlock(const Bundle& bundle) {
+  Post post{.manifest = bundle.manifest()};
+  std::string block = BlockOf(bundle, post.manifest);
+  const auto fits = [&] {
+    return !block.empty() && block.size() + kLeastProse <= LimitFor(post.manifest);
+  };
+  for (const Saving& saving : kSavings) {
+    if (fits()) break;
+    const size_t before = post.manifest.ByteSizeLong();
+    saving.apply(post.manifest);
+    if (post.manifest.ByteSizeLong() >= before) continue;
+    post.left_out.emplace_back(saving.what);
+    block = BlockOf(bundle, post.manifest);
+  }
+  if (block.empty())
+    throw Error("{}: the call is too large for a post; attach it with --zip", bundle.name());
+  post.markdown =
+      Prose(bundle.manifest(), (fits() ? LimitFor(post.manifest) : kLongPost) - block.size()) +
+      block;
+  return post;
+}
+
+Post PostForZip(const Bundle& bundle) {
+  const std::string ending =
+      "\nTo run the call again, download the attached zip file, then `gemmrepro replay "
+      "FILE.zip`.\n";
+  return {Prose(bundle.manifest(), LimitFor(bundle.manifest()) - ending.size()) + ending,
+          bundle.manifest(),
+          {}};
+}
+
+std::vector<std::string> Revealed(const pb::Manifest& manifest) {
+  std::vector<std::string> facts = {"the shapes, types and settings of " +
+                                    Count(manifest.events_size(), "call")};
+  const auto add = [&](bool holds, const char* fact) {
+    if (holds) facts.emplace_back(fact);
+  };
+  const std::array environments = {&manifest.environment(), &manifest.findings().environment()};
+  add(std::ranges::any_of(environments,
+                          [](const auto* x) {
+                            return x->gpus_size() + x->libraries_size() + x->frameworks_size() > 0;
+                          }),
+      "the GPU model, software versions and masked library paths");
+  add(std::ranges::any_of(environments, [](const auto* x) { return x->variables_size() > 0; }),
+      "CUDA's and cuBLAS's environment variables");
+  add(manifest.backtrace_size() > 0 || !manifest.process().faulting_kernel().empty(),
+      "names of the program's functions and libraries");
+  add(std::ranges::any_of(manifest.events(),
+                          [](const pb::Event& x) { return !x.observed().label().empty(); }),
+      "your labels");
+  add(std::ranges::any_of(
+          manifest.events(),
+          [](const pb::Event& x) { return x.observed().judgement().has_first_bad(); }),
+      "the value of one wrong output element");
+  add(manifest.operands_size() > 0, "THE VALUES OF THE OPERANDS (--strip drops them)");
+  return facts;
+}
+
+}  // namespace gemmrepro

@@ -1,0 +1,49 @@
+"""How fast, and in how much memory, `gemmrepro import` reads long logs from a pipe."""
+
+import argparse
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+LOGS = ["torch-lt2.log", "torch-lt5.log", "torch-cublas.log"]
+
+
+def measure(program: Path, sample: bytes, size: int) -> str:
+    chunk = sample * (2**20 // len(sample) + 1)
+    repeats = -(-size // len(chunk))
+    with tempfile.TemporaryDirectory() as out:
+        start = time.monotonic()
+        command: list[str | Path] = [program, "import", "-", "--out", out]
+        with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL) as process:
+            assert process.stdin is not None
+            for _ in range(repeats):
+                process.stdin.write(chunk)
+            process.stdin.close()
+            _, status, usage = os.wait4(process.pid, 0)
+        seconds = time.monotonic() - start
+    if status != 0:
+        sys.exit("the import failed")
+    megabytes = repeats * len(chunk) / 1e6
+    return (
+        f"{megabytes / seconds:.0f} MB/s, {megabytes / (usage.ru_utime + usage.ru_stime):.0f} MB "
+        f"per CPU second, {usage.ru_maxrss * 1024 / 1e6:.0f} MB of memory"
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--build", type=Path, default=ROOT / "build")
+    parser.add_argument("--megabytes", type=int, default=1000)
+    options = parser.parse_args()
+    for name in LOGS:
+        sample = (ROOT / "tests/data/pasted" / name).read_bytes()
+        result = measure(options.build / "bin/gemmrepro", sample, options.megabytes * 10**6)
+        print(f"{name:18}{result}", flush=True)
+
+
+if __name__ == "__main__":
+    main()
