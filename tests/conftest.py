@@ -80,7 +80,7 @@ class Stack:
         return self.run(self.program, *args, env=env, **options)
 
     def json(self, *args, env=None):
-        process = self.gemmrepro(*args, "--json", env=env)
+        process = self.gemmrepro(args[0], "--json", *args[1:], env=env)
         assert process.stdout, process.stderr
         result = json.loads(process.stdout)
         assert result["exit_code"] == process.returncode, process.stderr

@@ -30,7 +30,8 @@ void AddWorkspaceRival(const Journal& journal, Incident& incident) {
   const uint64_t workspace = subject.call.pointers[Role::workspace].address;
   const std::vector<Event> events = journal.Events();
   const auto rival = std::find_if(events.rbegin(), events.rend(), [&](const Event& other) {
-    return other.call.pointers[Role::workspace].address == workspace && other.observed.stream != subject.observed.stream;
+    return other.call.pointers[Role::workspace].address == workspace &&
+           other.observed.stream != subject.observed.stream;
   });
   if (workspace == 0 || rival == events.rend()) return;
   incident.events = {*rival, subject};
@@ -121,7 +122,7 @@ ContextState Engine::Observe(const Invocation& invocation, ThreadState& thread) 
   observed.error_before = context.sticky_error;
   if (IsGemm(entry)) {
     call.in_graph_capture = context.capturing;
-    ProbeBuffers(cuda, call);
+    thread.bounds.Probe(cuda, call);
   }
   Meet(thread, context);
   if (context.context == nullptr) return context;
@@ -198,7 +199,7 @@ void Engine::FireTriggers(const Event& event, const Options& options, bool chose
   if (incident.trigger == TRIGGER_NONE ||
       !reporter_.IsNew(SignatureOf(incident.trigger, SignatureOf(event.call), observed.status)))
     return;
-    incident.events = {event};
+  incident.events = {event};
   if (incident.trigger == TRIGGER_WRONG_RESULT) AddWorkspaceRival(reporter_.journal(), incident);
   complete(incident);
   reporter_.Report(std::move(incident), options);
@@ -255,6 +256,7 @@ int Engine::Record(const Invocation& invocation) {
       if (Engine* engine = IfStarted()) engine->Finish();
     });
   }
+  if (IsGemm(invocation.entry)) thread->bounds.Leave();
   return observed.status;
 }
 

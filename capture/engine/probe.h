@@ -1,7 +1,6 @@
 // Questions to the driver that neither wait, touch device memory nor consume an error.
 #pragma once
 
-#include "core/call/call.h"
 #include "core/cuda/driver.h"
 
 namespace gemmrepro {
@@ -14,10 +13,6 @@ struct ContextState {
 };
 
 ContextState ProbeContext(const Driver& cuda, CUstream stream);
-// Fills in the memory kind and the bounds of a pointer to `bytes` bytes.
-void ProbePointer(const Driver& cuda, Pointer& pointer, int64_t bytes);
-// Does that for every buffer, and reads the scalars that are on the host. `cuda` may be null.
-void ProbeBuffers(const Driver* cuda, Call& call);
 // -1 where the driver does not say.
 int64_t FreeMemory(const Driver& cuda);
 // Waits a bounded time for the context's work, and returns its sticky error. For the end of the

@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "capture/engine/bounds.h"
 #include "capture/engine/describer.h"
 #include "capture/journal/incident.h"
 #include "capture/journal/options.h"
@@ -22,6 +23,7 @@ struct ThreadState {
 
   Event event;
   Describer describer;
+  Bounds bounds;
   Seen seen;
   std::vector<std::string> labels;
   decltype(Observed::label) label;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "capture/engine/bounds.h"
 #include "capture/engine/probe.h"
 #include "core/call/geometry.h"
 #include "core/cuda/transfer.h"
@@ -43,11 +44,12 @@ void Watch::ReadIndirectArguments() {
     const int64_t count = ShapeOf(call, role).batch;
     if (!IsPointerArray(call, role) || count <= 0 || count > kMaxArrayElements) continue;
     if (!call.pointers[role] || IsOutOfBounds(call.pointers[role], ExtentOf(call, role))) continue;
+    Bounds bounds;
     std::vector<uint64_t> addresses(count);
     DownloadBytes(queue_, addresses.data(), call.pointers[role].address, count * 8);
     const int64_t bytes = ExtentOf(ShapeOf(call, role)).high;
     for (const uint64_t address : addresses)
-      ProbePointer(queue_.cuda, call.elements[role].emplace_back(Pointer{.address = address}),
+      bounds.Probe(queue_.cuda, call.elements[role].emplace_back(Pointer{.address = address}),
                    bytes);
   }
 }
@@ -184,7 +186,7 @@ std::optional<Incident> Watch::After() {
   observed.synchronized = waits_ && (healthy || observed.error_after != 0);
   const bool ran = healthy && observed.status == status::kSuccess;
   std::optional<Incident> incident = ran ? Examine() : std::nullopt;
-  if (turn_ != Verifier::Turn::kSkip)
+  if (turn_ != Verifier::Turn::kSkip && ran)
     watchers_.verifier.Account(turn_, seconds_ + Now() - start, ran && judges_);
   return incident;
 }

@@ -51,7 +51,8 @@ void NoteModules() {
     const bool of_system = module.path.starts_with("/lib") ||
                            module.path.starts_with("/usr/lib/x86_64") ||
                            !Contains(module.path, "/");
-    if (identity.recorder != 0 && Engine::IfStarted() == nullptr && (is_cuda(module) || !of_system))
+    if (identity.recorder != 0 &&
+        (is_cuda(module) || (Engine::IfStarted() == nullptr && !of_system)))
       run.AddFact("module", module.path);
   }
 }

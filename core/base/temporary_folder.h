@@ -13,7 +13,8 @@ namespace gemmrepro {
 class TemporaryFolder {
  public:
   TemporaryFolder() : path_(std::filesystem::temp_directory_path() / "gemmrepro-XXXXXX") {
-    if (mkdtemp(path_.data()) == nullptr) throw Error("cannot create {}: {}", path_, ErrnoText(errno));
+    if (mkdtemp(path_.data()) == nullptr)
+      throw Error("cannot create {}: {}", path_, ErrnoText(errno));
   }
   TemporaryFolder(const TemporaryFolder&) = delete;
   TemporaryFolder& operator=(const TemporaryFolder&) = delete;

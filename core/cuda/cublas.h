@@ -58,7 +58,7 @@ using LogCallback = void(int level, const char* function, const char* message);
   X(cublasLtMatmulAlgoConfigGetAttribute, GetAttribute)                                   \
   X(cublasLtMatmulAlgoConfigSetAttribute, SetAttribute)                                   \
   X(cublasLtLoggerSetCallback, int(LogCallback*))                                         \
-  X(cublasLtLoggerSetFile, int(void*))                                             \
+  X(cublasLtLoggerSetFile, int(void*))                                                    \
   X(cublasLtLoggerSetLevel, int(int))
 
 // The settings that a classic handle holds, with the names of their getters and setters.

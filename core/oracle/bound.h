@@ -60,7 +60,7 @@ GEMMREPRO_SHARED_COLD Bound BoundOfProduct(const Problem& p, Position at, double
     spread.Add(a.re * b.re, (Magnitude(a) + t.input_floor) * (Magnitude(b) + t.input_floor),
                ends_block);
     largest_input = fmax(largest_input, fmax(Magnitude(a), Magnitude(b)));
-        ++terms;
+    ++terms;
     if (only_overflow && spread.absolute > t.range) return {.may_overflow = true};
   }
   const bool complex = p.a.imaginary != 0;

@@ -183,9 +183,13 @@ struct ProductJob {
       const bool plain = others == 0 && alpha.im == 0 && GrainOf(alpha.re) == fabs(alpha.re);
       if (p.a && p.b && Magnitude(alpha) != 0)
         bound = BoundOfProduct(p, at, Magnitude(alpha), others, plain, !IsFinite(got));
-      const double size = (Magnitude(alpha) != 0 ? Magnitude(alpha) * Magnitude(product) : 0) + others;
-      const bool staged = !plain || p.Has(epilogue::kGelu | epilogue::kDGelu | epilogue::kAux) || p.d_scale.values;
-      bound = bound.Scaled(1, p.tolerance.scaling * size + (staged ? p.tolerance.staging * (size + p.tolerance.staging_floor) : 0));
+      const double size =
+          (Magnitude(alpha) != 0 ? Magnitude(alpha) * Magnitude(product) : 0) + others;
+      const bool staged =
+          !plain || p.Has(epilogue::kGelu | epilogue::kDGelu | epilogue::kAux) || p.d_scale.values;
+      bound = bound.Scaled(
+          1, p.tolerance.scaling * size +
+                 (staged ? p.tolerance.staging * (size + p.tolerance.staging_floor) : 0));
       bound.may_overflow |= staged && size > FormatOf(p.d.type).largest;
     }
     if (p.Has(epilogue::kAux) && p.Has(epilogue::kRelu | epilogue::kGelu))

@@ -11,7 +11,16 @@ namespace gemmrepro {
 // Writes small integers. A(i, l) has the sign r(i) s(l) and B(l, j) the sign s(l) c(j), so the
 // terms of one element share a sign: none can be lost or doubled without changing the sum.
 struct FillJob {
-  enum Pattern : uint8_t { kSentinel, kLeft, kRight, kSigned, kPositive, kConstant, kMask, kFractions };
+  enum Pattern : uint8_t {
+    kSentinel,
+    kLeft,
+    kRight,
+    kSigned,
+    kPositive,
+    kConstant,
+    kMask,
+    kFractions
+  };
 
   View view;
   Pattern pattern = kSentinel;
@@ -28,7 +37,10 @@ struct FillJob {
     if (pattern == kLeft && (at.i + at.j) % period != phase) return {};
     const uint64_t noise = Mix(Mix(seed + (static_cast<uint64_t>(at.batch) << 32) + at.i) + at.j);
     if (pattern == kConstant) return {largest};
-    if (pattern == kFractions) return Value{static_cast<double>(static_cast<int32_t>(noise)), static_cast<double>(static_cast<int32_t>(noise >> 32))} * (largest * 0x1.000001p-31);
+    if (pattern == kFractions)
+      return Value{static_cast<double>(static_cast<int32_t>(noise)),
+                   static_cast<double>(static_cast<int32_t>(noise >> 32))} *
+             (largest * 0x1.000001p-31);
     if (pattern == kMask) return {static_cast<double>((flipped ? ~noise : noise) & 0xFF)};
     // The real part of a complex number is the larger, so every product's is positive.
     const auto step =

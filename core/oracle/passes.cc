@@ -91,7 +91,12 @@ bool NeedsBoundedPass(const CallRecord& part) {
 }
 
 std::vector<Pass> PlanPasses(const CallRecord& part, Coverage coverage, bool bounded_first) {
-  if (coverage == Coverage::kRough) return {{.largest_b = 0, .fractions = true, .exact = false, .alpha = part.alpha, .beta = part.beta}};
+  if (coverage == Coverage::kRough)
+    return {{.largest_b = 0,
+             .fractions = true,
+             .exact = false,
+             .alpha = part.alpha,
+             .beta = part.beta}};
   std::vector<Pass> passes;
   if (bounded_first) {
     // Three terms keep the sums where GELU bends, and far from overflow under a large alpha.

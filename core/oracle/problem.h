@@ -31,10 +31,10 @@ struct Tolerance {
   double input_floor = 0;   // Inputs below this lose precision as subnormals.
   double underflow = 0;     // Absolute error of one addition.
   double scaling = 0;       // Relative error of one step of the epilogue.
-    double staging = 0;       // Relative error of passing through C's type between those steps.
+  double staging = 0;       // Relative error of passing through C's type between those steps.
   double staging_floor = 0;
-  double reduction = 0;     // Error of split-K partial sums kept in D's type, over their size.
-  double range = 0;         // The largest partial sum that is sure to be finite.
+  double reduction = 0;  // Error of split-K partial sums kept in D's type, over their size.
+  double range = 0;      // The largest partial sum that is sure to be finite.
 };
 
 struct Problem {

@@ -65,7 +65,7 @@ Tolerance ToleranceOf(const CallRecord& part) {
                         : accumulator == type::kF16 ? 0x1p-24
                                                     : PowerOfTwo(1 - format.bias);
   tolerance.scaling = 8 * UnitRoundoff(InfoOf(part[Setting::scale_type]).real);
-    // Some kernels round the product to a narrow type before they add C, and again before the bias.
+  // Some kernels round the product to a narrow type before they add C, and again before the bias.
   const int staged = InfoOf(ShapeOf(part, Role::c).type).real;
   tolerance.staging = 2 * UnitRoundoff(staged);
   tolerance.staging_floor = PowerOfTwo(1 - FormatOf(staged).bias);

@@ -22,8 +22,11 @@ namespace {
 
 constexpr double kMinimizeBudget = 15;
 
-PoolOptions PoolOptionsOf(const BundleArguments& arguments, const Bundle& bundle, size_t library = 0) {
-  PoolOptions options{.cublas = arguments.cublas.empty() ? "" : arguments.cublas[library], .device = arguments.device, .recorded = bundle.manifest().environment()};
+PoolOptions PoolOptionsOf(const BundleArguments& arguments, const Bundle& bundle,
+                          size_t library = 0) {
+  PoolOptions options{.cublas = arguments.cublas.empty() ? "" : arguments.cublas[library],
+                      .device = arguments.device,
+                      .recorded = bundle.manifest().environment()};
   if (arguments.timeout > 0) options.timeout_seconds = arguments.timeout;
   return options;
 }
@@ -70,9 +73,11 @@ int RunInspect(const BundleArguments& arguments) {
 int RunReplay(const BundleArguments& arguments) {
   const Bundle bundle = OpenInput(arguments.file);
   pb::Report report = ReportOn("replay", arguments.file, bundle.manifest());
-  Pool pool(arguments.repeat > 1 ? WithSpares(PoolOptionsOf(arguments, bundle)) : PoolOptionsOf(arguments, bundle));
+  Pool pool(arguments.repeat > 1 ? WithSpares(PoolOptionsOf(arguments, bundle))
+                                 : PoolOptionsOf(arguments, bundle));
   Replay(pool, bundle, arguments.repeat, report);
-  if (report.outcome().result() == pb::RESULT_DEVICE_FAULT) report.mutable_outcome()->set_kernel(FaultingKernel(arguments, bundle, report.event()));
+  if (report.outcome().result() == pb::RESULT_DEVICE_FAULT)
+    report.mutable_outcome()->set_kernel(FaultingKernel(arguments, bundle, report.event()));
   return PrintReport(report, arguments.json);
 }
 
@@ -84,7 +89,8 @@ int RunBisect(const BundleArguments& arguments) {
   BisectOptions options{.budget_seconds = arguments.budget, .exhaustive = arguments.exhaustive};
   for (size_t i = 1; i < arguments.cublas.size(); ++i) {
     FindCublas(arguments.cublas[i]);
-    options.other_libraries.emplace_back([&, i] { return std::make_unique<Pool>(PoolOptionsOf(arguments, bundle, i)); });
+    options.other_libraries.emplace_back(
+        [&, i] { return std::make_unique<Pool>(PoolOptionsOf(arguments, bundle, i)); });
   }
   Pool pool(WithSpares(PoolOptionsOf(arguments, bundle)));
   if (arguments.timeout <= 0) pool.set_timeout(10);
@@ -96,7 +102,9 @@ int RunBisect(const BundleArguments& arguments) {
   Experiment experiment(pool, bundle, report.event());
   {
     ProgressBar bar;
-    options.progress = [&](std::string_view phase, double done, double left) { bar.Show(phase, done, left); };
+    options.progress = [&](std::string_view phase, double done, double left) {
+      bar.Show(phase, done, left);
+    };
     *report.mutable_findings() = Bisect(experiment, options);
   }
   *report.mutable_outcome() = report.findings().baseline();
@@ -130,10 +138,14 @@ int RunMinimize(const BundleArguments& arguments) {
     return PrintReport(report, arguments.json);
   }
   CatchInterrupts();
-  const double budget = arguments.budget > 0 ? arguments.budget : KillsWorker(report.outcome()) ? 2 * kMinimizeBudget : kMinimizeBudget;
+  const double budget = arguments.budget > 0            ? arguments.budget
+                        : KillsWorker(report.outcome()) ? 2 * kMinimizeBudget
+                                                        : kMinimizeBudget;
   const Minimized small = [&] {
     ProgressBar bar;
-    experiment.on_progress = [&, start = Now()] { bar.Show("shrinking", (Now() - start) / budget, start + budget - Now()); };
+    experiment.on_progress = [&, start = Now()] {
+      bar.Show("shrinking", (Now() - start) / budget, start + budget - Now());
+    };
     Minimized result = Minimize(experiment, report.outcome(), budget);
     experiment.on_progress = nullptr;
     return result;
@@ -146,7 +158,10 @@ int RunMinimize(const BundleArguments& arguments) {
   ForgetInterrupt();
   Pool fresh(PoolOptionsOf(arguments, bundle));
   Replay(fresh, written, 1, result);
-  if (!SameFailure(report.outcome(), result.outcome())) Warn("the smaller call did not fail in the same way when it was replayed: the failure may be flaky");
+  if (!SameFailure(report.outcome(), result.outcome()))
+    Warn(
+        "the smaller call did not fail in the same way when it was replayed: the failure may be "
+        "flaky");
   result.set_output(Printable(arguments.output));
   *result.mutable_original() = report.manifest().events(report.event()).call();
   result.mutable_changes()->Add(small.changes.begin(), small.changes.end());
@@ -161,16 +176,21 @@ int RunDiff(const std::string& first, const std::string& second, bool json) {
   Document document{.headline = "The bundles agree in call, algorithm, environment and outcome."};
   std::vector<std::string> areas;
   for (pb::Difference& x : BundleDifferences(a.manifest(), b.manifest())) {
-    if (areas.empty() || areas.back() != x.area()) document.sections.push_back({areas.emplace_back(x.area()), "", {}});
-    document.sections.back().facts.emplace_back(x.name(), Format("{}  ->  {}", x.first().empty() ? "(none)" : x.first(), x.second().empty() ? "(none)" : x.second()));
+    if (areas.empty() || areas.back() != x.area())
+      document.sections.push_back({areas.emplace_back(x.area()), "", {}});
+    document.sections.back().facts.emplace_back(
+        x.name(), Format("{}  ->  {}", x.first().empty() ? "(none)" : x.first(),
+                         x.second().empty() ? "(none)" : x.second()));
     *report.add_differences() = std::move(x);
   }
   if (!areas.empty()) {
     document.headline = Format("The bundles differ in {}.", Enumerate(areas));
     document.mood = 2;
   }
-  if (json) Print(ToJson(report));
-  else PrintDocument(document);
+  if (json)
+    Print(ToJson(report));
+  else
+    PrintDocument(document);
   return 0;
 }
 

@@ -25,7 +25,8 @@ std::string CaptureLibrary() {
     const fs::path library = (folder / place / "libgemmrepro.so").lexically_normal();
     if (fs::exists(library)) return library;
   }
-  throw Error("libgemmrepro.so is missing from {}", (folder / "../lib").lexically_normal().native());
+  throw Error("libgemmrepro.so is missing from {}",
+              (folder / "../lib").lexically_normal().native());
 }
 
 // The loader splits LD_PRELOAD at spaces and colons, and has no way to quote them.
@@ -48,14 +49,16 @@ Child::Child(const std::vector<std::string>& command, const Variables& variables
   // GCC's AddressSanitizer otherwise refuses to start behind any preloaded library.
   const std::string sanitizer = Joined("ASAN_OPTIONS", "verify_asan_link_order=0", true);
   std::vector<char*> arguments(command.size() + 1);
-  std::ranges::transform(command, arguments.begin(), [](const std::string& word) { return const_cast<char*>(word.c_str()); });
+  std::ranges::transform(command, arguments.begin(),
+                         [](const std::string& word) { return const_cast<char*>(word.c_str()); });
   sigemptyset(&waited_);
   for (const int signal : kPassedOn) sigaddset(&waited_, signal);
   sigaddset(&waited_, SIGCHLD);
   sigprocmask(SIG_BLOCK, &waited_, &mask_);
   const auto on_child = std::signal(SIGCHLD, SIG_DFL);
   std::array<int, 2> ends{};
-  if (pipe2(ends.data(), O_CLOEXEC) != 0) throw Error("cannot start the command: {}", ErrnoText(errno));
+  if (pipe2(ends.data(), O_CLOEXEC) != 0)
+    throw Error("cannot start the command: {}", ErrnoText(errno));
   const File errors(ends[0]);
   File to_parent(ends[1]);
   pid_ = fork();
@@ -84,7 +87,8 @@ int Child::Wait(const std::function<void()>& stubborn) {
     if (waitpid(pid_, &status, WNOHANG) == pid_) return status;
     siginfo_t info{};
     const timespec half_a_second{0, 500'000'000};
-    const int signal = told_to_stop ? sigtimedwait(&waited_, &info, &half_a_second) : sigwaitinfo(&waited_, &info);
+    const int signal =
+        told_to_stop ? sigtimedwait(&waited_, &info, &half_a_second) : sigwaitinfo(&waited_, &info);
     if (signal < 0 && errno == EAGAIN) stubborn();
     if (signal <= 0 || signal == SIGCHLD) continue;
     // The terminal's signals have reached the command already.

@@ -18,7 +18,7 @@ using Variables = std::vector<std::pair<std::string, std::string>>;
 class Child {
  public:
   // Throws CannotRun.
-    Child(const std::vector<std::string>& command, const Variables& variables);
+  Child(const std::vector<std::string>& command, const Variables& variables);
 
   pid_t pid() const { return pid_; }
   // Returns the wait status. `stubborn` is called twice a second while the command lives on after

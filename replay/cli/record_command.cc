@@ -23,7 +23,10 @@ void ShowVerdict(const std::string& path, const Bundle& bundle) {
   document.headline = "gemmrepro: " + document.headline;
   document.sections.resize(1);
   const int64_t times = bundle.manifest().occurrences();
-  document.sections.push_back({"Bundle", Format("{} ({}{})", path, RoundBytes(bundle.file().Size()), times > 1 ? Format(", seen {} times", Digits(times)) : ""), {}});
+  document.sections.push_back({"Bundle",
+                               Format("{} ({}{})", path, RoundBytes(bundle.file().Size()),
+                                      times > 1 ? Format(", seen {} times", Digits(times)) : ""),
+                               {}});
   std::fputs(("\n" + TerminalText(document, WantsColour(STDERR_FILENO))).c_str(), stderr);
 }
 
@@ -33,22 +36,32 @@ void ShowBundles(const std::vector<std::string>& paths, const std::string& out) 
   for (const std::string& path : paths) {
     const Bundle bundle = Bundle::Open(path);
     const pb::Trigger trigger = bundle.manifest().trigger();
-    if (trigger == pb::TRIGGER_SELECTED || trigger == pb::TRIGGER_REQUESTED) selected.push_back(path);
-    else if (++failures <= kMostVerdicts) ShowVerdict(path, bundle);
+    if (trigger == pb::TRIGGER_SELECTED || trigger == pb::TRIGGER_REQUESTED)
+      selected.push_back(path);
+    else if (++failures <= kMostVerdicts)
+      ShowVerdict(path, bundle);
   }
-  if (failures > kMostVerdicts) Warn(Format("{} more in {}", Count(static_cast<int64_t>(failures - kMostVerdicts), "failure"), out));
-  for (size_t i = 0; i < selected.size() && selected.size() <= kMostListed; ++i) Warn("wrote " + selected[i]);
-  if (selected.size() > kMostListed) Warn(Format("wrote {} to {}", Count(std::ssize(selected), "bundle"), out));
-  if (!selected.empty() && failures == 0) Warn(Format("next: gemmrepro replay {}", ShellWord(selected.back())));
+  if (failures > kMostVerdicts)
+    Warn(Format("{} more in {}", Count(static_cast<int64_t>(failures - kMostVerdicts), "failure"),
+                out));
+  for (size_t i = 0; i < selected.size() && selected.size() <= kMostListed; ++i)
+    Warn("wrote " + selected[i]);
+  if (selected.size() > kMostListed)
+    Warn(Format("wrote {} to {}", Count(std::ssize(selected), "bundle"), out));
+  if (!selected.empty() && failures == 0)
+    Warn(Format("next: gemmrepro replay {}", ShellWord(selected.back())));
 }
 
 void Summarize(Recording& recording, const std::string& program) {
   const std::vector<std::string> bundles = recording.Bundles();
   const auto calls = recording.Noted("calls");
-  for (const auto& [name, count] : recording.Noted("uncaptured")) Warn(Format("{} to {} could not be captured", Count(count, "call"), name));
-  for (const auto& [cap, count] : recording.Noted("capped")) Warn(Format("{} not written: the run reached {}", Count(count, "bundle"), cap));
+  for (const auto& [name, count] : recording.Noted("uncaptured"))
+    Warn(Format("{} to {} could not be captured", Count(count, "call"), name));
+  for (const auto& [cap, count] : recording.Noted("capped"))
+    Warn(Format("{} not written: the run reached {}", Count(count, "bundle"), cap));
   for (const auto& [how, count] : recording.Noted("verified")) {
-    Warn(how == "judged" ? Format("--verify checked {}", Count(count, "call")) : Format("--verify could not judge {}", Count(count, "distinct call")));
+    Warn(how == "judged" ? Format("--verify checked {}", Count(count, "call"))
+                         : Format("--verify could not judge {}", Count(count, "distinct call")));
   }
   if (calls.empty() && bundles.empty() && recording.writable()) {
     std::vector<std::string> modules;
@@ -57,8 +70,10 @@ void Summarize(Recording& recording, const std::string& program) {
   } else if (bundles.empty() && !calls.empty()) {
     Warn(Format("saw {}, and wrote no bundle", Count(calls[0].second, "GEMM")));
   }
-    for (const Culprit& culprit : recording.culprits()) {
-    if (bundles.empty()) Warn(Format("{} in kernel {}, before any GEMM", CudaErrorText(culprit.cuda_error), culprit.kernel));
+  for (const Culprit& culprit : recording.culprits()) {
+    if (bundles.empty())
+      Warn(Format("{} in kernel {}, before any GEMM", CudaErrorText(culprit.cuda_error),
+                  culprit.kernel));
   }
   ShowBundles(bundles, recording.options().out);
 }
@@ -67,13 +82,15 @@ void Summarize(Recording& recording, const std::string& program) {
 
 int RunRecord(const RecordArguments& arguments) {
   if (!arguments.recover.empty()) {
+    if (!arguments.command.empty()) throw Error("--recover takes no command");
     const std::vector<std::string> paths = RecoverOrphans(arguments.recover);
     if (paths.empty()) Warn(Format("no journal in {} held anything to recover", arguments.recover));
     for (const std::string& path : paths) Print(Printable(path) + "\n");
     ShowBundles(paths, arguments.recover);
     return 0;
   }
-  if (arguments.command.empty()) throw Error("record needs a command: gemmrepro record -- python train.py");
+  if (arguments.command.empty())
+    throw Error("record needs a command: gemmrepro record -- python train.py");
   Recording recording({arguments.options.begin(), arguments.options.end()});
   int status = 0;
   try {

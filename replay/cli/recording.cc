@@ -17,7 +17,8 @@ namespace {
 namespace fs = std::filesystem;
 
 Options ParseOptions(const std::vector<std::pair<std::string, std::string>>& given) {
-  Options options = OptionsFromEnvironment([](const std::string& problem) { throw Error("{}", problem); });
+  Options options =
+      OptionsFromEnvironment([](const std::string& problem) { throw Error("{}", problem); });
   for (const auto& [name, value] : given) SetOption(options, name, value);
   return options;
 }
@@ -29,10 +30,12 @@ RunIdentity NewIdentity() {
 }
 
 // Returns the bundle's path, if one was written. A journal stays only as the sole evidence.
-std::optional<std::string> RecoverJournal(RunFolder& run, const std::string& path, const Journal& journal, const Death& death, const Options& options, int dumped_error = 0) {
+std::optional<std::string> RecoverJournal(RunFolder& run, const std::string& path,
+                                          const Journal& journal, const Death& death,
+                                          const Options& options, int dumped_error = 0) {
   std::optional<std::string> written;
   if (std::optional<Incident> incident = IncidentOf(journal, death)) {
-        // The driver ends the process at the fault, before any call can see it.
+    // The driver ends the process at the fault, before any call can see it.
     if (dumped_error != 0 && incident->cuda_error == 0) {
       *incident = journal.History();
       incident->trigger = pb::TRIGGER_DEVICE_FAULT;
@@ -40,7 +43,8 @@ std::optional<std::string> RecoverJournal(RunFolder& run, const std::string& pat
       KeepSuspects(*incident);
     }
     const uint64_t signature = SignatureOf(*incident);
-    const bool counted = run.Read().bundles.contains(signature) && incident->trigger == static_cast<unsigned>(pb::TRIGGER_STATUS);
+    const bool counted = run.Read().bundles.contains(signature) &&
+                         incident->trigger == static_cast<unsigned>(pb::TRIGGER_STATUS);
     if (!counted) run.AddOccurrences(signature, 1, incident->rank);
     written = run.Write(std::move(*incident), options, true);
   }
@@ -53,7 +57,10 @@ std::optional<std::string> RecoverJournal(RunFolder& run, const std::string& pat
 }  // namespace
 
 Recording::Recording(const std::vector<std::pair<std::string, std::string>>& options)
-    : options_(ParseOptions(options)), identity_(NewIdentity()), run_(options_.out, identity_), made_out_(access(run_.out().c_str(), F_OK) != 0) {
+    : options_(ParseOptions(options)),
+      identity_(NewIdentity()),
+      run_(options_.out, identity_),
+      made_out_(access(run_.out().c_str(), F_OK) != 0) {
   for (const OptionInfo& option : OptionTable()) {
     for (const auto& [name, value] : options) {
       if (name == option.name) variables_.emplace_back(option.variable(), value);
@@ -67,13 +74,17 @@ void Recording::Recover(const std::string& path, const Death& death) {
   try {
     const std::unique_ptr<Journal> journal = Journal::Load(path);
     const auto culprit = std::ranges::find(culprits_, journal->owner().pid, &Culprit::pid);
-    if (journal->owner().recorder == identity_.recorder) RecoverJournal(run_, path, *journal, death, options_, culprit != culprits_.end() ? culprit->cuda_error : 0);
+    if (journal->owner().recorder == identity_.recorder)
+      RecoverJournal(run_, path, *journal, death, options_,
+                     culprit != culprits_.end() ? culprit->cuda_error : 0);
   } catch (const Error& error) {
     // A process that was killed while it made its journal had made no call yet.
     std::error_code ignored;
     const bool never_written = ReadHead(path, 1).find_first_not_of('\0') == std::string::npos;
-    if (never_written && !death.hung) Journal::Remove(path);
-    else if (fs::exists(path, ignored)) Warn(Format("{}. `gemmrepro record --recover {}` tries again.", error.what(), run_.out()));
+    if (never_written && !death.hung)
+      Journal::Remove(path);
+    else if (fs::exists(path, ignored))
+      Warn(Format("{}. `gemmrepro record --recover {}` tries again.", error.what(), run_.out()));
   }
 }
 
@@ -108,19 +119,25 @@ int Recording::Run(const std::vector<std::string>& command, bool culprit) {
   }
   Child child(command, variables);
   const int status = child.Wait([this] { WatchForHang(); });
-    if (dumps) culprits_ = dumps->Culprits();
+  if (dumps) culprits_ = dumps->Culprits();
   const bool succeeded = WIFEXITED(status) && WEXITSTATUS(status) == 0;
   for (const std::string& path : run_.Journals()) {
     // A launcher may return while the ranks that it killed are still dying.
-    for (int tries = 0; tries < (succeeded ? 0 : 200) && Journal::IsLive(path); ++tries) usleep(10'000);
+    for (int tries = 0; tries < (succeeded ? 0 : 200) && Journal::IsLive(path); ++tries)
+      usleep(10'000);
     if (Journal::IsLive(path)) continue;
     Death death{.command_succeeded = succeeded};
     // A shell reports its child's signal as 128 plus the number.
-    if (WIFSIGNALED(status)) death.signal = WTERMSIG(status);
-    else if (WEXITSTATUS(status) > 128 && WEXITSTATUS(status) < 128 + 32) death.signal = WEXITSTATUS(status) - 128;
-    else death.exit_code = WEXITSTATUS(status);
-    if (progress_[path].second > 4) Journal::Remove(path);
-    else Recover(path, death);
+    if (WIFSIGNALED(status))
+      death.signal = WTERMSIG(status);
+    else if (WEXITSTATUS(status) > 128 && WEXITSTATUS(status) < 128 + 32)
+      death.signal = WEXITSTATUS(status) - 128;
+    else
+      death.exit_code = WEXITSTATUS(status);
+    if (progress_[path].second > 4)
+      Journal::Remove(path);
+    else
+      Recover(path, death);
   }
   return status;
 }
@@ -131,7 +148,8 @@ void Recording::NameCulprit(const std::string& path) const {
   if (manifest.trigger() != pb::TRIGGER_DEVICE_FAULT) return;
   std::set<std::string> kernels;
   for (const Culprit& culprit : culprits_) kernels.insert(culprit.kernel);
-  manifest.mutable_process()->set_faulting_kernel(Enumerate({kernels.begin(), kernels.end()}, "or"));
+  manifest.mutable_process()->set_faulting_kernel(
+      Enumerate({kernels.begin(), kernels.end()}, "or"));
   bundle.SaveWith(manifest, path);
 }
 
@@ -143,7 +161,7 @@ std::vector<std::string> Recording::Bundles() {
     const std::string path = fs::path(options_.out) / written.name;
     if (!fs::exists(path)) continue;
     if (written.recorder == identity_.recorder) paths.push_back(path);
-        if (!culprits_.empty()) NameCulprit(path);
+    if (!culprits_.empty()) NameCulprit(path);
     if (written.occurrences <= 1) continue;
     try {
       const Bundle bundle = Bundle::Open(path);
@@ -177,8 +195,10 @@ std::vector<std::string> RecoverOrphans(const std::string& out) {
     RunFolder run(out, {name.substr(RunFolder::kPrefix.size())});
     for (const std::string& path : run.Journals()) {
       try {
-        if (Journal::IsLive(path)) Warn(Format("{} belongs to a process that is still running", path));
-        else if (const auto written = RecoverJournal(run, path, *Journal::Load(path), {}, {})) paths.push_back(*written);
+        if (Journal::IsLive(path))
+          Warn(Format("{} belongs to a process that is still running", path));
+        else if (const auto written = RecoverJournal(run, path, *Journal::Load(path), {}, {}))
+          paths.push_back(*written);
       } catch (const Error& error) {
         Warn(Format("{}: {}", path, error.what()));
       }

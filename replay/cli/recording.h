@@ -28,19 +28,19 @@ class Recording {
 
   // Whether the processes could leave anything in the folder at all.
   bool writable() const { return writable_; }
-    const std::vector<Culprit>& culprits() const { return culprits_; }
+  const std::vector<Culprit>& culprits() const { return culprits_; }
   const Options& options() const { return options_; }
 
  private:
   void Recover(const std::string& path, const Death& death);
-    void WatchForHang();
+  void WatchForHang();
   void NameCulprit(const std::string& path) const;
 
   Options options_;
   Variables variables_;
   RunIdentity identity_;
   RunFolder run_;
-    std::vector<Culprit> culprits_;
+  std::vector<Culprit> culprits_;
   bool made_out_;
   bool writable_ = false;
   std::map<std::string, std::pair<int64_t, int>> progress_;

@@ -10,13 +10,16 @@
 namespace gemmrepro {
 namespace {
 
-void Compare(std::string_view area, const Facts& first, const Facts& second, std::vector<pb::Difference>& differences) {
+void Compare(std::string_view area, const Facts& first, const Facts& second,
+             std::vector<pb::Difference>& differences) {
   const auto value_in = [](const Facts& facts, const std::string& name) {
     const auto found = std::ranges::find(facts, name, &Facts::value_type::first);
     return found != facts.end() ? found->second : "";
   };
   Facts all = first;
-  std::ranges::copy_if(second, std::back_inserter(all), [&](const auto& fact) { return std::ranges::count(first, fact.first, &Facts::value_type::first) == 0; });
+  std::ranges::copy_if(second, std::back_inserter(all), [&](const auto& fact) {
+    return std::ranges::count(first, fact.first, &Facts::value_type::first) == 0;
+  });
   for (const auto& [name, ignored] : all) {
     if (value_in(first, name) == value_in(second, name)) continue;
     pb::Difference& difference = differences.emplace_back();
@@ -31,27 +34,36 @@ Facts FactsOf(const pb::Environment& environment, int version) {
   Facts facts = {{"cuBLAS", version > 0 ? VersionText(version) : ""}};
   if (!environment.gpus().empty()) facts.emplace_back("GPU", GpuText(environment.gpus(0)));
   facts.emplace_back("driver", DriverText(environment));
-  for (const pb::Library& library : environment.libraries()) facts.emplace_back(library.name() + " build", library.build_id().substr(0, 12));
-  for (const pb::Pair& variable : environment.variables()) facts.emplace_back(variable.name(), variable.value());
+  for (const pb::Library& library : environment.libraries())
+    facts.emplace_back(library.name() + " build", library.build_id().substr(0, 12));
+  for (const pb::Pair& variable : environment.variables())
+    facts.emplace_back(variable.name(), variable.value());
   return facts;
 }
 
 Facts OutcomeFacts(const pb::Manifest& manifest) {
   const pb::Report report = ReportOn("diff", "", manifest);
-  return {{"recorded", RecordedText(manifest, static_cast<int>(manifest.subject()))}, {"cause", CauseName(report.verdict().cause())},
+  return {{"recorded", RecordedText(manifest, static_cast<int>(manifest.subject()))},
+          {"cause", CauseName(report.verdict().cause())},
           {"trigger found", manifest.findings().algorithms().rule_text()}};
 }
 
 }  // namespace
 
-std::vector<pb::Difference> EnvironmentDifferences(const pb::Environment& first, int first_version, const pb::Environment& second, int second_version) {
+std::vector<pb::Difference> EnvironmentDifferences(const pb::Environment& first, int first_version,
+                                                   const pb::Environment& second,
+                                                   int second_version) {
   std::vector<pb::Difference> differences;
-  Compare("environment", FactsOf(first, first_version), FactsOf(second, second_version), differences);
+  Compare("environment", FactsOf(first, first_version), FactsOf(second, second_version),
+          differences);
   return differences;
 }
 
-std::vector<pb::Difference> BundleDifferences(const pb::Manifest& first, const pb::Manifest& second) {
-  const auto subject = [](const pb::Manifest& manifest) { return manifest.events(static_cast<int>(manifest.subject())); };
+std::vector<pb::Difference> BundleDifferences(const pb::Manifest& first,
+                                              const pb::Manifest& second) {
+  const auto subject = [](const pb::Manifest& manifest) {
+    return manifest.events(static_cast<int>(manifest.subject()));
+  };
   const auto call_facts = [&](const pb::Manifest& manifest) {
     pb::Call call = subject(manifest).call();
     call.clear_algorithm();
@@ -65,8 +77,10 @@ std::vector<pb::Difference> BundleDifferences(const pb::Manifest& first, const p
   };
   const auto environment_facts = [&](const pb::Manifest& manifest) {
     Facts facts = FactsOf(manifest.environment(), subject(manifest).observed().cublas_version());
-    for (const pb::Library& library : manifest.environment().libraries()) facts.emplace_back(library.name() + " file", library.path());
-    for (const pb::Pair& framework : manifest.environment().frameworks()) facts.emplace_back(framework.name(), framework.value());
+    for (const pb::Library& library : manifest.environment().libraries())
+      facts.emplace_back(library.name() + " file", library.path());
+    for (const pb::Pair& framework : manifest.environment().frameworks())
+      facts.emplace_back(framework.name(), framework.value());
     return facts;
   };
   std::vector<pb::Difference> differences;

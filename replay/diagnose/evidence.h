@@ -39,7 +39,9 @@ struct Evidence {
 };
 
 const pb::Gpu& GpuOf(const pb::Environment& environment, int ordinal);
-pb::Verdict MakeVerdict(pb::Cause cause, pb::Confidence confidence, std::string summary, const std::vector<std::string>& evidence, std::string advice, std::string next_command);
+pb::Verdict MakeVerdict(pb::Cause cause, pb::Confidence confidence, std::string summary,
+                        const std::vector<std::string>& evidence, std::string advice,
+                        std::string next_command);
 
 // Each gives a verdict or nothing. They are asked in this order.
 using MaybeVerdict = std::optional<pb::Verdict>;
@@ -61,6 +63,7 @@ pb::Verdict Undetermined(const Evidence& evidence);
 // What is wrong with a stack, whether or not a call has failed on it.
 MaybeVerdict CheckDevice(const pb::Environment& environment, int cublas_version);
 MaybeVerdict CheckLibraryPair(const pb::Environment& environment);
-MaybeVerdict CheckLibraryAge(const pb::Environment& environment, const pb::Gpu& gpu, int cublas_version);
+MaybeVerdict CheckLibraryAge(const pb::Environment& environment, const pb::Gpu& gpu,
+                             int cublas_version);
 
 }  // namespace gemmrepro

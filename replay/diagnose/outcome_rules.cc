@@ -15,118 +15,211 @@ constexpr int kAssert = 710;
 int64_t Suspects(const Evidence& evidence) {
   return std::ranges::count_if(evidence.manifest.events(), [](const pb::Event& event) {
     const pb::Observation& x = event.observed();
-    return event.call().has_a() && x.error_before() == 0 && (!x.synchronized() || x.error_after() != 0);
+    return event.call().has_a() && x.error_before() == 0 &&
+           (!x.synchronized() || x.error_after() != 0);
   });
 }
 
 bool AllReplaysPassed(const Evidence& evidence) {
-  const auto fine = [](const pb::Outcome& x) { return x.result() == pb::RESULT_PASSED || x.result() == pb::RESULT_NOT_JUDGED || x.result() == pb::RESULT_BAD_STATUS; };
-  if (evidence.manifest.events_size() == 1) return evidence.replayed != nullptr && fine(*evidence.replayed);
-  return evidence.report.outcomes_size() == evidence.manifest.events_size() && std::ranges::all_of(evidence.report.outcomes(), fine);
+  const auto fine = [](const pb::Outcome& x) {
+    return x.result() == pb::RESULT_PASSED || x.result() == pb::RESULT_NOT_JUDGED ||
+           x.result() == pb::RESULT_BAD_STATUS;
+  };
+  if (evidence.manifest.events_size() == 1)
+    return evidence.replayed != nullptr && fine(*evidence.replayed);
+  return evidence.report.outcomes_size() == evidence.manifest.events_size() &&
+         std::ranges::all_of(evidence.report.outcomes(), fine);
 }
 
 std::string RuledOut(const Evidence& evidence) {
   std::vector<std::string> facts;
-  if (evidence.Violation(pb::CAUSE_INVALID_ARGUMENTS) == nullptr && HasShape(evidence.call.entry)) facts.emplace_back("the arguments are valid");
-  if (evidence.call.pointers[Role::a].available > 0) facts.emplace_back("the operands lie inside their allocations");
-  if (evidence.observed.has_device() && evidence.observed.error_before() == 0) facts.emplace_back("the context was healthy");
+  if (evidence.Violation(pb::CAUSE_INVALID_ARGUMENTS) == nullptr && HasShape(evidence.call.entry))
+    facts.emplace_back("the arguments are valid");
+  if (evidence.call.pointers[Role::a].available > 0)
+    facts.emplace_back("the operands lie inside their allocations");
+  if (evidence.observed.has_device() && evidence.observed.error_before() == 0)
+    facts.emplace_back("the context was healthy");
   return facts.empty() ? "" : Sentence(Enumerate(facts));
 }
 
 bool DiedInside(const Evidence& evidence) {
   const int signal = evidence.manifest.process().signal();
-  return evidence.observed.in_flight() && (signal == SIGSEGV || signal == SIGFPE || signal == SIGILL || signal == SIGBUS || signal == SIGABRT);
+  return evidence.observed.in_flight() &&
+         (signal == SIGSEGV || signal == SIGFPE || signal == SIGILL || signal == SIGBUS ||
+          signal == SIGABRT);
 }
 
 }  // namespace
 
 MaybeVerdict EarlierKernel(const Evidence& evidence) {
   const int fault = evidence.Fault();
-  const bool exactly_this_call = evidence.observed.synchronized() && evidence.observed.error_before() == 0 && evidence.observed.error_after() != 0;
+  const bool exactly_this_call = evidence.observed.synchronized() &&
+                                 evidence.observed.error_before() == 0 &&
+                                 evidence.observed.error_after() != 0;
   const bool reproduced = evidence.replayed != nullptr && KillsWorker(*evidence.replayed);
   if (fault == 0 || exactly_this_call || reproduced) return std::nullopt;
   const int64_t suspects = Suspects(evidence);
   const std::string& kernel = evidence.manifest.process().faulting_kernel();
-  const std::string before = evidence.observed.error_before() != 0 ? Format("The context already held the error when {} was called: {}.", SourceName(evidence.report.call().entry()), CudaErrorText(fault))
-                                                                   : Format("The context held an error: {}.", CudaErrorText(fault));
+  const std::string before =
+      evidence.observed.error_before() != 0
+          ? Format("The context already held the error when {} was called: {}.",
+                   SourceName(evidence.report.call().entry()), CudaErrorText(fault))
+          : Format("The context held an error: {}.", CudaErrorText(fault));
   const bool named_another = !kernel.empty() && !LooksLikeGemmKernel(kernel);
   if (fault != kAssert && suspects > 0 && !named_another && !AllReplaysPassed(evidence)) {
-    return MakeVerdict(pb::CAUSE_UNDETERMINED, pb::CONFIDENCE_NONE,
-                       Format("A kernel faulted, and {} before that could be the one. So could any other kernel.", suspects == 1 ? "the GEMM made" : Format("any of the {} GEMMs made", suspects)),
-                       {before, kernel.empty() ? "" : Format("The kernel was {}.", kernel)}, "A replay runs them in order, and names one that faults.", evidence.Command("replay"));
+    return MakeVerdict(
+        pb::CAUSE_UNDETERMINED, pb::CONFIDENCE_NONE,
+        Format("A kernel faulted, and {} before that could be the one. So could any other kernel.",
+               suspects == 1 ? "the GEMM made" : Format("any of the {} GEMMs made", suspects)),
+        {before, kernel.empty() ? "" : Format("The kernel was {}.", kernel)},
+        "A replay runs them in order, and names one that faults.", evidence.Command("replay"));
   }
-  const std::string cleared = fault == kAssert ? "cuBLAS's kernels hold no asserts." : suspects == 0 ? "No GEMM was unaccounted for when it happened." : named_another ? "" : "Every recorded GEMM passes when replayed.";
-  const std::string usual = fault == kAssert ? "An assert usually means an index out of range: a token id that is not below an embedding's size, or a label that is not below the number of classes. Check min() and max() of those. " : "";
-  return MakeVerdict(pb::CAUSE_EARLIER_KERNEL, fault == kAssert || suspects == 0 || named_another ? pb::CONFIDENCE_CERTAIN : pb::CONFIDENCE_LIKELY,
-                     "The GEMM is innocent: another kernel had already failed, and cuBLAS was only the first to notice.", {before, kernel.empty() ? "" : Format("The kernel was {}.", kernel), cleared},
-                     usual + (kernel.empty() ? "--culprit names the kernel, and CUDA_LAUNCH_BLOCKING=1 makes the traceback point at it." : "With CUDA_LAUNCH_BLOCKING=1 the traceback points at the line."),
-                     kernel.empty() ? "gemmrepro record --culprit -- YOUR COMMAND" : "CUDA_LAUNCH_BLOCKING=1 YOUR COMMAND");
+  const std::string cleared = fault == kAssert ? "cuBLAS's kernels hold no asserts."
+                              : suspects == 0  ? "No GEMM was unaccounted for when it happened."
+                              : named_another  ? ""
+                                               : "Every recorded GEMM passes when replayed.";
+  const std::string usual = fault == kAssert
+                                ? "An assert usually means an index out of range: a token id that "
+                                  "is not below an embedding's size, or a label that is not below "
+                                  "the number of classes. Check min() and max() of those. "
+                                : "";
+  return MakeVerdict(
+      pb::CAUSE_EARLIER_KERNEL,
+      fault == kAssert || suspects == 0 || named_another ? pb::CONFIDENCE_CERTAIN
+                                                         : pb::CONFIDENCE_LIKELY,
+      "The GEMM is innocent: another kernel had already failed, and cuBLAS was only the first to "
+      "notice.",
+      {before, kernel.empty() ? "" : Format("The kernel was {}.", kernel), cleared},
+      usual + (kernel.empty() ? "--culprit names the kernel, and CUDA_LAUNCH_BLOCKING=1 makes the "
+                                "traceback point at it."
+                              : "With CUDA_LAUNCH_BLOCKING=1 the traceback points at the line."),
+      kernel.empty() ? "gemmrepro record --culprit -- YOUR COMMAND"
+                     : "CUDA_LAUNCH_BLOCKING=1 YOUR COMMAND");
 }
 
 MaybeVerdict Numerics(const Evidence& evidence) {
   if (evidence.manifest.trigger() == pb::TRIGGER_NON_FINITE_INPUT) {
-    return MakeVerdict(pb::CAUSE_NUMERICS, pb::CONFIDENCE_CERTAIN, "The GEMM is innocent: its inputs already held NaN or Inf.", {},
-                       "Look at the operations before it, such as a division, log, exp or softmax. In PyTorch, torch.autograd.set_detect_anomaly(True) finds them in the backward pass.", evidence.Command("share"));
+    return MakeVerdict(
+        pb::CAUSE_NUMERICS, pb::CONFIDENCE_CERTAIN,
+        "The GEMM is innocent: its inputs already held NaN or Inf.", {},
+        "Look at the operations before it, such as a division, log, exp or softmax. In PyTorch, "
+        "torch.autograd.set_detect_anomaly(True) finds them in the backward pass.",
+        evidence.Command("share"));
   }
   const pb::Outcome* x = evidence.replayed;
-  const bool overflows = x != nullptr && x->result() == pb::RESULT_NON_FINITE && x->judgement().non_finite() == 0;
-  if (!overflows && (evidence.manifest.trigger() != pb::TRIGGER_NON_FINITE_OUTPUT || evidence.FailedWhenReplayed())) return std::nullopt;
+  const bool overflows =
+      x != nullptr && x->result() == pb::RESULT_NON_FINITE && x->judgement().non_finite() == 0;
+  if (!overflows && (evidence.manifest.trigger() != pb::TRIGGER_NON_FINITE_OUTPUT ||
+                     evidence.FailedWhenReplayed()))
+    return std::nullopt;
   const std::string type = TypeName(evidence.call.matrices[Role::d].type);
   if (!overflows) {
     const bool stored = evidence.manifest.operands_size() > 0;
-    return MakeVerdict(pb::CAUSE_NUMERICS, pb::CONFIDENCE_LIKELY, Format("The GEMM turned finite inputs into NaN or Inf, most likely because its sums overflow {}.", type), {},
-                       stored ? "A replay with the stored operands tells an overflow from a bug." : "Only the real operands can tell an overflow from a bug.",
-                       stored ? evidence.Command("replay") : "gemmrepro record --nan --operands -- YOUR COMMAND");
+    return MakeVerdict(
+        pb::CAUSE_NUMERICS, pb::CONFIDENCE_LIKELY,
+        Format("The GEMM turned finite inputs into NaN or Inf, most likely because its sums "
+               "overflow {}.",
+               type),
+        {},
+        stored ? "A replay with the stored operands tells an overflow from a bug."
+               : "Only the real operands can tell an overflow from a bug.",
+        stored ? evidence.Command("replay") : "gemmrepro record --nan --operands -- YOUR COMMAND");
   }
   const pb::Probe* cure = evidence.Cure("reduction");
   const int scheme = x->algorithm().reduction();
-  const bool in_partial_sums = cure != nullptr || scheme == reduction::kInPlace || scheme == reduction::kOutputType;
-  return MakeVerdict(pb::CAUSE_NUMERICS, pb::CONFIDENCE_CERTAIN,
-                     in_partial_sums ? Format("The sums overflow {}, which this reduction scheme ({}) keeps the partial sums of split-K in. It is not a bug in cuBLAS.", type, NameOf(Vocabulary::kReduction, scheme))
-                                     : Format("The sums overflow {}. It is not a bug in cuBLAS.", type),
-                     {cure != nullptr ? Format("It passes with {}.", cure->change()) : ""},
-                     in_partial_sums ? "Reduce in the compute type. In PyTorch: torch.backends.cuda.matmul.allow_fp16_reduced_precision_reduction = False." : "Scale the inputs down, or use bf16 or f32 for this product.",
-                     evidence.Command(evidence.findings.has_baseline() || !in_partial_sums ? "share" : "bisect"));
+  const bool in_partial_sums =
+      cure != nullptr || scheme == reduction::kInPlace || scheme == reduction::kOutputType;
+  return MakeVerdict(
+      pb::CAUSE_NUMERICS, pb::CONFIDENCE_CERTAIN,
+      in_partial_sums ? Format("The sums overflow {}, which this reduction scheme ({}) keeps the "
+                               "partial sums of split-K in. It is not a bug in cuBLAS.",
+                               type, NameOf(Vocabulary::kReduction, scheme))
+                      : Format("The sums overflow {}. It is not a bug in cuBLAS.", type),
+      {cure != nullptr ? Format("It passes with {}.", cure->change()) : ""},
+      in_partial_sums ? "Reduce in the compute type. In PyTorch: "
+                        "torch.backends.cuda.matmul.allow_fp16_reduced_precision_reduction = False."
+                      : "Scale the inputs down, or use bf16 or f32 for this product.",
+      evidence.Command(evidence.findings.has_baseline() || !in_partial_sums ? "share" : "bisect"));
 }
 
 MaybeVerdict LibraryBug(const Evidence& evidence) {
   const pb::Findings& findings = evidence.findings;
-  const bool seen_in_program = evidence.manifest.trigger() == pb::TRIGGER_WRONG_RESULT || DiedInside(evidence) || (evidence.observed.synchronized() && evidence.observed.error_after() != 0);
-  if (evidence.Refused() || !HasShape(evidence.call.entry) || (evidence.replayed != nullptr ? !evidence.FailedWhenReplayed() : !seen_in_program)) return std::nullopt;
+  const bool seen_in_program =
+      evidence.manifest.trigger() == pb::TRIGGER_WRONG_RESULT || DiedInside(evidence) ||
+      (evidence.observed.synchronized() && evidence.observed.error_after() != 0);
+  if (evidence.Refused() || !HasShape(evidence.call.entry) ||
+      (evidence.replayed != nullptr ? !evidence.FailedWhenReplayed() : !seen_in_program))
+    return std::nullopt;
   if (!evidence.FailedWhenReplayed()) {
-    const bool confirmed = evidence.observed.confirmation().wrong() + evidence.observed.confirmation().unwritten() > 0;
-    return MakeVerdict(pb::CAUSE_LIBRARY_BUG, confirmed ? pb::CONFIDENCE_LIKELY : pb::CONFIDENCE_POSSIBLE, "A valid call failed inside cuBLAS.",
-                       {RuledOut(evidence), confirmed ? "It failed again in the program with data whose answer is exact." : ""}, "A replay shows whether it fails on its own.", evidence.Command("replay"));
+    const bool confirmed =
+        evidence.observed.confirmation().wrong() + evidence.observed.confirmation().unwritten() > 0;
+    return MakeVerdict(
+        pb::CAUSE_LIBRARY_BUG, confirmed ? pb::CONFIDENCE_LIKELY : pb::CONFIDENCE_POSSIBLE,
+        "A valid call failed inside cuBLAS.",
+        {RuledOut(evidence),
+         confirmed ? "It failed again in the program with data whose answer is exact." : ""},
+        "A replay shows whether it fails on its own.", evidence.Command("replay"));
   }
   const pb::AlgorithmFindings& algorithms = findings.algorithms();
-  const bool flips = algorithms.has_nearest_passing() || findings.has_workaround() || findings.boundaries_size() > 0;
+  const bool flips = algorithms.has_nearest_passing() || findings.has_workaround() ||
+                     findings.boundaries_size() > 0;
   const bool proven = flips || evidence.replayed->result() == pb::RESULT_WRONG_RESULT;
-  return MakeVerdict(pb::CAUSE_LIBRARY_BUG, flips ? pb::CONFIDENCE_CERTAIN : proven ? pb::CONFIDENCE_LIKELY : pb::CONFIDENCE_POSSIBLE,
-                     "A valid call fails on its own, in a fresh process: the fault is in cuBLAS.", {flips ? "It passes when only the algorithm, the workspace or one argument changes." : "", KnownBugText(findings)},
-                     findings.has_known_bug() ? Format("Upgrade cuBLAS to a version with the fix: {}.", findings.known_bug().fixed_in())
-                     : findings.has_baseline() ? "Report it to NVIDIA or to your framework, with the smallest bundle that shows it." : "A bisection finds the trigger and a workaround.",
-                     !findings.has_baseline() ? evidence.Command("bisect") : evidence.manifest.source() == pb::SOURCE_MINIMIZED ? evidence.Command("share") : evidence.Command("minimize") + " -o small.gemmrepro");
+  return MakeVerdict(
+      pb::CAUSE_LIBRARY_BUG,
+      flips    ? pb::CONFIDENCE_CERTAIN
+      : proven ? pb::CONFIDENCE_LIKELY
+               : pb::CONFIDENCE_POSSIBLE,
+      "A valid call fails on its own, in a fresh process: the fault is in cuBLAS.",
+      {flips ? "It passes when only the algorithm, the workspace or one argument changes." : "",
+       KnownBugText(findings)},
+      findings.has_known_bug()
+          ? Format("Upgrade cuBLAS to a version with the fix: {}.", findings.known_bug().fixed_in())
+      : findings.has_baseline()
+          ? "Report it to NVIDIA or to your framework, with the smallest bundle that shows it."
+          : "A bisection finds the trigger and a workaround.",
+      !findings.has_baseline() ? evidence.Command("bisect")
+      : evidence.manifest.source() == pb::SOURCE_MINIMIZED
+          ? evidence.Command("share")
+          : evidence.Command("minimize") + " -o small.gemmrepro");
 }
 
 pb::Verdict Undetermined(const Evidence& evidence) {
   const auto verdict = [&](std::string summary, std::string advice, std::string next) {
-    return MakeVerdict(pb::CAUSE_UNDETERMINED, pb::CONFIDENCE_NONE, std::move(summary), {RuledOut(evidence)}, std::move(advice), std::move(next));
+    return MakeVerdict(pb::CAUSE_UNDETERMINED, pb::CONFIDENCE_NONE, std::move(summary),
+                       {RuledOut(evidence)}, std::move(advice), std::move(next));
   };
   const bool passed = evidence.replayed != nullptr && !evidence.FailedWhenReplayed();
   const pb::Trigger trigger = evidence.manifest.trigger();
-  if (evidence.FailedWhenReplayed()) return verdict("The call fails on its own, and no known rule says why.", "A bisection finds the nearest call that passes.", evidence.Command(evidence.findings.has_baseline() ? "share" : "bisect"));
+  if (evidence.FailedWhenReplayed())
+    return verdict("The call fails on its own, and no known rule says why.",
+                   "A bisection finds the nearest call that passes.",
+                   evidence.Command(evidence.findings.has_baseline() ? "share" : "bisect"));
   if (!evidence.FailedWhenRecorded()) {
-    if (passed) return verdict("Nothing has failed.", "", evidence.Command(evidence.findings.has_baseline() ? "share" : "bisect"));
-    return verdict("Nothing is known to have failed. A status of success does not prove that the result is right.", "A replay on a GPU checks the result.", evidence.Command("replay"));
+    if (passed)
+      return verdict("Nothing has failed.", "",
+                     evidence.Command(evidence.findings.has_baseline() ? "share" : "bisect"));
+    return verdict(
+        "Nothing is known to have failed. A status of success does not prove that the result is "
+        "right.",
+        "A replay on a GPU checks the result.", evidence.Command("replay"));
   }
   if (passed) {
-    return verdict("The call failed in the program and passes here, so its arguments alone are not the cause.", "Replay it on the machine where it failed. If it passes there too, record it again with its data.",
-                   "gemmrepro record --sync --operands -- YOUR COMMAND");
+    return verdict(
+        "The call failed in the program and passes here, so its arguments alone are not the cause.",
+        "Replay it on the machine where it failed. If it passes there too, record it again with "
+        "its data.",
+        "gemmrepro record --sync --operands -- YOUR COMMAND");
   }
-  if ((trigger == pb::TRIGGER_PROCESS_DEATH || trigger == pb::TRIGGER_HANG) && !evidence.observed.in_flight()) {
-    return verdict("The process was not inside cuBLAS at the time, and nothing shows that a GEMM is at fault.", "A replay runs its last GEMMs, and names one that faults or hangs.", evidence.Command("replay"));
+  if ((trigger == pb::TRIGGER_PROCESS_DEATH || trigger == pb::TRIGGER_HANG) &&
+      !evidence.observed.in_flight()) {
+    return verdict(
+        "The process was not inside cuBLAS at the time, and nothing shows that a GEMM is at fault.",
+        "A replay runs its last GEMMs, and names one that faults or hangs.",
+        evidence.Command("replay"));
   }
-  return verdict("The bundle alone does not show the cause.", "A replay on a GPU shows whether the call fails on its own.", evidence.Command("replay"));
+  return verdict("The bundle alone does not show the cause.",
+                 "A replay on a GPU shows whether the call fails on its own.",
+                 evidence.Command("replay"));
 }
 
 }  // namespace gemmrepro

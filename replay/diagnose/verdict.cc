@@ -11,41 +11,64 @@
 namespace gemmrepro {
 namespace {
 
-const pb::Findings& FindingsOf(const pb::Report& report) { return report.has_findings() ? report.findings() : report.manifest().findings(); }
+const pb::Findings& FindingsOf(const pb::Report& report) {
+  return report.has_findings() ? report.findings() : report.manifest().findings();
+}
 
 const pb::Outcome* ReplayOf(const pb::Report& report) {
-  const pb::Outcome& outcome = report.has_outcome() ? report.outcome() : FindingsOf(report).baseline();
-  return outcome.result() == pb::RESULT_PASSED || (IsFailure(outcome) && outcome.result() != pb::RESULT_INVALID) ? &outcome : nullptr;
+  const pb::Outcome& outcome =
+      report.has_outcome() ? report.outcome() : FindingsOf(report).baseline();
+  return outcome.result() == pb::RESULT_PASSED ||
+                 (IsFailure(outcome) && outcome.result() != pb::RESULT_INVALID)
+             ? &outcome
+             : nullptr;
 }
 
 }  // namespace
 
 const pb::Gpu& GpuOf(const pb::Environment& environment, int ordinal) {
   const auto found = std::ranges::find(environment.gpus(), ordinal, &pb::Gpu::ordinal);
-  return found != environment.gpus().end() ? *found : environment.gpus().empty() ? pb::Gpu::default_instance() : environment.gpus(0);
+  return found != environment.gpus().end() ? *found
+         : environment.gpus().empty()      ? pb::Gpu::default_instance()
+                                           : environment.gpus(0);
 }
 
 Evidence::Evidence(const pb::Report& source)
-    : report(source), manifest(source.manifest()), observed(manifest.events(source.event()).observed()),
-      environment(manifest.environment()), call(ToCall(source.call())), findings(FindingsOf(source)), replayed(ReplayOf(source)), gpu(GpuOf(environment, observed.device())) {}
+    : report(source),
+      manifest(source.manifest()),
+      observed(manifest.events(source.event()).observed()),
+      environment(manifest.environment()),
+      call(ToCall(source.call())),
+      findings(FindingsOf(source)),
+      replayed(ReplayOf(source)),
+      gpu(GpuOf(environment, observed.device())) {}
 
 bool Evidence::FailedWhenRecorded() const {
-  return observed.status() != 0 || (manifest.trigger() >= pb::TRIGGER_STATUS && manifest.trigger() <= pb::TRIGGER_NON_FINITE_INPUT);
+  return observed.status() != 0 || (manifest.trigger() >= pb::TRIGGER_STATUS &&
+                                    manifest.trigger() <= pb::TRIGGER_NON_FINITE_INPUT);
 }
 
 bool Evidence::FailedWhenReplayed() const { return replayed != nullptr && IsFailure(*replayed); }
 
-int Evidence::Status() const { return observed.status() != 0 || replayed == nullptr ? observed.status() : replayed->status(); }
-
-bool Evidence::Refused() const {
-  return Status() == status::kNotSupported || Status() == status::kInvalidValue || Status() == status::kArchMismatch ||
-         manifest.trigger() == pb::TRIGGER_NO_ALGORITHM || (replayed != nullptr && replayed->result() == pb::RESULT_NO_ALGORITHM);
+int Evidence::Status() const {
+  return observed.status() != 0 || replayed == nullptr ? observed.status() : replayed->status();
 }
 
-int Evidence::Fault() const { return std::max({manifest.process().cuda_error(), observed.error_before(), observed.error_after()}); }
+bool Evidence::Refused() const {
+  return Status() == status::kNotSupported || Status() == status::kInvalidValue ||
+         Status() == status::kArchMismatch || manifest.trigger() == pb::TRIGGER_NO_ALGORITHM ||
+         (replayed != nullptr && replayed->result() == pb::RESULT_NO_ALGORITHM);
+}
+
+int Evidence::Fault() const {
+  return std::max(
+      {manifest.process().cuda_error(), observed.error_before(), observed.error_after()});
+}
 
 const pb::Probe* Evidence::Cure(std::string_view axis) const {
-  const auto found = std::ranges::find_if(findings.probes(), [&](const pb::Probe& probe) { return probe.axis() == axis && probe.outcome().result() == pb::RESULT_PASSED; });
+  const auto found = std::ranges::find_if(findings.probes(), [&](const pb::Probe& probe) {
+    return probe.axis() == axis && probe.outcome().result() == pb::RESULT_PASSED;
+  });
   return found != findings.probes().end() && FailedWhenReplayed() ? &*found : nullptr;
 }
 
@@ -54,9 +77,13 @@ const pb::Violation* Evidence::Violation(pb::Cause cause) const {
   return found != report.violations().end() ? &*found : nullptr;
 }
 
-std::string Evidence::Command(std::string_view name) const { return Format("gemmrepro {} {}", name, ShellWord(report.file())); }
+std::string Evidence::Command(std::string_view name) const {
+  return Format("gemmrepro {} {}", name, ShellWord(report.file()));
+}
 
-pb::Verdict MakeVerdict(pb::Cause cause, pb::Confidence confidence, std::string summary, const std::vector<std::string>& evidence, std::string advice, std::string next_command) {
+pb::Verdict MakeVerdict(pb::Cause cause, pb::Confidence confidence, std::string summary,
+                        const std::vector<std::string>& evidence, std::string advice,
+                        std::string next_command) {
   pb::Verdict verdict;
   verdict.set_cause(cause);
   verdict.set_confidence(confidence);
@@ -72,15 +99,22 @@ pb::Verdict MakeVerdict(pb::Cause cause, pb::Confidence confidence, std::string 
 void Diagnose(pb::Report& report) {
   const pb::Event& event = report.manifest().events(report.event());
   *report.mutable_call() = event.call();
-  const int capability = GpuOf(report.manifest().environment(), event.observed().device()).compute_capability();
+  const int capability =
+      GpuOf(report.manifest().environment(), event.observed().device()).compute_capability();
   report.clear_violations();
   for (pb::Violation& violation : CheckArguments(ToCall(event.call()), capability)) {
     // The manual promises less than some kernels do, and a call that was accepted is supported.
-    const bool accepted = report.outcome().has_judgement() || (event.observed().has_status() && event.observed().status() == 0 && IsGemm(ToCall(event.call()).entry));
-    if (violation.cause() != pb::CAUSE_UNSUPPORTED || !accepted || report.outcome().result() == pb::RESULT_BAD_STATUS) *report.add_violations() = std::move(violation);
+    const bool accepted = report.outcome().has_judgement() ||
+                          (event.observed().has_status() && event.observed().status() == 0 &&
+                           IsGemm(ToCall(event.call()).entry));
+    if (violation.cause() != pb::CAUSE_UNSUPPORTED || !accepted ||
+        report.outcome().result() == pb::RESULT_BAD_STATUS)
+      *report.add_violations() = std::move(violation);
   }
   const Evidence evidence(report);
-  for (const auto rule : {NoDevice, InvalidArguments, OutOfBounds, EarlierKernel, LibraryTooOld, OutOfMemory, Misaligned, BrokenRule, MixedLibraries, Unsupported, Numerics, WorkspaceLifetime, LibraryBug}) {
+  for (const auto rule : {NoDevice, InvalidArguments, OutOfBounds, EarlierKernel, LibraryTooOld,
+                          OutOfMemory, Misaligned, BrokenRule, MixedLibraries, Unsupported,
+                          Numerics, WorkspaceLifetime, LibraryBug}) {
     if (MaybeVerdict verdict = rule(evidence)) {
       *report.mutable_verdict() = std::move(*verdict);
       return;
@@ -89,7 +123,8 @@ void Diagnose(pb::Report& report) {
   *report.mutable_verdict() = Undetermined(evidence);
 }
 
-pb::Report ReportOn(const std::string& command, const std::string& file, const pb::Manifest& manifest) {
+pb::Report ReportOn(const std::string& command, const std::string& file,
+                    const pb::Manifest& manifest) {
   pb::Report report;
   report.set_command(command);
   report.set_file(Printable(file));

@@ -19,7 +19,9 @@ void AddLines(const std::string& name, const std::vector<std::string>& lines, Fa
 Section VerdictSection(const pb::Report& report) {
   const pb::Verdict& verdict = report.verdict();
   const bool sure = verdict.confidence() != pb::CONFIDENCE_NONE;
-  Section section{"Verdict", sure ? Format("{} ({})", CauseName(verdict.cause()), ConfidenceName(verdict.confidence())) : CauseName(verdict.cause())};
+  Section section{"Verdict", sure ? Format("{} ({})", CauseName(verdict.cause()),
+                                           ConfidenceName(verdict.confidence()))
+                                  : CauseName(verdict.cause())};
   section.facts.emplace_back("", verdict.summary());
   for (const std::string& line : verdict.evidence()) section.facts.emplace_back("", line);
   if (!verdict.advice().empty()) section.facts.emplace_back("", verdict.advice());
@@ -28,8 +30,10 @@ Section VerdictSection(const pb::Report& report) {
 
 std::string FrameText(const pb::Frame& frame) {
   std::string symbol = Demangled(frame.symbol());
-  if (symbol.size() > kLongestSymbol) symbol = symbol.substr(0, kLongestSymbol) + "...";
-  return symbol.empty() ? Format("{}+{:#x}", frame.library(), frame.offset()) : Format("{} in {}", symbol, frame.library());
+  if (symbol.size() > kLongestSymbol)
+    symbol = Format("{}...", std::string_view(symbol).substr(0, kLongestSymbol));
+  return symbol.empty() ? Format("{}+{:#x}", frame.library(), frame.offset())
+                        : Format("{} in {}", symbol, frame.library());
 }
 
 Section RecordedSection(const pb::Report& report) {
@@ -43,14 +47,22 @@ Section RecordedSection(const pb::Report& report) {
   if (x.sequence() > 0) where.push_back(Format("number {}", Digits(x.sequence())));
   if (manifest.process().has_rank()) where.push_back(Format("rank {}", manifest.process().rank()));
   if (!x.label().empty()) where.push_back(Format("labelled \"{}\"", x.label()));
-  if (manifest.occurrences() > 1) where.push_back(Format("seen {} times{}", Digits(manifest.occurrences()), manifest.ranks_size() > 1 ? Format(" on {} ranks", manifest.ranks_size()) : ""));
+  if (manifest.occurrences() > 1)
+    where.push_back(
+        Format("seen {} times{}", Digits(manifest.occurrences()),
+               manifest.ranks_size() > 1 ? Format(" on {} ranks", manifest.ranks_size()) : ""));
   if (x.has_free_bytes()) where.push_back(Format("{} free", RoundBytes(x.free_bytes())));
   if (!where.empty()) facts.emplace_back("call", Join(where, ", "));
   int64_t bytes = 0;
   for (const pb::Operand& operand : manifest.operands()) bytes = Plus(bytes, operand.bytes());
   const bool outputs = std::ranges::any_of(manifest.operands(), &pb::Operand::output);
-  if (report.call().has_a()) facts.emplace_back("operands", bytes == 0 ? "not stored" : Format("{} stored, {}", outputs ? "inputs and outputs" : "inputs", RoundBytes(bytes)));
-  for (const pb::Frame& frame : manifest.backtrace()) facts.emplace_back(&frame == &manifest.backtrace(0) ? "from" : "", FrameText(frame));
+  if (report.call().has_a())
+    facts.emplace_back(
+        "operands", bytes == 0 ? "not stored"
+                               : Format("{} stored, {}", outputs ? "inputs and outputs" : "inputs",
+                                        RoundBytes(bytes)));
+  for (const pb::Frame& frame : manifest.backtrace())
+    facts.emplace_back(&frame == &manifest.backtrace(0) ? "from" : "", FrameText(frame));
   for (const std::string& note : manifest.notes()) facts.emplace_back("note", note);
   return section;
 }
@@ -60,23 +72,37 @@ Section CallsSection(const pb::Report& report) {
   Section section{"Calls", Format("the last {} distinct ones, in order", manifest.events_size())};
   for (int i = 0; i < manifest.events_size(); ++i) {
     const pb::Observation& x = manifest.events(i).observed();
-    const std::string seen = x.in_flight() ? " (in flight)" : x.error_before() != 0 ? " (context already dead)" : "";
-    section.facts.emplace_back(Format("{}{}", i == report.event() ? "> " : "  ", x.sequence()), CallText(manifest.events(i).call()) + seen + (i < report.outcomes_size() ? ": " + OutcomeText(report.outcomes(i)) : ""));
+    const std::string seen = x.in_flight()           ? " (in flight)"
+                             : x.error_before() != 0 ? " (context already dead)"
+                                                     : "";
+    section.facts.emplace_back(
+        Format("{}{}", i == report.event() ? "> " : "  ", x.sequence()),
+        CallText(manifest.events(i).call()) + seen +
+            (i < report.outcomes_size() ? ": " + OutcomeText(report.outcomes(i)) : ""));
   }
   return section;
 }
 
 Section RunSection(const pb::Report& report, const pb::Outcome& outcome) {
   const pb::Machine& machine = report.machine();
-  if (!machine.no_gpu().empty()) return {"Replay", Format("cuBLAS was not run: {}", machine.no_gpu()), {}};
-  Section section{"Replay", GpuOf(machine.environment(), 0).name(), {{"cuBLAS", Format("{}, {}", VersionText(machine.cublas_version()), machine.cublas_path())}}};
+  if (!machine.no_gpu().empty())
+    return {"Replay", Format("cuBLAS was not run: {}", machine.no_gpu()), {}};
+  Section section{
+      "Replay",
+      GpuOf(machine.environment(), 0).name(),
+      {{"cuBLAS", Format("{}, {}", VersionText(machine.cublas_version()), machine.cublas_path())}}};
   if (outcome.fidelity() != pb::FIDELITY_UNKNOWN) {
-    const bool same_bytes = outcome.fidelity() == pb::FIDELITY_SAME && report.call().has_algorithm();
-    section.facts.emplace_back("fidelity", FidelityText(outcome) + (same_bytes ? ", with the same algorithm bytes" : ""));
+    const bool same_bytes =
+        outcome.fidelity() == pb::FIDELITY_SAME && report.call().has_algorithm();
+    section.facts.emplace_back(
+        "fidelity", FidelityText(outcome) + (same_bytes ? ", with the same algorithm bytes" : ""));
   }
-  if (outcome.has_algorithm()) section.facts.emplace_back("ran", AlgorithmText(outcome.algorithm()));
+  if (outcome.has_algorithm())
+    section.facts.emplace_back("ran", AlgorithmText(outcome.algorithm()));
   for (const pb::Difference& x : report.differences()) {
-    section.facts.emplace_back("differs", Format("{}: {} then, {} here", x.name(), x.first().empty() ? "none" : x.first(), x.second().empty() ? "none" : x.second()));
+    section.facts.emplace_back(
+        "differs", Format("{}: {} then, {} here", x.name(), x.first().empty() ? "none" : x.first(),
+                          x.second().empty() ? "none" : x.second()));
   }
   return section;
 }
@@ -88,31 +114,53 @@ Section ResultSection(const pb::Report& report, const pb::Outcome& outcome) {
   if (!outcome.kernel().empty()) section.facts.emplace_back("", "in kernel " + outcome.kernel());
   const pb::Repeats& repeats = report.repeats();
   if (repeats.runs() > 1) {
-    section.facts.emplace_back("", Format("it failed in {} of {} runs{}", repeats.failures(), repeats.runs(), repeats.failures() > 0 && repeats.failures() < repeats.runs() ? ": it is flaky" : ""));
-    if (repeats.distinct_outputs() > 0) section.facts.emplace_back("", repeats.distinct_outputs() == 1 ? "the output had the same bits each time" : Format("the output is not deterministic: it had {} different bit patterns", repeats.distinct_outputs()));
+    section.facts.emplace_back(
+        "", Format("it failed in {} of {} runs{}", repeats.failures(), repeats.runs(),
+                   repeats.failures() > 0 && repeats.failures() < repeats.runs() ? ": it is flaky"
+                                                                                 : ""));
+    if (repeats.distinct_outputs() > 0)
+      section.facts.emplace_back(
+          "", repeats.distinct_outputs() == 1
+                  ? "the output had the same bits each time"
+                  : Format("the output is not deterministic: it had {} different bit patterns",
+                           repeats.distinct_outputs()));
   }
   return section;
 }
 
 std::string ReplayHeadline(const pb::Report& report) {
   const pb::Outcome& outcome = report.outcome();
-  const std::string subject = report.manifest().events_size() > 1 && IsFailure(outcome)
-      ? Format("Call {} (number {} of the {} replayed), {},", report.manifest().events(report.event()).observed().sequence(), report.event() + 1, report.manifest().events_size(), CallText(report.call()))
-      : report.manifest().events_size() > 1 && outcome.result() == pb::RESULT_PASSED ? Format("Each of the {} calls", report.manifest().events_size()) : CallText(report.call());
-  if (report.machine().no_gpu().empty()) return Format("{} {}{}.", subject, OutcomeText(outcome), IsFailure(outcome) || outcome.reason().empty() ? "" : ": " + outcome.reason());
-  if (outcome.result() == pb::RESULT_INVALID || outcome.result() == pb::RESULT_OVERRUN) return Format("{} {}. cuBLAS was not run.", subject, OutcomeText(outcome));
-  if (IsFailure(outcome)) return Format("The stored output proves that {} {}. cuBLAS was not run.", subject, OutcomeText(outcome));
-  return Format("cuBLAS was not run: {}. The arguments break no rule{}.", report.machine().no_gpu(), outcome.has_judgement() ? ", and the stored output is right" : "");
+  const std::string subject =
+      report.manifest().events_size() > 1 && IsFailure(outcome)
+          ? Format("Call {} (number {} of the {} replayed), {},",
+                   report.manifest().events(report.event()).observed().sequence(),
+                   report.event() + 1, report.manifest().events_size(), CallText(report.call()))
+      : report.manifest().events_size() > 1 && outcome.result() == pb::RESULT_PASSED
+          ? Format("Each of the {} calls", report.manifest().events_size())
+          : CallText(report.call());
+  if (report.machine().no_gpu().empty())
+    return Format("{} {}{}.", subject, OutcomeText(outcome),
+                  IsFailure(outcome) || outcome.reason().empty() ? "" : ": " + outcome.reason());
+  if (outcome.result() == pb::RESULT_INVALID || outcome.result() == pb::RESULT_OVERRUN)
+    return Format("{} {}. cuBLAS was not run.", subject, OutcomeText(outcome));
+  if (IsFailure(outcome))
+    return Format("The stored output proves that {} {}. cuBLAS was not run.", subject,
+                  OutcomeText(outcome));
+  return Format("cuBLAS was not run: {}. The arguments break no rule{}.", report.machine().no_gpu(),
+                outcome.has_judgement() ? ", and the stored output is right" : "");
 }
 
 void AddFindings(const pb::Findings& findings, Document& document) {
   if (findings.has_workaround()) {
     const pb::Workaround& x = findings.workaround();
-    document.sections.push_back({"Workaround", Format("{} ({})", x.change(), CostText(x)), {{"$", x.paste()}}});
+    document.sections.push_back(
+        {"Workaround", Format("{} ({})", x.change(), CostText(x)), {{"$", x.paste()}}});
   }
   for (auto& [name, text] : FindingsFacts(findings)) {
-    if (name.empty()) document.sections.back().facts.emplace_back("", std::move(text));
-    else document.sections.push_back({std::move(name), std::move(text), {}});
+    if (name.empty())
+      document.sections.back().facts.emplace_back("", std::move(text));
+    else
+      document.sections.push_back({std::move(name), std::move(text), {}});
   }
 }
 
@@ -129,7 +177,10 @@ Document DocumentOf(const pb::Report& report) {
     sections.push_back({"Call", CallText(report.call()), {}});
     sections.push_back(RunSection(report, report.findings().baseline()));
   } else if (report.has_outcome()) {
-    document.headline = report.has_original() ? Format("Wrote {}: {} {}.", report.output(), CallText(report.call()), OutcomeText(report.outcome())) : ReplayHeadline(report);
+    document.headline = report.has_original()
+                            ? Format("Wrote {}: {} {}.", report.output(), CallText(report.call()),
+                                     OutcomeText(report.outcome()))
+                            : ReplayHeadline(report);
     if (report.has_original()) {
       sections.push_back({"From", CallText(report.original()), {}});
       AddLines("", {report.changes().begin(), report.changes().end()}, sections.back().facts);
@@ -138,15 +189,20 @@ Document DocumentOf(const pb::Report& report) {
     if (manifest.events_size() > 1) sections.push_back(CallsSection(report));
     sections.push_back(RunSection(report, report.outcome()));
   } else {
-    document.headline = Format("{} {}.", CallText(report.call()), RecordedText(manifest, report.event()));
+    document.headline =
+        Format("{} {}.", CallText(report.call()), RecordedText(manifest, report.event()));
     document.mood = Evidence(report).Failed() ? 1 : 2;
-    if (report.call().has_a()) sections.push_back({"Call", CallText(report.call()), CallFacts(report.call())});
+    if (report.call().has_a())
+      sections.push_back({"Call", CallText(report.call()), CallFacts(report.call())});
     sections.push_back(RecordedSection(report));
     if (manifest.events_size() > 1) sections.push_back(CallsSection(report));
-    const Facts environment = EnvironmentFacts(manifest.environment(), manifest.events(report.event()).observed().cublas_version());
+    const Facts environment = EnvironmentFacts(
+        manifest.environment(), manifest.events(report.event()).observed().cublas_version());
     sections.push_back({"Machine", environment.empty() ? "not known" : "", environment});
     if (manifest.has_findings()) {
-      sections.push_back({"Bisected", TriggerText(manifest.findings()), {{"on", GpuText(GpuOf(manifest.findings().environment(), 0))}}});
+      sections.push_back({"Bisected",
+                          TriggerText(manifest.findings()),
+                          {{"on", GpuText(GpuOf(manifest.findings().environment(), 0))}}});
       AddFindings(manifest.findings(), document);
     }
   }

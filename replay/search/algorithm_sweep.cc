@@ -31,10 +31,12 @@ void StoreRule(const Rule& rule, pb::AlgorithmFindings& found) {
   }
 }
 
-void StoreCounts(const pb::Listing& listing, const std::vector<Config>& space, const AlgorithmResult& result, pb::AlgorithmFindings& found) {
+void StoreCounts(const pb::Listing& listing, const std::vector<Config>& space,
+                 const AlgorithmResult& result, pb::AlgorithmFindings& found) {
   std::map<int, pb::IdSummary> ids;
   std::map<std::pair<int, int>, pb::Cell> cells;
-  for (const int id : listing.ids()) ids[id].set_sampled(std::ranges::count(listing.sampled_ids(), id) > 0);
+  for (const int id : listing.ids())
+    ids[id].set_sampled(std::ranges::count(listing.sampled_ids(), id) > 0);
   for (const Config& config : space) {
     pb::IdSummary& id = ids[config[Knob::id]];
     id.set_listed(id.listed() + 1);
@@ -47,8 +49,10 @@ void StoreCounts(const pb::Listing& listing, const std::vector<Config>& space, c
   for (const TriedConfig& tried : result.tried) {
     pb::IdSummary& id = ids[tried.config[Knob::id]];
     count(id, tried.label);
-    if (tried.label == Label::kRefused) id.set_refused(id.refused() + 1);
-    else count(cells[{tried.config[Knob::id], tried.config[Knob::split_k]}], tried.label);
+    if (tried.label == Label::kRefused)
+      id.set_refused(id.refused() + 1);
+    else
+      count(cells[{tried.config[Knob::id], tried.config[Knob::split_k]}], tried.label);
   }
   for (auto& [id, summary] : ids) {
     summary.set_id(id);
@@ -66,20 +70,29 @@ void StoreCounts(const pb::Listing& listing, const std::vector<Config>& space, c
 // Runs configurations, and labels their outcomes against the one failure that is being chased.
 class Labeller {
  public:
-  Labeller(Bisection& bisection, const Call& call, int64_t listed) : bisection_(bisection), call_(call), listed_(listed) {
+  Labeller(Bisection& bisection, const Call& call, int64_t listed)
+      : bisection_(bisection), call_(call), listed_(listed) {
     if (IsFailure(bisection.baseline())) chased_ = bisection.baseline();
   }
 
   std::vector<Tried> Run(std::span<const Config> configs) {
     pb::Batch batch = bisection_.experiment.BatchOf(call_, {});
-    for (const Config& config : configs) *batch.add_trials()->mutable_algorithm() = ToMessage(config);
-        const bool small = std::ranges::all_of(call_.matrices, [](const Matrix& x) { return Times(ExtentOf(x).high, x.batch_mode == batch_mode::kStrided ? 1 : x.batch) <= 16 * kMiB; });
-    batch.set_side_by_side(configs.size() >= kFewestSideBySide && small && !call_.in_graph_capture && bisection_.runs_to_pass == 1);
+    for (const Config& config : configs)
+      *batch.add_trials()->mutable_algorithm() = ToMessage(config);
+    const bool small = std::ranges::all_of(call_.matrices, [](const Matrix& x) {
+      return Times(ExtentOf(x).high, x.batch_mode == batch_mode::kStrided ? 1 : x.batch) <=
+             16 * kMiB;
+    });
+    batch.set_side_by_side(configs.size() >= kFewestSideBySide && small &&
+                           !call_.in_graph_capture && bisection_.runs_to_pass == 1);
     run_ += std::ssize(configs);
-    if (bisection_.options.exhaustive) bisection_.done = std::min(0.99, static_cast<double>(run_) / static_cast<double>(listed_ + 1));
-        std::vector<Tried> tried;
+    if (bisection_.options.exhaustive)
+      bisection_.done =
+          std::min(0.99, static_cast<double>(run_) / static_cast<double>(listed_ + 1));
+    std::vector<Tried> tried;
     const double start = Now();
-    for (const pb::Outcome& outcome : bisection_.experiment.Run(batch)) tried.push_back({LabelOf(outcome), outcome.seconds()});
+    for (const pb::Outcome& outcome : bisection_.experiment.Run(batch))
+      tried.push_back({LabelOf(outcome), outcome.seconds()});
     // Trials that overlap take less time than the sum of their own.
     double sum = 0;
     for (const Tried& one : tried) sum += one.seconds;
@@ -96,9 +109,13 @@ class Labeller {
     if (outcome.workspace_needed() > 0) needs.insert(outcome.workspace_needed());
     if (outcome.result() == pb::RESULT_NOT_RUN) return Label::kNotRun;
     if (outcome.result() == pb::RESULT_PASSED) return Label::kPass;
-    const bool refused = !IsFailure(outcome) || (outcome.result() == pb::RESULT_BAD_STATUS && (outcome.status() == status::kNotSupported || outcome.status() == status::kInvalidValue));
+    const bool refused =
+        !IsFailure(outcome) ||
+        (outcome.result() == pb::RESULT_BAD_STATUS &&
+         (outcome.status() == status::kNotSupported || outcome.status() == status::kInvalidValue));
     if (!chased_ && !refused) chased_ = outcome;
-    if (!chased_ || !SameFailure(*chased_, outcome)) return refused ? Label::kRefused : Label::kOther;
+    if (!chased_ || !SameFailure(*chased_, outcome))
+      return refused ? Label::kRefused : Label::kOther;
     if (!example) example = outcome;
     return Label::kFail;
   }
@@ -113,7 +130,8 @@ class Labeller {
 std::string PasteFor(const Config& from, const Config& to) {
   std::vector<std::string> settings;
   for (const auto& knob : kKnobs) {
-    if (from[Knob::id] != to[Knob::id] ? to[knob.key] != 0 : from[knob.key] != to[knob.key]) settings.push_back(Format("CUBLASLT_ALGO_CONFIG_{} = {}", knob.symbol, to[knob.key]));
+    if (from[Knob::id] != to[Knob::id] ? to[knob.key] != 0 : from[knob.key] != to[knob.key])
+      settings.push_back(Format("CUBLASLT_ALGO_CONFIG_{} = {}", knob.symbol, to[knob.key]));
   }
   return Format("// cublasLtMatmulAlgoConfigSetAttribute: {}", Join(settings, ", "));
 }
@@ -146,15 +164,20 @@ std::vector<Config> ConfigsOf(const pb::ListRequest& request, const pb::Listing&
 void SweepAlgorithms(Bisection& bisection) {
   pb::Findings& findings = bisection.findings;
   const std::optional<Call> call = AsLtMatmul(bisection.call());
-  const pb::ListRequest request = ListRequestFor(call.value_or(bisection.call()), bisection.baseline().algorithm().split_k());
+  const pb::ListRequest request =
+      ListRequestFor(call.value_or(bisection.call()), bisection.baseline().algorithm().split_k());
   const pb::Listing listing = call ? bisection.experiment.lab().List(request) : pb::Listing();
   if (!call || !listing.impossible().empty()) {
-    findings.add_not_tried("algorithms, because " + (call ? listing.impossible() : "cuBLASLt has no form of a grouped call"));
+    findings.add_not_tried(
+        "algorithms, because " +
+        (call ? listing.impossible() : "cuBLASLt has no form of a grouped call"));
     return;
   }
-  AlgorithmProblem problem{.space = ConfigsOf(request, listing), .exhaustive = bisection.options.exhaustive};
+  AlgorithmProblem problem{.space = ConfigsOf(request, listing),
+                           .exhaustive = bisection.options.exhaustive};
   Labeller labeller(bisection, *call, std::ssize(problem.space));
-  if (bisection.baseline().has_algorithm()) problem.start = ToAlgorithm(bisection.baseline().algorithm()).config;
+  if (bisection.baseline().has_algorithm())
+    problem.start = ToAlgorithm(bisection.baseline().algorithm()).config;
   problem.run = [&](std::span<const Config> configs) { return labeller.Run(configs); };
   problem.seconds_left = [&] { return bisection.SecondsLeft(); };
   problem.interrupted = [&] { return bisection.experiment.lab().Interrupted(); };
@@ -163,8 +186,9 @@ void SweepAlgorithms(Bisection& bisection) {
   pb::AlgorithmFindings& found = *findings.mutable_algorithms();
   found.set_via_cublaslt(!IsLt(bisection.call().entry));
   found.set_exhaustive(problem.exhaustive && result.finished);
-    found.set_confirmations(result.survived);
-  if (!result.finished) findings.add_not_tried("further algorithms, for lack of time (--budget, --exhaustive)");
+  found.set_confirmations(result.survived);
+  if (!result.finished)
+    findings.add_not_tried("further algorithms, for lack of time (--budget, --exhaustive)");
   found.set_failure_rate(result.failure_rate.value_or(labeller.example ? 1 : 0));
   *found.mutable_split_k_tried() = request.split_k();
   StoreCounts(listing, problem.space, result, found);
@@ -177,10 +201,16 @@ void SweepAlgorithms(Bisection& bisection) {
   const Config cure = result.nearest_passing.value_or(passes->config);
   Config none{};
   none[Knob::id] = -1;
-  const std::string change = AlgorithmChange(ToMessage(problem.start.value_or(none)), ToMessage(cure));
+  const std::string change =
+      AlgorithmChange(ToMessage(problem.start.value_or(none)), ToMessage(cure));
   const bool names_one = bisection.call().algorithm.present && !bisection.UnderPyTorch();
-  bisection.remedies.push_back({.effort = names_one ? 2 : 6, .axis = "algorithm", .change = IsLt(bisection.call().entry) ? change : "cublasLtMatmul and " + change,
-                                .paste = PasteFor(names_one ? problem.start.value_or(none) : none, cure), .call = *call, .options = {.pinned = cure}});
+  bisection.remedies.push_back(
+      {.effort = names_one ? 2 : 6,
+       .axis = "algorithm",
+       .change = IsLt(bisection.call().entry) ? change : "cublasLtMatmul and " + change,
+       .paste = PasteFor(names_one ? problem.start.value_or(none) : none, cure),
+       .call = *call,
+       .options = {.pinned = cure}});
 }
 
 }  // namespace gemmrepro

@@ -14,7 +14,8 @@ namespace gemmrepro {
 namespace {
 
 void AddProbe(Bisection& bisection, const Remedy& remedy, pb::Outcome outcome) {
-  if (outcome.result() == pb::RESULT_PASSED && !remedy.paste.empty()) bisection.remedies.push_back(remedy);
+  if (outcome.result() == pb::RESULT_PASSED && !remedy.paste.empty())
+    bisection.remedies.push_back(remedy);
   pb::Probe& probe = *bisection.findings.add_probes();
   probe.set_axis(remedy.axis);
   probe.set_change(remedy.change);
@@ -24,11 +25,13 @@ void AddProbe(Bisection& bisection, const Remedy& remedy, pb::Outcome outcome) {
 }
 
 // Narrows the gap between a failing value and a passing one, if the answer is not obvious already.
-void FindBoundary(Bisection& bisection, const std::string& argument, Edge edge, int64_t step, const std::function<Call(int64_t)>& with) {
+void FindBoundary(Bisection& bisection, const std::string& argument, Edge edge, int64_t step,
+                  const std::function<Call(int64_t)>& with) {
   edge = FindEdge(edge.failing, edge.passing, step, [&](int64_t value) -> std::optional<bool> {
     if (bisection.Stopped()) return std::nullopt;
     const pb::Outcome outcome = bisection.Try(with(value), bisection.AsRecorded());
-    if (outcome.result() == pb::RESULT_PASSED || SameFailure(bisection.baseline(), outcome)) return IsFailure(outcome);
+    if (outcome.result() == pb::RESULT_PASSED || SameFailure(bisection.baseline(), outcome))
+      return IsFailure(outcome);
     return std::nullopt;
   });
   pb::Boundary& boundary = *bisection.findings.add_boundaries();
@@ -40,19 +43,25 @@ void FindBoundary(Bisection& bisection, const std::string& argument, Edge edge, 
 void FindLdBoundary(Bisection& bisection, const Call& passing) {
   const Call& call = bisection.call();
   std::vector<Role> changed = OwnMatrices(call);
-  std::erase_if(changed, [&](Role role) { return passing.matrices[role].ld == call.matrices[role].ld; });
+  std::erase_if(changed,
+                [&](Role role) { return passing.matrices[role].ld == call.matrices[role].ld; });
   if (changed.size() != 1) return;
   const Role role = changed[0];
   const Edge edge{call.matrices[role].ld, passing.matrices[role].ld};
   // Steps of 16 bytes keep the alignment, and with it the choice of kernels.
   const int64_t step = std::max(128 / std::max(InfoOf(call.matrices[role].type).bits, 4), 1);
-  if (edge.failing - edge.passing > step) FindBoundary(bisection, LdName(call, role), edge, step, [&](int64_t ld) { return WithLd(call, role, ld); });
+  if (edge.failing - edge.passing > step)
+    FindBoundary(bisection, LdName(call, role), edge, step,
+                 [&](int64_t ld) { return WithLd(call, role, ld); });
 }
 
 // Where no neighbour passes, the size may be past a threshold.
 void FindSizeBoundaries(Bisection& bisection) {
   const Call& call = bisection.call();
-  const auto cures = [](const pb::Probe& x) { return (x.axis() == "size" || x.axis() == "leading_dimension" || x.axis() == "alignment") && x.outcome().result() == pb::RESULT_PASSED; };
+  const auto cures = [](const pb::Probe& x) {
+    return (x.axis() == "size" || x.axis() == "leading_dimension" || x.axis() == "alignment") &&
+           x.outcome().result() == pb::RESULT_PASSED;
+  };
   if (!call.groups.empty() || std::ranges::any_of(bisection.findings.probes(), cures)) return;
   for (const auto& [name, member] : {std::pair{"m", &Size::m}, {"n", &Size::n}, {"k", &Size::k}}) {
     const auto with = [&, member = member](int64_t value) {
@@ -62,7 +71,9 @@ void FindSizeBoundaries(Bisection& bisection) {
     };
     const int64_t now = SizeOf(call).*member;
     const int64_t small = 16 + now % 16;
-    if (now <= 2 * small || bisection.Stopped() || bisection.Try(with(small), bisection.AsRecorded()).result() != pb::RESULT_PASSED) continue;
+    if (now <= 2 * small || bisection.Stopped() ||
+        bisection.Try(with(small), bisection.AsRecorded()).result() != pb::RESULT_PASSED)
+      continue;
     FindBoundary(bisection, name, {now, small}, 16, with);
   }
 }
@@ -77,13 +88,20 @@ void ProbeLibraries(Bisection& bisection) {
       continue;
     }
     Experiment there = bisection.experiment.In(*lab);
-    const std::vector<pb::Outcome> outcomes = there.Repeat(bisection.call(), {.thorough = true, .timed = true}, bisection.runs_to_pass);
+    const std::vector<pb::Outcome> outcomes =
+        there.Repeat(bisection.call(), {.thorough = true, .timed = true}, bisection.runs_to_pass);
     const auto failed = std::ranges::find_if(outcomes, IsFailure);
     const std::string version = VersionText(hello.cublas_version());
     const int major = hello.cublas_version() / 10000;
-    AddProbe(bisection, {.effort = 3, .axis = "library", .change = "cuBLAS " + version,
-                         .paste = Format("pip install 'nvidia-cublas{}=={}.*'", major >= 13 ? "" : Format("-cu{}", major), version),
-                         .measured_elsewhere = true, .seconds_per_call = outcomes[0].seconds_per_call()}, failed != outcomes.end() ? *failed : outcomes[0]);
+    AddProbe(bisection,
+             {.effort = 3,
+              .axis = "library",
+              .change = "cuBLAS " + version,
+              .paste = Format("pip install 'nvidia-cublas{}=={}.*'",
+                              major >= 13 ? "" : Format("-cu{}", major), version),
+              .measured_elsewhere = true,
+              .seconds_per_call = outcomes[0].seconds_per_call()},
+             failed != outcomes.end() ? *failed : outcomes[0]);
   }
 }
 
@@ -100,12 +118,17 @@ void ProbeAxes(Bisection& bisection) {
     }
     const pb::Outcome outcome = bisection.Try(remedy.call, remedy.options);
     // A pinned algorithm that does not suit the changed call says nothing about the change.
-    if (outcome.fidelity() == pb::FIDELITY_SUBSTITUTED && bisection.baseline().fidelity() != pb::FIDELITY_SUBSTITUTED) continue;
+    if (outcome.fidelity() == pb::FIDELITY_SUBSTITUTED &&
+        bisection.baseline().fidelity() != pb::FIDELITY_SUBSTITUTED)
+      continue;
     AddProbe(bisection, remedy, outcome);
-    if (remedy.axis == "leading_dimension" && outcome.result() == pb::RESULT_PASSED) FindLdBoundary(bisection, remedy.call);
+    if (remedy.axis == "leading_dimension" && outcome.result() == pb::RESULT_PASSED)
+      FindLdBoundary(bisection, remedy.call);
   }
   FindSizeBoundaries(bisection);
-  if (!skipped.empty()) bisection.findings.add_not_tried(Format("some changes of {}, for lack of time (--budget)", Enumerate(skipped)));
+  if (!skipped.empty())
+    bisection.findings.add_not_tried(
+        Format("some changes of {}, for lack of time (--budget)", Enumerate(skipped)));
 }
 
 void ChooseWorkaround(Bisection& bisection) {
@@ -129,7 +152,10 @@ void ChooseWorkaround(Bisection& bisection) {
   workaround.set_change(best->change);
   workaround.set_paste(best->paste);
   workaround.set_seconds_per_call(best->seconds_per_call);
-  const double before = bisection.baseline().has_judgement() ? bisection.experiment.Try(bisection.call(), {.timed = true}).seconds_per_call() : 0;
+  const double before =
+      bisection.baseline().has_judgement()
+          ? bisection.experiment.Try(bisection.call(), {.timed = true}).seconds_per_call()
+          : 0;
   if (before > 0) workaround.set_slowdown(best->seconds_per_call / before);
 }
 

@@ -20,17 +20,23 @@ void Confirm(Bisection& bisection) {
   pb::Findings& findings = bisection.findings;
   std::vector<pb::Outcome> outcomes = {experiment.Baseline()};
   if (IsFailure(outcomes[0]) || outcomes[0].result() == pb::RESULT_PASSED) {
-    const auto again = [&](int times) { return experiment.Repeat(experiment.call(), {.observe = true}, times); };
+    const auto again = [&](int times) {
+      return experiment.Repeat(experiment.call(), {.observe = true}, times);
+    };
     const pb::Outcome second = again(1).front();
-    const int times = KillsWorker(outcomes[0]) ? (IsFailure(second) ? 0 : 4) : static_cast<int>(std::clamp(0.5 / std::max(second.seconds(), 1e-4), 1.0, kMostConfirmations - 2.0));
+    const int times = KillsWorker(outcomes[0])
+                          ? (IsFailure(second) ? 0 : 4)
+                          : static_cast<int>(std::clamp(0.5 / std::max(second.seconds(), 1e-4), 1.0,
+                                                        kMostConfirmations - 2.0));
     std::vector<pb::Outcome> quick = again(times);
-        quick.push_back(second);
+    quick.push_back(second);
     bisection.seconds_per_trial = quick.front().seconds();
     if (IsFailure(outcomes[0]) && std::ranges::none_of(quick, IsFailure)) {
       experiment.AlwaysThorough();
       quick = again(times + 1);
     }
-    std::ranges::copy_if(quick, std::back_inserter(outcomes), [](const pb::Outcome& x) { return x.result() != pb::RESULT_NOT_RUN; });
+    std::ranges::copy_if(quick, std::back_inserter(outcomes),
+                         [](const pb::Outcome& x) { return x.result() != pb::RESULT_NOT_RUN; });
   }
   const auto failed = std::ranges::find_if(outcomes, IsFailure);
   *findings.mutable_baseline() = failed != outcomes.end() ? *failed : outcomes[0];
@@ -39,14 +45,18 @@ void Confirm(Bisection& bisection) {
   if (findings.failures() == 0 || findings.failures() == findings.runs()) return;
   // Enough runs that a failure at this rate escapes once in a thousand.
   const double miss = 1 - static_cast<double>(findings.failures()) / (findings.runs() + 1);
-  bisection.runs_to_pass = static_cast<int>(std::clamp(std::ceil(std::log(1e-3) / std::log(miss)), 2.0, 100.0));
+  bisection.runs_to_pass =
+      static_cast<int>(std::clamp(std::ceil(std::log(1e-3) / std::log(miss)), 2.0, 100.0));
 }
 
 bool HeuristicChose(Bisection& bisection) {
   const Call& call = bisection.call();
-  if (!call.algorithm.present || KillsWorker(bisection.baseline())) return call.algorithm.present && bisection.UnderPyTorch();
-  const pb::Outcome outcome = bisection.experiment.Try(call, {.heuristic_mask = InfoOf(Setting::reduction_mask).fallback});
-  return outcome.has_algorithm() && ToAlgorithm(outcome.algorithm()).config == ToAlgorithm(bisection.baseline().algorithm()).config;
+  if (!call.algorithm.present || KillsWorker(bisection.baseline()))
+    return call.algorithm.present && bisection.UnderPyTorch();
+  const pb::Outcome outcome =
+      bisection.experiment.Try(call, {.heuristic_mask = InfoOf(Setting::reduction_mask).fallback});
+  return outcome.has_algorithm() && ToAlgorithm(outcome.algorithm()).config ==
+                                        ToAlgorithm(bisection.baseline().algorithm()).config;
 }
 
 }  // namespace
@@ -54,41 +64,54 @@ bool HeuristicChose(Bisection& bisection) {
 double Bisection::SecondsLeft() const { return options.exhaustive ? 1e6 : deadline - Now(); }
 
 bool Bisection::UnderPyTorch() const {
-  return std::ranges::count(experiment.bundle().manifest().environment().frameworks(), "torch", &pb::Pair::name) > 0;
+  return std::ranges::count(experiment.bundle().manifest().environment().frameworks(), "torch",
+                            &pb::Pair::name) > 0;
 }
 
 TryOptions Bisection::AsRecorded() const {
-  return heuristic_chose ? TryOptions{.heuristic_mask = InfoOf(Setting::reduction_mask).fallback} : TryOptions{};
+  return heuristic_chose ? TryOptions{.heuristic_mask = InfoOf(Setting::reduction_mask).fallback}
+                         : TryOptions{};
 }
 
 pb::Outcome Bisection::Try(const Call& call, const TryOptions& how) {
   pb::Outcome outcome = experiment.Try(call, how);
-  for (int run = 1; run < runs_to_pass && outcome.result() == pb::RESULT_PASSED; ++run) outcome = experiment.Try(call, how);
+  for (int run = 1; run < runs_to_pass && outcome.result() == pb::RESULT_PASSED; ++run)
+    outcome = experiment.Try(call, how);
   return outcome;
 }
 
 pb::Findings Bisect(Experiment& experiment, const BisectOptions& options) {
-  Bisection bisection{.experiment = experiment, .options = options, .start = Now(), .budget = kBudget, .phase = "confirming"};
+  Bisection bisection{.experiment = experiment,
+                      .options = options,
+                      .start = Now(),
+                      .budget = kBudget,
+                      .phase = "confirming"};
   pb::Findings& findings = bisection.findings;
   experiment.on_progress = [&] {
     const double spent = Now() - bisection.start;
-    const double done = bisection.done >= 0 ? bisection.done : std::min(spent / bisection.budget, 0.99);
-    if (options.progress) options.progress(bisection.phase, done, done > 0 ? spent / done - spent : bisection.budget);
+    const double done =
+        bisection.done >= 0 ? bisection.done : std::min(spent / bisection.budget, 0.99);
+    if (options.progress)
+      options.progress(bisection.phase, done, done > 0 ? spent / done - spent : bisection.budget);
   };
   const pb::Hello& hello = experiment.lab().Hello();
   *findings.mutable_environment() = hello.environment();
   Confirm(bisection);
   const pb::Outcome baseline = findings.baseline();
-  bisection.budget = options.budget_seconds > 0 ? options.budget_seconds : KillsWorker(baseline) ? kCostlyBudget : kBudget;
+  bisection.budget = options.budget_seconds > 0 ? options.budget_seconds
+                     : KillsWorker(baseline)    ? kCostlyBudget
+                                                : kBudget;
 
   // Each phase may run up to its share of the whole budget, and leaves what it does not use.
   const auto run = [&](const char* name, double until, void (*phase)(Bisection&)) {
     bisection.phase = name;
-    bisection.deadline = std::max(bisection.start + until * bisection.budget, Now() + 0.1 * bisection.budget);
+    bisection.deadline =
+        std::max(bisection.start + until * bisection.budget, Now() + 0.1 * bisection.budget);
     if (!experiment.lab().Interrupted()) phase(bisection);
     bisection.done = -1;
   };
-  if (HasShape(experiment.call().entry) && (IsFailure(baseline) || baseline.result() == pb::RESULT_PASSED)) {
+  if (HasShape(experiment.call().entry) &&
+      (IsFailure(baseline) || baseline.result() == pb::RESULT_PASSED)) {
     bisection.heuristic_chose = HeuristicChose(bisection);
     run("algorithms", 0.55, SweepAlgorithms);
     run("workspace", 0.75, SweepWorkspace);
@@ -97,7 +120,9 @@ pb::Findings Bisect(Experiment& experiment, const BisectOptions& options) {
     run("other axes", 0.95, ProbeAxes);
     run("workaround", 1, ChooseWorkaround);
     const int capability = hello.environment().gpus(0).compute_capability();
-    if (const auto bug = MatchKnownBug(experiment.call(), baseline, hello.cublas_version(), capability)) *findings.mutable_known_bug() = *bug;
+    if (const auto bug =
+            MatchKnownBug(experiment.call(), baseline, hello.cublas_version(), capability))
+      *findings.mutable_known_bug() = *bug;
   }
   experiment.on_progress = nullptr;
   findings.set_interrupted(experiment.lab().Interrupted());

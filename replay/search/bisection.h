@@ -43,7 +43,7 @@ struct Bisection {
   std::vector<int64_t> workspace_needs;
   double start = 0;
   double budget = 0;
-    double seconds_per_trial = 0;
+  double seconds_per_trial = 0;
   double deadline = 0;  // Of the phase.
   // How often a variation must pass before it counts as passing.
   int runs_to_pass = 1;

@@ -20,31 +20,39 @@ void ForgetPlacement(Call& call) {
     Pointer& pointer = call.pointers[role.key];
     const uint64_t base = before.pointers[bases[role.key]].address;
     pointer.available = 0;
-    if (pointer && pointer.address != base) pointer.address = MadeUpAddress(role.key, pointer.address % 256);
+    if (pointer && pointer.address != base)
+      pointer.address = MadeUpAddress(role.key, pointer.address % 256);
   }
   if (InPlace(before)) call.pointers[Role::d] = call.pointers[Role::c];
   for (const Role role : kMatrixRoles) {
-    if (std::ssize(call.elements[role]) > call.batch()) call.elements[role].resize(std::max<int64_t>(call.batch(), 0));
+    if (std::ssize(call.elements[role]) > call.batch())
+      call.elements[role].resize(std::max<int64_t>(call.batch(), 0));
     for (Pointer& element : call.elements[role]) element.available = 0;
   }
 }
 
 // Gives `now` a leading dimension and a stride in the manner of `was`.
 void Refit(const Matrix& was, Matrix& now) {
-  if (was.ld == MinimumLd(was) || (was.ld != 0 && was.ld < MinimumLd(now))) now.ld = std::max<int64_t>(MinimumLd(now), 1);
+  if (was.ld == MinimumLd(was) || (was.ld != 0 && was.ld < MinimumLd(now)))
+    now.ld = std::max<int64_t>(MinimumLd(now), 1);
   const auto footprint = [](const Matrix& x) { return Times(x.ld, LinesOf(x).count); };
-  if (was.plane_offset != 0) now.plane_offset = RoundUp(Times(footprint(now), InfoOf(now.type).bits / 16), 256);
-  const int64_t needed = was.plane_offset != 0 ? Plus(Times(footprint(now), 2), 256) : footprint(now);
+  if (was.plane_offset != 0)
+    now.plane_offset = RoundUp(Times(footprint(now), InfoOf(now.type).bits / 16), 256);
+  const int64_t needed =
+      was.plane_offset != 0 ? Plus(Times(footprint(now), 2), 256) : footprint(now);
   if (was.stride != 0 && (was.stride == footprint(was) || was.stride < needed)) now.stride = needed;
 }
 
 void RefitAll(const Call& was, Call& call) {
   for (const Role role : kMatrixRoles) Refit(was.matrices[role], call.matrices[role]);
   Settings& settings = call.settings;
-  if (settings[Setting::aux_ld] != 0) settings[Setting::aux_ld] = std::max(settings[Setting::aux_ld], RoundUp(call.m(), 128));
-  if (settings[Setting::aux_batch_stride] != 0) settings[Setting::aux_batch_stride] = Times(settings[Setting::aux_ld], call.n());
+  if (settings[Setting::aux_ld] != 0)
+    settings[Setting::aux_ld] = std::max(settings[Setting::aux_ld], RoundUp(call.m(), 128));
+  if (settings[Setting::aux_batch_stride] != 0)
+    settings[Setting::aux_batch_stride] = Times(settings[Setting::aux_ld], call.n());
   for (const Setting stride : {Setting::bias_batch_stride, Setting::alpha_vector_batch_stride}) {
-    if (settings[stride] != 0) settings[stride] = std::max(settings[stride], RoundUp(ShapeOf(call, Role::bias).rows, 8));
+    if (settings[stride] != 0)
+      settings[stride] = std::max(settings[stride], RoundUp(ShapeOf(call, Role::bias).rows, 8));
   }
 }
 
@@ -59,18 +67,22 @@ std::optional<Call> AsLtMatmul(const Call& call) {
     if (setting.owner > Owner::kEmulation) lt.settings[setting.key] = setting.fallback;
   }
   if (FormOf(call.entry) == Form::kLtHeuristic) {
-    for (const Role role : {Role::a, Role::b, Role::c, Role::d, Role::alpha, Role::beta}) lt.pointers[role] = {.address = MadeUpAddress(role)};
+    for (const Role role : {Role::a, Role::b, Role::c, Role::d, Role::alpha, Role::beta})
+      lt.pointers[role] = {.address = MadeUpAddress(role)};
     lt.alpha = MakeScalar({1}, call[Setting::scale_type]);
     lt.beta = MakeScalar({0}, call[Setting::scale_type]);
     lt.workspace_bytes = call[Setting::max_workspace_bytes];
   } else {
     const int64_t kind = ModernComputeType(call[Setting::compute_type]);
-    const bool tf32 = kind == compute::k32F && (call[Setting::math_mode] & ~math::kFullPrecisionReduction) == math::kTF32 && InfoOf(call.matrices[Role::a].type).real == type::kF32;
+    const bool tf32 = kind == compute::k32F &&
+                      (call[Setting::math_mode] & ~math::kFullPrecisionReduction) == math::kTF32 &&
+                      InfoOf(call.matrices[Role::a].type).real == type::kF32;
     lt.settings[Setting::compute_type] = tf32 ? compute::kFastTF32 : kind;
     if (!call.workspace_set) lt.workspace_bytes = kDefaultWorkspace;
   }
   lt.workspace_set = true;
-  if (!lt.pointers[Role::workspace]) lt.pointers[Role::workspace] = {.address = MadeUpAddress(Role::workspace)};
+  if (!lt.pointers[Role::workspace])
+    lt.pointers[Role::workspace] = {.address = MadeUpAddress(Role::workspace)};
   return lt;
 }
 
@@ -129,8 +141,11 @@ Call WithSetting(const Call& call, Setting setting, int64_t value) {
 
 Call WithoutEpilogue(const Call& call) {
   Call result = call;
-  for (const Setting setting : {Setting::epilogue, Setting::bias_type, Setting::bias_batch_stride, Setting::aux_ld, Setting::aux_batch_stride, Setting::aux_type}) result.settings[setting] = InfoOf(setting).fallback;
-  for (const Role role : {Role::bias, Role::aux, Role::aux_scale, Role::aux_amax}) result.pointers[role] = {};
+  for (const Setting setting : {Setting::epilogue, Setting::bias_type, Setting::bias_batch_stride,
+                                Setting::aux_ld, Setting::aux_batch_stride, Setting::aux_type})
+    result.settings[setting] = InfoOf(setting).fallback;
+  for (const Role role : {Role::bias, Role::aux, Role::aux_scale, Role::aux_amax})
+    result.pointers[role] = {};
   return result;
 }
 
@@ -138,7 +153,9 @@ Call Unaliased(const Call& call) {
   Call result = call;
   for (const auto& role : kRoles) {
     Pointer& pointer = result.pointers[role.key];
-    if (pointer) pointer = {.address = MadeUpAddress(role.key, pointer.address % 256), .memory = pointer.memory};
+    if (pointer)
+      pointer = {.address = MadeUpAddress(role.key, pointer.address % 256),
+                 .memory = pointer.memory};
   }
   if (InPlace(call)) result.pointers[Role::d] = result.pointers[Role::c];
   return result;

@@ -10,7 +10,8 @@
 
 namespace gemmrepro {
 
-// The same product through cublasLtMatmul, whose algorithm can be chosen. Nothing for a grouped call.
+// The same product through cublasLtMatmul, whose algorithm can be chosen. Nothing for a grouped
+// call.
 std::optional<Call> AsLtMatmul(const Call& call);
 Size SizeOf(const Call& call);
 // A packed matrix stays packed, and a padded one keeps its leading dimension while that suffices.

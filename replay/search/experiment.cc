@@ -8,9 +8,14 @@
 
 namespace gemmrepro {
 
-Experiment::Experiment(Lab& lab, const Bundle& bundle, int event) : lab_(lab), bundle_(bundle), event_(event), call_(ToCall(bundle.manifest().events(event).call())) {
+Experiment::Experiment(Lab& lab, const Bundle& bundle, int event)
+    : lab_(lab),
+      bundle_(bundle),
+      event_(event),
+      call_(ToCall(bundle.manifest().events(event).call())) {
   // Through the descriptor, because the bundle may have come from a pipe or from a post.
-  if (bundle.HasInputs() && event == static_cast<int>(bundle.manifest().subject())) operands_ = Format("/proc/{}/fd/{}", getpid(), bundle.file().descriptor());
+  if (bundle.HasInputs() && event == static_cast<int>(bundle.manifest().subject()))
+    operands_ = Format("/proc/{}/fd/{}", getpid(), bundle.file().descriptor());
 }
 
 Experiment Experiment::In(Lab& lab) const {
@@ -25,7 +30,8 @@ pb::Batch Experiment::BatchOf(const Call& call, const TryOptions& options) const
   pb::Batch batch;
   *batch.mutable_call() = ToMessage(call);
   batch.set_recorded_version(observed.cublas_version());
-  batch.set_recorded_capability(GpuOf(bundle_.manifest().environment(), observed.device()).compute_capability());
+  batch.set_recorded_capability(
+      GpuOf(bundle_.manifest().environment(), observed.device()).compute_capability());
   batch.set_operands(stored_ ? operands_ : "");
   batch.set_thorough(options.thorough || thorough_);
   batch.set_timed(options.timed);
@@ -36,12 +42,14 @@ pb::Batch Experiment::BatchOf(const Call& call, const TryOptions& options) const
 
 std::vector<pb::Outcome> Experiment::Run(const pb::Batch& batch) {
   std::vector<pb::Outcome> outcomes = lab_.Run(batch);
-  trials_ += std::ranges::count_if(outcomes, [](const pb::Outcome& x) { return x.result() != pb::RESULT_NOT_RUN; });
+  trials_ += std::ranges::count_if(
+      outcomes, [](const pb::Outcome& x) { return x.result() != pb::RESULT_NOT_RUN; });
   if (on_progress) on_progress();
   return outcomes;
 }
 
-std::vector<pb::Outcome> Experiment::Repeat(const Call& call, const TryOptions& options, int times) {
+std::vector<pb::Outcome> Experiment::Repeat(const Call& call, const TryOptions& options,
+                                            int times) {
   pb::Batch batch = BatchOf(call, options);
   for (int i = 0; i < times; ++i) {
     pb::Trial& trial = *batch.add_trials();

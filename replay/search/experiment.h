@@ -40,7 +40,9 @@ class Experiment {
   pb::Batch BatchOf(const Call& call, const TryOptions& options) const;
   std::vector<pb::Outcome> Run(const pb::Batch& batch);
   std::vector<pb::Outcome> Repeat(const Call& call, const TryOptions& options, int times);
-  pb::Outcome Try(const Call& call, const TryOptions& options = {}) { return Repeat(call, options, 1).front(); }
+  pb::Outcome Try(const Call& call, const TryOptions& options = {}) {
+    return Repeat(call, options, 1).front();
+  }
   // The call as recorded: with its stored operands, and then with exact data if those show nothing.
   // From here on it uses the data that made the call fail.
   pb::Outcome Baseline();

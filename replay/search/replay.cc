@@ -31,11 +31,14 @@ pb::Outcome JudgeWithoutGpu(const Bundle& bundle, const pb::Report& report) {
   } else if (bundle.HasOutputs()) {
     // One of them decides how much precision the call may lose.
     for (const pb::Pair& variable : bundle.manifest().environment().variables()) {
-      if (MayApply(variable.name(), variable.value())) setenv(variable.name().c_str(), variable.value().c_str(), 1);
+      if (MayApply(variable.name(), variable.value()))
+        setenv(variable.name().c_str(), variable.value().c_str(), 1);
     }
     const StoredOperands stored(bundle);
     outcome.set_reason(WhyNotJudged(stored.parts(), Data::kReal));
-    if (outcome.reason().empty()) SetJudgement(JudgeOnHost(stored.parts(), stored.operands(), {.most_terms = kMostTermsOnHost}), outcome);
+    if (outcome.reason().empty())
+      SetJudgement(JudgeOnHost(stored.parts(), stored.operands(), {.most_terms = kMostTermsOnHost}),
+                   outcome);
     if (!IsFailure(outcome)) outcome.set_result(pb::RESULT_NOT_RUN);
   }
   return outcome;
@@ -58,17 +61,25 @@ void FindOverrunBuffer(Experiment& experiment, pb::Outcome& outcome) {
   };
   std::span<const Role> range = suspects;
   if (!cured_by_room(range)) return;
-  while (range.size() > 1) range = cured_by_room(range.first(range.size() / 2)) ? range.first(range.size() / 2) : range.subspan(range.size() / 2);
+  while (range.size() > 1)
+    range = cured_by_room(range.first(range.size() / 2)) ? range.first(range.size() / 2)
+                                                         : range.subspan(range.size() / 2);
   if (range.empty() || !cured_by_room(range)) return;
   outcome.set_operand(std::string(InfoOf(range[0]).name));
-  outcome.set_reason(Format("it reaches past the end of {}: with mapped memory there it does not fault", InfoOf(range[0]).label));
+  outcome.set_reason(
+      Format("it reaches past the end of {}: with mapped memory there it does not fault",
+             InfoOf(range[0]).label));
 }
 
 pb::Outcome RunEvent(Experiment& experiment, int repeat, pb::Repeats& repeats) {
   std::vector<pb::Outcome> outcomes = {experiment.Baseline()};
   if (repeat > 1 && outcomes[0].result() != pb::RESULT_IMPOSSIBLE) {
-    std::ranges::move(experiment.Repeat(experiment.call(), {.thorough = true, .observe = true}, repeat - 1), std::back_inserter(outcomes));
-    std::erase_if(outcomes, [&](const pb::Outcome& x) { return x.result() == pb::RESULT_NOT_RUN && &x != outcomes.data(); });
+    std::ranges::move(
+        experiment.Repeat(experiment.call(), {.thorough = true, .observe = true}, repeat - 1),
+        std::back_inserter(outcomes));
+    std::erase_if(outcomes, [&](const pb::Outcome& x) {
+      return x.result() == pb::RESULT_NOT_RUN && &x != outcomes.data();
+    });
   }
   std::set<uint64_t> patterns;
   for (const pb::Outcome& outcome : outcomes) {
@@ -78,7 +89,8 @@ pb::Outcome RunEvent(Experiment& experiment, int repeat, pb::Repeats& repeats) {
   repeats.set_failures(static_cast<int>(std::ranges::count_if(outcomes, IsFailure)));
   repeats.set_distinct_outputs(static_cast<int>(patterns.size()));
   // Exact data hides the order of summation, which is what varies between runs.
-  if (repeat > 1 && repeats.failures() == 0 && !experiment.uses_stored_data() && !patterns.empty()) {
+  if (repeat > 1 && repeats.failures() == 0 && !experiment.uses_stored_data() &&
+      !patterns.empty()) {
     pb::Batch batch = experiment.BatchOf(experiment.call(), {});
     batch.set_rough(true);
     for (int i = 0; i < repeat; ++i) batch.add_trials();
@@ -86,7 +98,8 @@ pb::Outcome RunEvent(Experiment& experiment, int repeat, pb::Repeats& repeats) {
     for (const pb::Outcome& outcome : experiment.Run(batch)) {
       if (outcome.has_judgement()) patterns.insert(outcome.checksum());
     }
-    repeats.set_distinct_outputs(std::max(repeats.distinct_outputs(), static_cast<int>(patterns.size())));
+    repeats.set_distinct_outputs(
+        std::max(repeats.distinct_outputs(), static_cast<int>(patterns.size())));
   }
   const auto failed = std::ranges::find_if(outcomes, IsFailure);
   return failed != outcomes.end() ? *failed : outcomes.front();
@@ -95,7 +108,9 @@ pb::Outcome RunEvent(Experiment& experiment, int repeat, pb::Repeats& repeats) {
 }  // namespace
 
 int ExitCodeOf(const pb::Outcome& outcome) {
-  return IsFailure(outcome) ? kExitFailed : outcome.result() == pb::RESULT_PASSED ? kExitPassed : kExitUndecided;
+  return IsFailure(outcome)                      ? kExitFailed
+         : outcome.result() == pb::RESULT_PASSED ? kExitPassed
+                                                 : kExitUndecided;
 }
 
 void NoteMachine(Lab& lab, pb::Report& report) {
@@ -108,14 +123,17 @@ void NoteMachine(Lab& lab, pb::Report& report) {
   report.clear_differences();
   if (!hello.no_gpu().empty() || !report.manifest().has_environment()) return;
   const int recorded = report.manifest().events(report.event()).observed().cublas_version();
-  for (pb::Difference& x : EnvironmentDifferences(report.manifest().environment(), recorded, hello.environment(), hello.cublas_version())) *report.add_differences() = std::move(x);
+  for (pb::Difference& x : EnvironmentDifferences(report.manifest().environment(), recorded,
+                                                  hello.environment(), hello.cublas_version()))
+    *report.add_differences() = std::move(x);
 }
 
 void Replay(Lab& lab, const Bundle& bundle, int repeat, pb::Report& report) {
   bundle.RequireWhole();
   NoteMachine(lab, report);
   const int events = bundle.manifest().events_size();
-  if (!report.machine().no_gpu().empty()) *report.mutable_outcome() = JudgeWithoutGpu(bundle, report);
+  if (!report.machine().no_gpu().empty())
+    *report.mutable_outcome() = JudgeWithoutGpu(bundle, report);
   for (int event = 0; event < events && report.machine().no_gpu().empty(); ++event) {
     Experiment experiment(lab, bundle, event);
     pb::Repeats repeats;
@@ -124,10 +142,13 @@ void Replay(Lab& lab, const Bundle& bundle, int repeat, pb::Report& report) {
     // A refusal that the program saw, and went on from, is not what ended it.
     const pb::Observation& observed = bundle.manifest().events(event).observed();
     const bool is_subject = event == static_cast<int>(bundle.manifest().subject());
-    const bool old_news = !is_subject && outcome.result() == pb::RESULT_BAD_STATUS && outcome.status() == observed.status();
+    const bool old_news = !is_subject && outcome.result() == pb::RESULT_BAD_STATUS &&
+                          outcome.status() == observed.status();
     const bool decides = IsFailure(outcome) && !old_news;
     // Where one call could not be decided, neither can the bundle.
-    if (decides || (!report.has_outcome() && (is_subject || ExitCodeOf(outcome) == kExitUndecided)) || (ExitCodeOf(outcome) == kExitUndecided && ExitCodeOf(report.outcome()) == kExitPassed)) {
+    if (decides ||
+        (!report.has_outcome() && (is_subject || ExitCodeOf(outcome) == kExitUndecided)) ||
+        (ExitCodeOf(outcome) == kExitUndecided && ExitCodeOf(report.outcome()) == kExitPassed)) {
       if (decides) FindOverrunBuffer(experiment, outcome);
       report.set_event(event);
       *report.mutable_outcome() = outcome;

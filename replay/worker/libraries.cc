@@ -63,8 +63,7 @@ std::string PythonRoot() {
 std::vector<std::string> FindCublas(const std::string& place) {
   std::vector<std::string> files;
   if (!place.empty()) {
-    if (fs::is_regular_file(place) &&
-        IsCublasName(fs::path(place).filename().native()))
+    if (fs::is_regular_file(place) && IsCublasName(fs::path(place).filename().native()))
       return {fs::absolute(place)};
     AddRoot(place, files);
     if (files.empty()) throw Error("{}: no libcublas.so.10 to .13 is there", place);

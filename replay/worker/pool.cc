@@ -30,7 +30,8 @@ volatile std::sig_atomic_t interrupted = 0;
 std::vector<std::string> WorkerEnvironment(const PoolOptions& options) {
   std::vector<std::string> entries;
   entries.reserve(options.variables.size());
-  for (const auto& [name, value] : options.variables) entries.push_back(Format("{}={}", name, value));
+  for (const auto& [name, value] : options.variables)
+    entries.push_back(Format("{}={}", name, value));
   for (char** entry = environ; *entry != nullptr; ++entry) entries.emplace_back(*entry);
   for (const pb::Pair& variable : options.recorded.variables()) {
     if (MayApply(variable.name(), variable.value()) &&
@@ -91,7 +92,7 @@ std::unique_ptr<Pool::Worker> Pool::Spawn(bool warm_up) const {
   pb::Request request;
   request.mutable_setup()->mutable_libraries()->Add(libraries_.begin(), libraries_.end());
   request.mutable_setup()->set_device(options_.device);
-    request.mutable_setup()->set_warm_up(warm_up);
+  request.mutable_setup()->set_warm_up(warm_up);
   request.mutable_setup()->set_lt_library(options_.lt_library);
   worker->channel.Send(request);
   return worker;
@@ -196,7 +197,9 @@ std::vector<pb::Outcome> Pool::Run(const pb::Batch& batch) {
       std::optional<pb::Reply> reply = Await(outcome);
       if (reply) outcome = std::move(*reply->mutable_outcome());
       // A worker that is still dying holds its GPU memory. After a loss, trials run one at a time.
-      const bool retry = (outcome.cuda_error() == kOutOfMemory && (!dying_.empty() || side_by_side)) || (side_by_side && KillsWorker(outcome));
+      const bool retry =
+          (outcome.cuda_error() == kOutOfMemory && (!dying_.empty() || side_by_side)) ||
+          (side_by_side && KillsWorker(outcome));
       alive = reply && !KillsWorker(outcome) && !retry;
       if (reply && !alive) Dismiss();
       outcome.set_seconds(outcome.seconds() + std::exchange(starting, 0));

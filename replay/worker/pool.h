@@ -20,7 +20,7 @@ struct PoolOptions {
   // Workers to keep ready once one has been lost.
   int spares = 0;
   // Its allow-listed variables are set for the workers, unless the user has set them.
-    pb::Environment recorded;
+  pb::Environment recorded;
   std::vector<std::pair<std::string, std::string>> variables;
   // A libcublasLt to use in place of the one beside libcublas.
   std::string lt_library;

@@ -52,7 +52,10 @@ class Server {
   [[noreturn]] void Beat() {
     for (int64_t last = -1;;) {
       std::this_thread::sleep_for(std::chrono::milliseconds(100));
-      const auto any_in = [&](Phase phase) { return std::ranges::any_of(phases_, [&](const std::atomic<Phase>& x) { return x.load() == phase; }); };
+      const auto any_in = [&](Phase phase) {
+        return std::ranges::any_of(phases_,
+                                   [&](const std::atomic<Phase>& x) { return x.load() == phase; });
+      };
       const bool stuck = std::exchange(last, steps_.load()) == last && any_in(Phase::kInCublas);
       pb::Reply reply;
       reply.set_creating_handle(any_in(Phase::kCreatingHandle));
@@ -64,7 +67,8 @@ class Server {
     std::string problem;
     if (!setup.lt_library().empty()) dlopen(setup.lt_library().c_str(), RTLD_NOW);
     for (const std::string& file : setup.libraries()) {
-      void* library = setup.lt_library().empty() ? OpenCublas(file) : dlopen(file.c_str(), RTLD_NOW);
+      void* library =
+          setup.lt_library().empty() ? OpenCublas(file) : dlopen(file.c_str(), RTLD_NOW);
       if (library == nullptr) {
         if (problem.empty() && Contains(file, "/")) problem = dlerror();
         continue;
@@ -85,7 +89,7 @@ class Server {
         library != nullptr && cuda_.Bind([&](const char* name) { return dlsym(library, name); });
     if (!has_driver_) return "no NVIDIA driver is installed";
     int count = 0;
-        CUresult result = cuda_.cuInit(0);
+    CUresult result = cuda_.cuInit(0);
     if (result == CUDA_SUCCESS) result = cuda_.cuDeviceGetCount(&count);
     hello.set_device_count(count);
     if (result == CUDA_SUCCESS && count > 0 && device >= count)
@@ -141,7 +145,8 @@ class Server {
       Lane(lane).Run(batch, [&] { return next++; }, take);
     };
     std::vector<std::future<void>> others;
-    for (size_t lane = 1; batch.side_by_side() && lane < kLanes; ++lane) others.push_back(std::async(std::launch::async, work, lane));
+    for (size_t lane = 1; batch.side_by_side() && lane < kLanes; ++lane)
+      others.push_back(std::async(std::launch::async, work, lane));
     work(0);
     for (std::future<void>& other : others) other.get();
   }

@@ -162,7 +162,9 @@ bool Trials::ChooseAlgorithm(const pb::Batch& batch, const pb::Trial& trial, Cal
 }
 
 void Trials::Multiply(const pb::Batch& batch, const Call& call, pb::Outcome& outcome) {
-  RunOptions options{.coverage = batch.rough() ? Coverage::kRough : batch.thorough() ? Coverage::kEveryProduct : Coverage::kEveryIndex,
+  RunOptions options{.coverage = batch.rough()      ? Coverage::kRough
+                                 : batch.thorough() ? Coverage::kEveryProduct
+                                                    : Coverage::kEveryIndex,
                      .kernels = KernelsFor(batch, call),
                      .explain = batch.thorough(),
                      .timed = batch.timed()};
@@ -207,11 +209,15 @@ void Trials::RunOne(const pb::Batch& batch, const pb::Trial& trial, Call call,
     Multiply(batch, call, outcome);
 }
 
-void Trials::Run(const pb::Batch& batch, const std::function<int()>& next, const std::function<void(int, pb::Outcome)>& take) {
+void Trials::Run(const pb::Batch& batch, const std::function<int()>& next,
+                 const std::function<void(int, pb::Outcome)>& take) {
   const Call call = ToCall(batch.call());
   space_.reset();
   std::error_code ignored;
-  const bool loaded = source_ && std::filesystem::equivalent(batch.operands(), Format("/proc/self/fd/{}", source_->file().descriptor()), ignored);
+  const bool loaded =
+      source_ &&
+      std::filesystem::equivalent(
+          batch.operands(), Format("/proc/self/fd/{}", source_->file().descriptor()), ignored);
   if (!batch.operands().empty() && !loaded) {
     runner_.Clear();
     source_.reset();

@@ -18,9 +18,10 @@ class Trials {
   Trials(const Driver& cuda, const Cublas& cublas, int capability,
          std::function<void(Phase)> enter);
 
-  // Runs the trials whose indices `next` gives, and hands each outcome to `take`. It stops after one
-  // that leaves the context unusable.
-  void Run(const pb::Batch& batch, const std::function<int()>& next, const std::function<void(int, pb::Outcome)>& take);
+  // Runs the trials whose indices `next` gives, and hands each outcome to `take`. It stops after
+  // one that leaves the context unusable.
+  void Run(const pb::Batch& batch, const std::function<int()>& next,
+           const std::function<void(int, pb::Outcome)>& take);
   pb::Listing List(const pb::ListRequest& request);
   void WarmUp();
 

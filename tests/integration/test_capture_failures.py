@@ -81,6 +81,7 @@ def test_a_misaligned_workspace_is_refused_on_a_healthy_context(stack):
     assert buffers(event["call"])["workspace"]["offset"] == 4
 
 
+@pytest.mark.alone
 def test_a_handle_created_with_the_memory_full(stack):
     recording = stack.record([{"step": "fill_memory"}, {"step": "create"}])
     observed = subject(only_manifest(stack, recording))["observed"]

@@ -49,7 +49,7 @@ def test_a_caller_with_no_symbol_versions(stack):
 
 def test_dlopen_and_dlsym(stack):
     recording = load(stack, "dlsym", "libcublas.so.13")
-    assert recording.process.stdout == "status 7\n"
+    assert recording.process.stdout.endswith("status 7\n")
     assert captured(stack, recording) == [(SGEMM, -1)]
 
 

@@ -1,0 +1,37 @@
+import os
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+
+PROGRAMS = Path(__file__).parent / "programs"
+
+
+def python(name, *arguments):
+    return [sys.executable, PROGRAMS / f"{name}.py", *arguments]
+
+
+def torch_case(name):
+    return python("torch_cases", name)
+
+
+def keep(name, bundle):
+    """Copies a bundle to GEMMREPRO_KEEP, which is how tests/data/recorded is refreshed."""
+    if folder := os.environ.get("GEMMREPRO_KEEP"):
+        Path(folder).mkdir(parents=True, exist_ok=True)
+        shutil.copy(bundle, Path(folder) / f"{name}.gemmrepro")
+    return bundle
+
+
+def other_cublas(variable):
+    if not os.environ.get(variable):
+        pytest.skip(f"{variable} does not name a folder")
+    return Path(os.environ[variable]).resolve()
+
+
+def rule_of(report):
+    return [
+        {condition["attribute"]: condition["values"] for condition in clause["conditions"]}
+        for clause in report["findings"]["algorithms"]["rule"]
+    ]

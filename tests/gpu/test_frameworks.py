@@ -1,0 +1,99 @@
+"""Unchanged programs of real frameworks under `record`."""
+
+import sys
+
+import pytest
+
+from tests.gpu.helpers import PROGRAMS, keep, python, torch_case
+
+pytestmark = pytest.mark.gpu
+
+
+def digests(process):
+    assert process.returncode == 0, process.stderr
+    found = sorted(line for line in process.stdout.splitlines() if line.startswith("digest"))
+    assert found
+    return found
+
+
+def manifests(stack, recording):
+    return [stack.json("inspect", bundle)["manifest"] for bundle in recording.bundles]
+
+
+@pytest.mark.parametrize("framework", ["jax", "cupy"])
+def test_same_bits_under_record(stack, framework):
+    command = python("other_frameworks", framework)
+    recording = stack.record_command(command, "--all")
+    assert digests(recording.process) == digests(stack.run(*command))
+    shapes = [m["events"][0]["call"] for m in manifests(stack, recording) if m["trigger"] == "selected"]
+    assert {(c["m"], c["n"], c["k"], c.get("batch", 1)) for c in shapes} == {(96, 96, 80, 1), (96, 96, 80, 3)}
+    assert stack.json("replay", recording.bundles[0])["exit_code"] == 0
+
+
+def test_graph_capture_stays_valid(stack):
+    recording = stack.record_command(torch_case("graphs"), "--all", "--verify", "--nan")
+    assert digests(recording.process) == digests(stack.run(*torch_case("graphs")))
+    found = manifests(stack, recording)
+    assert {m["trigger"] for m in found} == {"selected"}
+    captured = [b for b, m in zip(recording.bundles, found) if m["events"][0]["call"]["in_graph_capture"]]
+    assert stack.json("replay", captured[0])["exit_code"] == 0
+
+
+def test_two_ranks_under_torchrun(stack):
+    launcher = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2"]
+    command = [*launcher, "--master-addr=127.0.0.1", PROGRAMS / "torch_cases.py", "ranks"]
+    recording = stack.record_command(command, "--all")
+    assert digests(recording.process) == digests(stack.run(*command))
+    assert {b.stem[-5:] for b in recording.bundles if "not_supported" not in b.name} == {"rank0", "rank1"}
+    [failure] = [m for m in manifests(stack, recording) if m["trigger"] == "status"]
+    assert (failure["occurrences"], failure["ranks"]) == (2, [0, 1])
+
+
+def test_verify_finds_the_tail_among_right_calls(stack):
+    recording = stack.record_command(torch_case("tail_among_many"), "--verify")
+    print(recording.process.stderr)
+    reports = [stack.json("replay", bundle) for bundle in recording.bundles]
+    assert sorted((r["call"]["a"]["type"], r["call"]["k"]) for r in reports) == [("bf16", 11528), ("f16", 11528)]
+    for report in reports:
+        assert report["manifest"]["operands"] == []
+        assert report["outcome"]["result"] == "wrong_result"
+    keep("verified_tail", recording.bundles[0])
+
+
+def test_verify_is_quiet_in_training(stack):
+    recording = stack.record_command(torch_case("training"), "--verify", "--verify-budget", "100")
+    print(recording.process.stderr)
+    assert recording.process.returncode == 0
+    assert "--verify checked" in recording.process.stderr
+    assert "could not judge" not in recording.process.stderr
+    assert recording.bundles == []
+
+
+@pytest.mark.parametrize("operands", [[], ["--operands"]])
+def test_nan_catches_an_overflow(stack, operands):
+    recording = stack.record_command(torch_case("overflow"), "--nan", *operands)
+    assert recording.process.stdout.split() == ["False"]
+    [bundle] = recording.bundles
+    report = stack.json("replay", bundle)
+    assert (report["manifest"]["trigger"], report["verdict"]["cause"]) == ("non_finite_output", "numerics")
+    assert report["outcome"]["result"] == ("non_finite" if operands else "passed")
+
+
+@pytest.mark.parametrize("case", ["embedding", "embedding_before_create"])
+def test_embedding_out_of_range(stack, case):
+    recording = stack.record_command(torch_case(case))
+    print(recording.process.stderr[-1500:])
+    assert recording.process.returncode == 1
+    [bundle] = recording.bundles
+    assert stack.json("inspect", keep(case, bundle))["verdict"]["cause"] == "earlier_kernel"
+
+
+def test_culprit_names_the_kernel(stack):
+    recording = stack.record_command(torch_case("embedding"), "--culprit")
+    print(recording.process.stderr[-2500:])
+    [bundle] = recording.bundles
+    report = stack.json("inspect", keep("embedding_culprit", bundle))
+    assert "indexSelect" in report["manifest"]["process"]["faulting_kernel"]
+    assert report["verdict"]["cause"] == "earlier_kernel"
+    assert [path.name for path in recording.out.iterdir()] == [bundle.name]
+    assert not list(stack.folder.glob("*.nvcudmp"))

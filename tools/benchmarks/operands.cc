@@ -1,0 +1,93 @@
+// Writes and reads a bundle with large operands, and prints the seconds and the extra memory.
+//   operands MIB BUNDLE RAW   also writes the raw bytes, for zstd to be measured on
+#include <fcntl.h>
+#include <sys/resource.h>
+
+#include <iostream>
+
+#include "core/base/clock.h"
+#include "core/base/error.h"
+#include "core/call/classic.h"
+#include "core/cuda/memory.h"
+#include "core/oracle/passes.h"
+#include "proto/bundle.h"
+#include "proto/convert.h"
+#include "proto/writer.h"
+
+namespace gemmrepro {
+namespace {
+
+int64_t PeakBytes() {
+  rusage usage{};
+  getrusage(RUSAGE_SELF, &usage);
+  return usage.ru_maxrss * kKiB;
+}
+
+// An f16 product of which A and B each take half of the bytes.
+Call CallOf(int64_t bytes) {
+  constexpr int64_t kSide = 1024;
+  Arguments arguments;
+  for (const Arg arg : {Arg::kM, Arg::kN, Arg::kLda, Arg::kLdc}) arguments[arg] = kSide;
+  arguments[Arg::kK] = arguments[Arg::kLdb] = bytes / 4 / kSide;
+  Call call;
+  call.entry = Entry::cublasHgemm;
+  DescribeClassic(arguments, call);
+  for (const Role role : {Role::a, Role::b, Role::c})
+    call.pointers[role] = {.address = MadeUpAddress(role)};
+  call.pointers[Role::d] = call.pointers[Role::c];
+  return WithKnownScalars(call);
+}
+
+// Close to normal, as weights are: each number is the sum of eight uniform bytes.
+void FillWithNoise(std::span<char> bytes, uint64_t seed) {
+  std::vector<uint16_t> table(8 * 255 + 1);
+  for (size_t i = 0; i < table.size(); ++i)
+    Store(reinterpret_cast<char*>(&table[i]), type::kF16, (static_cast<double>(i) - 1020) / 209);
+  for (size_t at = 0; at < bytes.size(); at += 2) {
+    const uint64_t noise = Mix(seed + at);
+    const uint64_t pairs = (noise & 0x00FF00FF00FF00FF) + (noise >> 8 & 0x00FF00FF00FF00FF);
+    Write<uint16_t>(&bytes[at], table[pairs * 0x0001000100010001 >> 48] ^ (Mix(noise) & 0x1F));
+  }
+}
+
+void Measure(int64_t bytes, const std::string& path, const std::string& raw) {
+  const std::vector<Call> parts = {CallOf(bytes)};
+  const HostBlock snapshot(Operands::BytesFor(parts));
+  const Operands operands(parts, snapshot.data());
+  pb::Manifest manifest;
+  *manifest.add_events()->mutable_call() = ToMessage(parts[0]);
+  const File plain = File::Open(raw, O_WRONLY | O_CREAT | O_TRUNC);
+  for (const Operand& operand : operands.list()) {
+    FillWithNoise(operand.bytes, Mix(static_cast<uint64_t>(operand.role)));
+    plain.Write({operand.bytes.data(), operand.bytes.size()});
+    pb::Operand& listed = *manifest.add_operands();
+    listed.set_role(std::string(InfoOf(operand.role).name));
+    listed.set_output(operand.output);
+    listed.set_bytes(std::ssize(operand.bytes));
+  }
+  const int64_t before = PeakBytes();
+  const double start = Now();
+  const File file = File::Open(path, O_WRONLY | O_CREAT | O_TRUNC);
+  BundleWriter writer(file, manifest.SerializeAsString());
+  for (const Operand& operand : operands.list())
+    writer.AddOperand({operand.bytes.data(), operand.bytes.size()});
+  writer.Finish();
+  const double written = Now();
+  Bundle::Open(path).ReadOperands(operands);
+  std::cout << Format("{} {} {}\n", written - start, Now() - written, PeakBytes() - before);
+}
+
+}  // namespace
+}  // namespace gemmrepro
+
+int main(int argc, char** argv) {
+  try {
+    if (argc != 4) throw gemmrepro::Error("usage: operands MIB BUNDLE RAW");
+    gemmrepro::Measure(gemmrepro::ParseInteger(argv[1]).value_or(1) * gemmrepro::kMiB, argv[2],
+                       argv[3]);
+    return 0;
+  } catch (const std::exception& error) {
+    std::cerr << error.what() << '\n';
+    return 1;
+  }
+}

@@ -1,0 +1,104 @@
+"""Measures replay, bisect and the bundle: python -m tools.benchmarks.replay [PART...]
+
+All parts but `operands` need a GPU. That one needs the zstd program, and 13 GiB of disk.
+"""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from statistics import median
+
+BUILD = Path(os.environ.get("GEMMREPRO_BUILD", "build")).resolve()
+PROGRAM = BUILD / "bin/gemmrepro"
+HALF = {"entry": "cublasGemmEx", "a_type": "f16", "transa": "T", "workspace": 32 << 20}
+TAIL = {**HALF, "m": 32, "n": 32, "k": 11528}
+SHAPES = {
+    "f16 32×32×11528": TAIL,
+    "f16 8×1×584": {**HALF, "m": 8, "n": 1, "k": 584},
+    "f16 8×64×64, huge lda": {**HALF, "m": 8, "n": 64, "k": 64, "lda": 2**30 + 8},
+    "f16 64×64×65536": {**HALF, "transa": "N", "m": 64, "n": 64, "k": 65536},
+    "bf16 4096³": {**HALF, "a_type": "bf16", "m": 4096, "n": 4096, "k": 4096},
+    "f32 30×128×20": {"entry": "cublasSgemm_v2", "transa": "T", "m": 30, "n": 128, "k": 20},
+    "FP8 64³": {**HALF, "entry": "cublasLtMatmul", "a_type": "e4m3", "m": 64, "n": 64, "k": 64},
+    "int8 64×33×64": {**HALF, "a_type": "i8", "m": 64, "n": 33, "k": 64},
+}
+
+
+def output_of(*command: object, allowed: tuple[int, ...] = (0,)) -> str:
+    process = subprocess.run(list(map(str, command)), capture_output=True, text=True, check=False)
+    if process.returncode not in allowed:
+        sys.exit(f"{command[0]} exited with {process.returncode}: {process.stderr}{process.stdout}")
+    return process.stdout.strip()
+
+
+def seconds_of(*command: object, allowed: tuple[int, ...] = (0,)) -> float:
+    start = time.perf_counter()
+    output_of(*command, allowed=allowed)
+    return time.perf_counter() - start
+
+
+def bundle_of(call: object, scratch: Path) -> Path:
+    out = Path(tempfile.mkdtemp(dir=scratch))
+    client = [sys.executable, "-m", "tests.support.client", json.dumps(call)]
+    output_of(PROGRAM, "record", "--all", "--out", out, "--", *client, allowed=(0, 1))
+    return min(out.glob("*.gemmrepro"))
+
+
+def replay(scratch: Path) -> Iterator[str]:
+    small = bundle_of({"entry": "cublasSgemm_v2", "m": 32, "n": 32, "k": 32}, scratch)
+    pairs = [(seconds_of(PROGRAM, "replay", small), seconds_of(BUILD / "benchmarks/first_gemm")) for _ in range(9)]
+    ours, bare = (median(times) for times in zip(*pairs, strict=True))
+    yield f"replay of cublasSgemm 32³: {ours:.2f} s against {bare:.2f} s, {ours / bare:.2f} times"
+    large = bundle_of(SHAPES["bf16 4096³"], scratch)
+    yield f"replay of bf16 4096³: {median(seconds_of(PROGRAM, 'replay', large) for _ in range(3)):.2f} s"
+
+
+def search(scratch: Path) -> Iterator[str]:
+    tail = bundle_of(TAIL, scratch)
+    yield f"bisect of the dropped tail: {seconds_of(PROGRAM, 'bisect', tail, allowed=(1,)):.1f} s"
+    small = scratch / "small.gemmrepro"
+    yield f"its minimize: {seconds_of(PROGRAM, 'minimize', tail, '-o', small, allowed=(1,)):.1f} s"
+    yield "sweep " + output_of(BUILD / "benchmarks/sweeps", "sweep", tail)
+
+
+def listing(scratch: Path) -> Iterator[str]:
+    def measure(name: str) -> str:
+        return f"listing {name}: " + output_of(BUILD / "benchmarks/sweeps", "listing", bundles[name])
+
+    with ThreadPoolExecutor(max(1, (os.cpu_count() or 1) // 2)) as pool:
+        bundles = dict(zip(SHAPES, pool.map(lambda c: bundle_of(c, scratch), SHAPES.values()), strict=True))
+        yield from pool.map(measure, SHAPES)
+
+
+def operands(scratch: Path) -> Iterator[str]:
+    bundle, raw, packed = scratch / "large.gemmrepro", scratch / "raw", scratch / "raw.zst"
+    write, read, extra = map(float, output_of(BUILD / "benchmarks/operands", 4096, bundle, raw).split())
+    compress = seconds_of("zstd", "-1", raw, "-o", packed)
+    yield f"writing 4 GiB: {write:.1f} s against {compress:.1f} s, {write / compress:.2f} times"
+    expand = seconds_of("zstd", "-t", packed)
+    yield f"reading it: {read:.1f} s against {expand:.1f} s, {read / expand:.2f} times"
+    yield f"size: {bundle.stat().st_size / packed.stat().st_size:.4f} times; extra memory {extra / 1e6:.0f} MB"
+    yield f"inspect of it: {1000 * median(seconds_of(PROGRAM, 'inspect', bundle) for _ in range(9)):.1f} ms"
+
+
+def main() -> None:
+    parts = {part.__name__: part for part in (replay, search, listing, operands)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", help=", ".join(parts))
+    for name in parser.parse_args().parts or parts:
+        if name not in parts:
+            parser.error(f"there is no part {name}")
+        with tempfile.TemporaryDirectory() as scratch:
+            for line in parts[name](Path(scratch)):
+                print(line, flush=True)
+
+
+if __name__ == "__main__":
+    main()
