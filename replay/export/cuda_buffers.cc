@@ -54,6 +54,9 @@ class BufferWriter {
 
   void Write() {
     const std::string unchecked = IsGemm(call_.entry) ? WhyNotChecked(parts_) : "";
+    program_.Line("// A product: m, k, period, largest_b, alpha, beta, activation.");
+    program_.Line("// A matrix: type, width, lines, line_step, batches, batch_step, plane_step,");
+    program_.Line("// lines_are_rows, conjugate, data.");
     program_.Line("std::vector<Product> products({});", parts_.size());
     for (size_t i = 0; i < parts_.size(); ++i) WriteProduct(i);
     for (const auto& role : kRoles) {

@@ -55,8 +55,7 @@ std::string HeaderComment(const pb::Manifest& manifest, const std::vector<std::s
       CallText(event.call()),
       "Written by gemmrepro. Exit status: 0 the call passes, 1 it fails, 125 it cannot be told "
       "here.",
-      "In the original program it " + RecordedText(manifest, static_cast<int>(manifest.subject())) +
-          "."};
+      "The original call " + RecordedText(manifest, static_cast<int>(manifest.subject())) + "."};
   if (const int version = event.observed().cublas_version(); version != 0)
     lines.push_back("cuBLAS: " + VersionText(version));
   if (manifest.environment().gpus_size() > 0)

@@ -57,6 +57,7 @@ std::optional<int64_t> TakeValue(Passage& passage) {
                ? std::nullopt
                : number;
   }
+  if (passage.Take("NULL_PTR")) return 0;
   if (passage.Take("POINTER(INHEX:0x")) {
     if (passage.Take("(nil)")) return 0;
     passage.Take("0x");

@@ -158,7 +158,8 @@ class Completion {
     for (const auto& [role, scalar] :
          {std::pair{Role::alpha, &call_.alpha}, {Role::beta, &call_.beta}}) {
       const std::string_view name = InfoOf(role).name;
-      if (IsGemm(call_.entry)) call_.pointers[role].address = MadeUpAddress(role);
+      if (IsGemm(call_.entry) && !call_.pointers[role])
+        call_.pointers[role].address = MadeUpAddress(role);
       if (const std::optional<std::string_view> text = Flag(name))
         *scalar = MakeScalar(ParseComplex(name, *text), scale_type);
       else if (draft_.Lacks(name) && scalar->size == 0)

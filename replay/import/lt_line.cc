@@ -36,7 +36,6 @@ constexpr auto kSettingKeys = std::to_array<std::pair<std::string_view, Setting>
     {"minBytesAlignmentC", Setting::min_alignment_c},
     {"minBytesAlignmentD", Setting::min_alignment_d},
     {"implMask", Setting::implementation_mask},
-    {"reductionSchemeMask", Setting::reduction_mask},
 });
 
 constexpr auto kPointerKeys = std::to_array<std::pair<std::string_view, Role>>({
@@ -58,37 +57,23 @@ constexpr auto kPointerKeys = std::to_array<std::pair<std::string_view, Role>>({
 });
 
 constexpr auto kOtherKeys = std::to_array<std::string_view>({
-    "Adesc",
-    "Bdesc",
-    "Cdesc",
-    "Ddesc",
-    "computeDesc",
-    "preference",
-    "algo",
-    "workSpaceSizeInBytes",
-    "beta",
-    "outOfPlace",
-    "stream",
-    "type",
-    "rows",
-    "cols",
-    "ld",
-    "order",
-    "batchCount",
-    "stridedBatchOffset",
-    "planeOffset",
-    "batchMode",
-    "maxWavesCount",
-    "fillMode",
-    "emulationDesc",
-    "algoId",
-    "tile",
-    "stages",
-    "reductionScheme",
-    "numSplitsK",
-    "ctaSwizzling",
-    "customOption",
-    "innerShape",
+    "Adesc",        "Bdesc",
+    "Cdesc",        "Ddesc",
+    "computeDesc",  "preference",
+    "algo",         "workSpaceSizeInBytes",
+    "beta",         "outOfPlace",
+    "stream",       "type",
+    "rows",         "cols",
+    "ld",           "order",
+    "batchCount",   "stridedBatchOffset",
+    "planeOffset",  "planeOffsetBytes",
+    "search",       "reductionSchemeMask",
+    "batchMode",    "maxWavesCount",
+    "fillMode",     "emulationDesc",
+    "algoId",       "tile",
+    "stages",       "reductionScheme",
+    "numSplitsK",   "ctaSwizzling",
+    "customOption", "innerShape",
     "clusterShape",
 });
 
@@ -206,7 +191,7 @@ Matrix ReadLogLayout(const LogFields& fields, std::string_view group) {
     if (x.key == "order") matrix.order = static_cast<int32_t>(ValueIn(x, Vocabulary::kOrder));
     if (x.key == "batchCount") matrix.batch = ValueIn(x);
     if (x.key == "stridedBatchOffset") matrix.stride = ValueIn(x);
-    if (x.key == "planeOffset") matrix.plane_offset = ValueIn(x);
+    if (x.key.starts_with("planeOffset")) matrix.plane_offset = ValueIn(x);
     if (x.key == "batchMode")
       matrix.batch_mode = static_cast<int32_t>(ValueIn(x, Vocabulary::kBatchMode));
   }
@@ -226,6 +211,8 @@ void ReadLogAttributes(const LogFields& fields, std::string_view group, Draft& d
       draft.call.settings[*setting] = ValueIn(x, InfoOf(*setting).vocabulary);
     } else if (const std::optional<Role> role = Lookup(kPointerKeys, x.key)) {
       draft.call.pointers[*role].address = ValueIn(x);
+    } else if (x.key == "reductionSchemeMask" && ValueOf(Vocabulary::kReduction, x.value)) {
+      draft.call.settings[Setting::reduction_mask] = ValueIn(x, Vocabulary::kReduction);
     } else if (draft.notes.size() < 8) {
       draft.notes.push_back(
           Format("the log's {}={} was not imported", x.key.substr(0, 40), x.value.substr(0, 40)));

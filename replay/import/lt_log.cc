@@ -178,6 +178,7 @@ void LtLogReader::AddRefusedCall(const Thread& thread, const std::string& note) 
   }
   ReadLogAttributes(thread.desc.Fields(), "", draft);
   InferTransposes(draft);
+  draft.no_algorithm = Contains(note, "heuristics");
   ReadLogArguments(arguments, draft);
   harvest_.Add(std::move(draft));
 }

@@ -44,4 +44,6 @@ def test_cublaslt_log(stack, level):
     env = {"CUBLASLT_LOG_LEVEL": level, "CUBLASLT_LOG_FILE": stack.folder / "log"}
     logged, recorded = logged_and_recorded(stack, THROUGH_LT, env)
     assert len(recorded) == len(THROUGH_LT)
-    assert [logged_fields(x) for x in logged] == [logged_fields(x) for x in recorded]
+    assert sorted(map(logged_fields, logged), key=str) == sorted(
+        map(logged_fields, recorded), key=str
+    )

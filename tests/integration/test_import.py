@@ -136,3 +136,18 @@ def test_json_can_be_edited_and_a_mistake_in_it_is_named(stack):
     process = stack.gemmrepro("import", "-", input=json.dumps(manifest))
     assert process.returncode == 2
     assert "events[0].call.a.type" in process.stderr
+
+
+def test_rare_attributes_as_cublaslt_spells_them(stack):
+    for change in (str, PASTINGS["folded"]):
+        (call,) = calls(stack, change(sample("attributes-lt5.log")))
+        layout = {"order": "row", "batch_mode": "pointer_array", "plane_offset": 64}
+        assert call["a"].items() >= layout.items()
+        settings = {"pointer_mode": "device", "b_scale_mode": "blk128x128", "reduction_mask": 2}
+        assert call.items() >= settings.items()
+
+
+def test_null_pointers_in_the_classic_log(stack):
+    (call,) = calls(stack, sample("nulls-cublas.log"))
+    assert (call["entry"], call["null_handle"]) == ("cublasHgemmBatched", True)
+    assert not {"a", "b", "c"} & {buffer["role"] for buffer in call["buffers"]}
