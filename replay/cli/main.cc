@@ -5,6 +5,7 @@
 #include "capture/journal/options.h"
 #include "replay/cli/commands.h"
 #include "replay/cli/console.h"
+#include "replay/cli/exchange_commands.h"
 #include "replay/search/replay.h"
 #include "replay/worker/server.h"
 
@@ -21,6 +22,9 @@ class CommandLine {
     AddBundleCommands();
         AddDoctor();
     AddDiff();
+    AddShare();
+    AddImport();
+    AddExport();
   }
 
   int Run(int argc, char** argv) {
@@ -112,10 +116,50 @@ class CommandLine {
     command.add_flag("--json", bundle_.json, "Print one JSON object");
   }
 
+  void AddShare() {
+    CLI::App& command = Add("share", "Print a forum post with the bundle inside it as text",
+                            [this] { return RunShare(exchange_); });
+    command.add_option("file", exchange_.file, "A bundle, or - for stdin")->required();
+    command.add_flag("--zip", exchange_.zip, "Put the bundle in a zip archive, to attach");
+    command.add_flag("--strip", exchange_.strip, "Drop the operands");
+    command.add_option("-o,--output", exchange_.output, "Where the archive goes, or else the post")
+        ->type_name("FILE");
+    command.add_flag("--json", exchange_.json, "Print one JSON object");
+  }
+
+  void AddImport() {
+    CLI::App& command = Add("import", "Make bundles from pasted errors and logs, or from flags",
+                            [this] { return RunImport(exchange_); });
+    command.add_option("text", exchange_.file, "A file, or - for stdin; none for a call by hand");
+    command.add_option("-o,--out", exchange_.output, "Where bundles go (default: gemmrepro-out)")
+        ->type_name("DIR");
+    command.add_flag("--json", exchange_.json, "Print one JSON object");
+    for (const CallFlag& flag : kCallFlags) {
+      const std::string name(flag.name);
+      const auto set = [this, name](const std::string& value) { exchange_.call[name] = value; };
+      command.add_option_function<std::string>("--" + name, set, std::string(flag.help))
+          ->type_name(std::string(flag.value))
+          ->group("What the text lacks");
+    }
+  }
+
+  void AddExport() {
+    CLI::App& command = Add("export", "Write a reproducer that needs no gemmrepro",
+                            [this] { return RunExport(exchange_); });
+    command.add_option("file", exchange_.file, "A bundle, or - for stdin")->required();
+    command.add_option("--to", exchange_.to, "A program, a script, the operands, or editable JSON")
+        ->required()
+        ->check(CLI::IsMember({"cuda", "torch", "npy", "json"}));
+    command.add_option("-o,--output", exchange_.output, "The file (default: stdout); for npy, a folder")
+        ->type_name("PATH");
+    command.add_flag("--strip", exchange_.strip, "Drop the operands");
+  }
+
   CLI::App app_{"Captures failing cuBLAS calls, replays them and finds what triggers them.", "gemmrepro"};
   std::function<int()> run_;
   RecordArguments record_;
   BundleArguments bundle_;
+  ExchangeArguments exchange_;
   std::string second_;
 };
 
