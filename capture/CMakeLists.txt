@@ -5,7 +5,10 @@ target_link_libraries(capture_journal PUBLIC proto_writer)
 
 file(GLOB sources CONFIGURE_DEPENDS engine/*.cc hooks/*.cc)
 add_library(capture SHARED ${sources})
-set(exports ${CMAKE_CURRENT_SOURCE_DIR}/hooks/exports.map)
+# The loops on the path of every call are short, and gain from being unrolled and vectorized.
+set_source_files_properties(engine/describer.cc engine/bounds.cc PROPERTIES COMPILE_OPTIONS
+  "$<$<CONFIG:Release>:-O3>")
+set(exports  ${CMAKE_CURRENT_SOURCE_DIR}/hooks/exports.map)
 set_target_properties(capture PROPERTIES OUTPUT_NAME gemmrepro LINK_DEPENDS ${exports}
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 target_include_directories(capture PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)

@@ -24,7 +24,15 @@ constexpr CallRecord kBlank{};
 
 void* Describer::Describe(const Cublas& cublas, Entry entry, const Arguments& arguments,
                           Call& call) {
-  static_cast<CallRecord&>(call) = kBlank;
+  // A matmul with all its descriptors sets nearly every field, and so need not start from a blank.
+  const bool sets_all = FormOf(entry) == Form::kLtMatmul && arguments[Arg::kDesc] != 0;
+  if (sets_all) {
+    call.in_graph_capture = call.workspace_dropped = false;
+    call.group_count = 0;
+    call.alpha = call.beta = {};
+  } else {
+    static_cast<CallRecord&>(call) = kBlank;
+  }
   call.groups.clear();
   for (std::vector<Pointer>& elements : call.elements) elements.clear();
   call.entry = entry;
@@ -54,12 +62,13 @@ void Describer::DescribeLt(const Cublas& cublas, const Arguments& arguments, Cal
   call.null_desc = desc == nullptr;
   if (desc != nullptr) {
     const Desc& known = descs_.Get(cublas, desc, words.desc, [&](Desc& value) {
-      value.emulation = ReadMatmulDesc(cublas, desc, call);
-      value.settings = call.settings;
-      for (const auto& role : kRoles) value.addresses[role.key] = call.pointers[role.key].address;
+      CallRecord read = kBlank;
+      value.emulation = ReadMatmulDesc(cublas, desc, read);
+      value.settings = read.settings;
+      value.pointers = read.pointers;
     });
     call.settings = known.settings;
-    for (const auto& role : kRoles) call.pointers[role.key].address = known.addresses[role.key];
+    call.pointers = known.pointers;
     if (known.emulation != nullptr) ReadEmulationDesc(cublas, known.emulation, call);
   }
   for (const auto& [role, layout_arg, data_arg] : {std::tuple{Role::a, Arg::kADesc, Arg::kA},
@@ -68,9 +77,11 @@ void Describer::DescribeLt(const Cublas& cublas, const Arguments& arguments, Cal
                                                    {Role::d, Arg::kDDesc, Arg::kD}}) {
     call.pointers[role].address = arguments[data_arg];
     const auto* layout = arguments.As<const void*>(layout_arg);
-    if (layout == nullptr) continue;
-    call.matrices[role] = layouts_.Get(cublas, layout, words.layout,
-                                       [&](Matrix& value) { value = ReadLayout(cublas, layout); });
+    call.matrices[role] = layout == nullptr
+                              ? Matrix{}
+                              : layouts_.Get(cublas, layout, words.layout, [&](Matrix& value) {
+                                  value = ReadLayout(cublas, layout);
+                                });
   }
   if (FormOf(call.entry) == Form::kLtHeuristic) {
     if (arguments[Arg::kPreference] != 0)
@@ -86,6 +97,8 @@ void Describer::DescribeLt(const Cublas& cublas, const Arguments& arguments, Cal
   if (const auto* algorithm = arguments.As<const void*>(Arg::kAlgo)) {
     call.algorithm = algorithms_.Get(
         cublas, algorithm, 8, [&](Algorithm& value) { value = ReadAlgorithm(cublas, algorithm); });
+  } else {
+    call.algorithm = {};
   }
 }
 

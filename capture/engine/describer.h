@@ -18,8 +18,8 @@ class ContentCache {
   const Value& Get(const Cublas& cublas, const void* object, size_t words, const Read& read) {
     const auto* content = static_cast<const uint64_t*>(object);
     uint64_t hash = 0;
-    for (size_t i = 0; i < words; ++i) hash = (hash << 7 | hash >> 57) ^ content[i];
-    Slot& slot = slots_[(hash * 0x9E3779B97F4A7C15 >> 40) % kSlots];
+    for (size_t i = 0; i < words; ++i) hash += content[i] * (2 * i + 1);
+    Slot& slot = slots_[((hash ^ hash >> 32) * 0x9E3779B97F4A7C15 >> 40) % kSlots];
     uint64_t difference = slot.cublas != &cublas || words == 0 ? 1 : 0;
     for (size_t i = 0; i < words; ++i) difference |= slot.content[i] ^ content[i];
     if (difference == 0) return slot.value;
@@ -49,7 +49,7 @@ class Describer {
  private:
   struct Desc {
     Settings settings;
-    PerRole<uint64_t> addresses;
+    PerRole<Pointer> pointers;
     const void* emulation;
   };
 

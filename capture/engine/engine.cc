@@ -242,10 +242,13 @@ int Engine::Record(const Invocation& invocation) {
   Guarded([&] { Conclude(invocation, *thread, context); });
   const bool eventful = observed.status != status::kSuccess || observed.error_before != 0 ||
                         observed.error_after != 0 || observed.algorithms_found == 0;
-  if (eventful || IsGemm(invocation.entry))
-    journal.End(slot, observed);
-  else
+  if (!eventful && !IsGemm(invocation.entry)) {
     journal.Forget(slot);
+  } else if (eventful || watch || context.context == nullptr) {
+    journal.End(slot, observed);
+  } else {
+    journal.End(slot);
+  }
   if (eventful || wrong || options->nan || options->all || !options->match.empty()) {
     Guarded([&] { FireTriggers(event, *options, chosen, watch.get(), std::move(wrong)); });
   }

@@ -120,19 +120,20 @@ void Watch::Scan(bool before_call) {
 }
 
 void Watch::Before() {
-  const RelaxedCapture relaxed(queue_.cuda);
   Call& call = event_.call;
   if (options_.verify)
     turn_ = watchers_.verifier.Decide(signature_ = SignatureOf(call), options_.verify_budget);
   const bool verifies = turn_ != Verifier::Turn::kSkip;
   const bool wants_scan =
       options_.nan && watchers_.nan.active() && !InfoOf(call.matrices[Role::d].type).integer;
+  if (!verifies && !wants_scan && !options_.sync && !options_.operands) return;
+  const RelaxedCapture relaxed(queue_.cuda);
   const double start = verifies ? Now() : 0;
   if (verifies || wants_scan)
     kernels_ = (context_ = &watchers_.resources.Current(queue_.cuda))->kernels.get();
   const bool on_host = (verifies || wants_scan) && kernels_ == nullptr;
   waits_ = options_.sync || options_.operands || verifies || on_host;
-  if (!waits_ && !wants_scan) return;
+
   if (waits_ && !Wait(event_.observed.error_before)) return;
   if (waits_) ReadIndirectArguments();
   parts_ = PartsOf(call);

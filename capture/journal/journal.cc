@@ -25,10 +25,11 @@ constexpr std::string_view kMagic = "gemmrepro journal " GEMMREPRO_VERSION;
 constexpr std::string_view kSparePrefix = "/dev/shm/gemmrepro-";
 
 // Whoever moves a slot to kBusy owns its content, be it to write or to read.
-enum State : uint32_t { kEmpty, kBusy, kInFlight, kReturned };  // NOLINT(performance-enum-size)
+enum State : uint32_t { kEmpty, kBusy, kFilled };  // NOLINT(performance-enum-size)
 
 struct Record {
   alignas(64) std::atomic<uint32_t> state;
+  std::atomic<uint32_t> in_flight;
   uint64_t order;
   // Groups and pointer arrays have no fixed size, and lie in a second ring.
   uint64_t tail_position;
@@ -211,17 +212,29 @@ Journal::Slot Journal::Begin(const Event& event) {
     const uint64_t order = file_->next_order.fetch_add(1, std::memory_order_relaxed);
     Record& record = file_->records[order % kSlots];
     uint32_t state = record.state.load(std::memory_order_relaxed);
-    if ((state != kEmpty && state != kReturned) ||
+    if (state == kBusy || record.in_flight.load(std::memory_order_acquire) != 0 ||
         !record.state.compare_exchange_strong(state, kBusy, std::memory_order_acquire))
       continue;
+    if (record.in_flight.load(std::memory_order_acquire) != 0) {
+      record.state.store(state, std::memory_order_release);
+      continue;
+    }
+    record.in_flight.store(1, std::memory_order_relaxed);
     record.order = order;
     record.observed = event.observed;
     record.call = event.call;  // NOLINT(cppcoreguidelines-slicing): the rest goes to the tail.
     PutTail(*file_, record, event.call);
-    record.state.store(kInFlight, std::memory_order_release);
+    record.state.store(kFilled, std::memory_order_release);
+    // The next slot has long left the cache. It can come back while cuBLAS works.
+    const auto* next = reinterpret_cast<const char*>(&file_->records[(order + 1) % kSlots]);
+    for (size_t at = 0; at < sizeof(Record); at += 64) __builtin_prefetch(next + at, 1, 2);
     return order % kSlots;
   }
   return kSlots;
+}
+
+void Journal::End(Slot slot) {
+  if (slot < kSlots) file_->records[slot].in_flight.store(0, std::memory_order_release);
 }
 
 void Journal::End(Slot slot, const Observed& observed) {
@@ -230,7 +243,8 @@ void Journal::End(Slot slot, const Observed& observed) {
   // A reader holds a slot only for as long as it takes to copy it.
   while (record.state.exchange(kBusy, std::memory_order_acquire) == kBusy) sched_yield();
   record.observed = observed;
-  record.state.store(kReturned, std::memory_order_release);
+  record.state.store(kFilled, std::memory_order_release);
+  End(slot);
 }
 
 void Journal::Forget(Slot slot) {
@@ -238,6 +252,7 @@ void Journal::Forget(Slot slot) {
   while (file_->records[slot].state.exchange(kBusy, std::memory_order_acquire) == kBusy)
     sched_yield();
   file_->records[slot].state.store(kEmpty, std::memory_order_release);
+  End(slot);
 }
 
 void Journal::SetEnvironment(std::string_view encoded) {
@@ -270,10 +285,9 @@ std::vector<Event> Journal::Events() const {
   found.reserve(kSlots);
   for (Record& record : file_->records) {
     uint32_t state = record.state;
-    if ((state != kInFlight && state != kReturned) ||
-        !record.state.compare_exchange_strong(state, kBusy))
-      continue;
+    if (state != kFilled || !record.state.compare_exchange_strong(state, kBusy)) continue;
     Record copy{.state = state,
+                .in_flight = record.in_flight.load(),
                 .order = record.order,
                 .tail_position = record.tail_position,
                 .groups = record.groups,
@@ -282,7 +296,7 @@ std::vector<Event> Journal::Events() const {
                 .call = record.call};
     record.state = state;
     Event event{.call = {copy.call}, .observed = copy.observed};
-    event.observed.in_flight = state == kInFlight;
+    event.observed.in_flight = copy.in_flight != 0;
     if (GetTail(*file_, copy, event.call)) found.emplace_back(copy.order, std::move(event));
   }
   std::ranges::sort(found, {}, &std::pair<uint64_t, Event>::first);

@@ -42,6 +42,8 @@ class Journal {
   // Counts a GEMM, and returns its number.
   int64_t NextSequence();
   Slot Begin(const Event& event);
+  // For a call that succeeded, and of which nothing new was learned.
+  void End(Slot slot);
   void End(Slot slot, const Observed& observed);
   // For a call that is of no interest once it has succeeded.
   void Forget(Slot slot);

@@ -63,7 +63,7 @@ constexpr auto kOptions = std::to_array<OptionInfo>({
     {"verify", "", "Check the result of each distinct call, and of a sample of its repeats",
      SetSwitch<&Options::verify>},
     {"verify-budget", "PERCENT",
-     "The share of time spent on repeats; 100 checks every call (default: 1)", SetVerifyBudget},
+     "The share of time spent on repeats; 100 checks every call (default: 0.5)", SetVerifyBudget},
     {"operand-budget", "SIZE", "The most pinned host memory for operands (default: 1G)",
      SetSize<&Options::operand_budget>},
     {"max-bundles", "N", "The most bundles in one run (default: 1000)", SetMaxBundles},

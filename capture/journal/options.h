@@ -22,7 +22,7 @@ struct Options {
   int64_t operand_budget = kGiB;
   bool nan = false;
   bool verify = false;
-  double verify_budget = 0.01;
+  double verify_budget = 0.005;
   int64_t max_bundles = 1000;
   int64_t max_bytes = 8 * kGiB;
 

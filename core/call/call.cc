@@ -1,6 +1,7 @@
 #include "core/call/call.h"
 
 #include <algorithm>
+#include <bit>
 #include <cstring>
 
 #include "core/base/arithmetic.h"
@@ -35,7 +36,8 @@ class Hasher {
  public:
   template <class... Values>
   void Add(Values... values) {
-    ((hash_ = Mix(hash_ + static_cast<uint64_t>(values))), ...);
+    ((hash_ = (std::rotl(hash_, 29) + static_cast<uint64_t>(values) + 1) * 0x9E3779B97F4A7C15),
+     ...);
   }
 
   void AddScalar(const Scalar& scalar, int64_t scale_type) {
@@ -43,7 +45,7 @@ class Hasher {
     Add(value == Complex{0}, value == Complex{1});
   }
 
-  uint64_t hash() const { return hash_; }
+  uint64_t hash() const { return Mix(hash_); }
 
  private:
   uint64_t hash_ = 0;

@@ -9,30 +9,27 @@
 #include "core/base/error.h"
 
 // cuda.h maps several of these to their _v2 symbols by macro, here and wherever they are used.
-#define GEMMREPRO_DRIVER_FUNCTIONS(X)                                                           \
-  X(cuInit)                                                                                     \
-  X(cuDriverGetVersion)                                                                         \
-  X(cuDeviceGetCount)                                                                           \
-  X(cuDeviceGetName) X(cuDeviceGetAttribute) X(cuDeviceTotalMem) X(cuDevicePrimaryCtxRetain)    \
-      X(cuDevicePrimaryCtxGetState) X(cuCtxGetCurrent) X(cuCtxSetCurrent) X(cuCtxGetDevice)     \
-          X(cuCtxSynchronize) X(cuMemGetInfo) X(cuMemAlloc) X(cuMemFree) X(cuMemcpyHtoDAsync)   \
-              X(cuMemcpyDtoHAsync) X(cuMemcpy2DAsync) X(cuMemsetD8Async) X(cuMemHostRegister)   \
-                  X(cuMemHostUnregister) X(cuMemHostGetDevicePointer) X(cuPointerGetAttributes) \
-                      X(cuMemGetAddressRange) X(cuStreamCreate) X(cuStreamDestroy)              \
-                          X(cuStreamSynchronize) X(cuStreamQuery) X(cuStreamIsCapturing)        \
-                              X(cuEventCreate) X(cuEventRecord) X(cuEventElapsedTime)           \
-                                  X(cuEventDestroy) X(cuModuleLoadData) X(cuModuleGetFunction)  \
-                                      X(cuLaunchKernel)
+// clang-format off
+#define GEMMREPRO_DRIVER_FUNCTIONS(X) \
+  X(cuInit) X(cuDriverGetVersion) X(cuDeviceGetCount) X(cuDeviceGetName) X(cuDeviceGetAttribute) \
+  X(cuDeviceTotalMem) X(cuDevicePrimaryCtxRetain) X(cuDevicePrimaryCtxGetState) \
+  X(cuCtxGetCurrent) X(cuCtxSetCurrent) X(cuCtxGetDevice) X(cuCtxSynchronize) X(cuMemGetInfo) \
+  X(cuMemAlloc) X(cuMemFree) X(cuMemcpyHtoDAsync) X(cuMemcpyDtoHAsync) X(cuMemcpy2DAsync) \
+  X(cuMemsetD8Async) X(cuMemHostRegister) X(cuMemHostUnregister) X(cuMemHostGetDevicePointer) \
+  X(cuPointerGetAttributes) X(cuMemGetAddressRange) X(cuStreamCreate) X(cuStreamDestroy) \
+  X(cuStreamSynchronize) X(cuStreamQuery) X(cuStreamIsCapturing) X(cuEventCreate) \
+  X(cuEventRecord) X(cuEventElapsedTime) X(cuEventDestroy) X(cuModuleLoadData) \
+  X(cuModuleGetFunction) X(cuLaunchKernel)
 
 // Null under a driver that is too old for them.
-#define GEMMREPRO_OPTIONAL_DRIVER_FUNCTIONS(X)                                                \
-  X(cuCtxGetId)                                                                               \
-  X(cuCtxRecordEvent)                                                                         \
-  X(cuEventQuery)                                                                             \
-  X(cuThreadExchangeStreamCaptureMode) X(cuStreamBeginCapture) X(cuStreamEndCapture)          \
-      X(cuGraphInstantiateWithFlags) X(cuGraphLaunch) X(cuGraphDestroy) X(cuGraphExecDestroy) \
-          X(cuMemGetAllocationGranularity) X(cuMemAddressReserve) X(cuMemAddressFree)         \
-              X(cuMemCreate) X(cuMemRelease) X(cuMemMap) X(cuMemUnmap) X(cuMemSetAccess)
+#define GEMMREPRO_OPTIONAL_DRIVER_FUNCTIONS(X) \
+  X(cuCtxGetId) X(cuCtxRecordEvent) X(cuEventQuery) X(cuThreadExchangeStreamCaptureMode) \
+  X(cuStreamBeginCapture) X(cuStreamEndCapture) X(cuGraphInstantiateWithFlags) X(cuGraphLaunch) \
+  X(cuGraphDestroy) X(cuGraphExecDestroy) X(cuMemGetAllocationGranularity) \
+  X(cuMemAddressReserve) X(cuMemAddressFree) X(cuMemCreate) X(cuMemRelease) X(cuMemMap) \
+  X(cuMemUnmap) X(cuMemSetAccess)
+
+// clang-format on
 
 namespace gemmrepro {
 

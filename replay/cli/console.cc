@@ -27,18 +27,25 @@ bool WantsColour(int descriptor) {
 }
 
 void Print(std::string_view text) {
-  if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() || std::fflush(stdout) != 0) throw Error("cannot write the output: {}", ErrnoText(errno));
+  if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() || std::fflush(stdout) != 0)
+    throw Error("cannot write the output: {}", ErrnoText(errno));
 }
 
-void PrintDocument(const Document& document) { Print(TerminalText(document, WantsColour(STDOUT_FILENO))); }
+void PrintDocument(const Document& document) {
+  Print(TerminalText(document, WantsColour(STDOUT_FILENO)));
+}
 
 int PrintReport(const pb::Report& report, bool json) {
-  if (json) Print(ToJson(report));
-  else PrintDocument(DocumentOf(report));
+  if (json)
+    Print(ToJson(report));
+  else
+    PrintDocument(DocumentOf(report));
   return report.exit_code();
 }
 
-void Warn(std::string_view message) { std::fputs(Format("gemmrepro: {}\n", Printable(message)).c_str(), stderr); }
+void Warn(std::string_view message) {
+  std::fputs(Format("gemmrepro: {}\n", Printable(message)).c_str(), stderr);
+}
 
 ProgressBar::ProgressBar() : visible_(IsTerminal(STDERR_FILENO)) {}
 
@@ -51,7 +58,10 @@ void ProgressBar::Show(std::string_view phase, double done, double seconds_left)
   if (!visible_ || Now() - shown_at_ < 0.1) return;
   shown_at_ = Now();
   const int full = std::clamp(static_cast<int>(done * kCells), 0, kCells);
-  std::fputs(Format("\r\x1b[K[{:#<{}}{:.<{}}] {}, at most about {:.0f} s left", "", full, "", kCells - full, phase, std::max(seconds_left, 1.0)).c_str(), stderr);
+  std::fputs(Format("\r\x1b[K[{:#<{}}{:.<{}}] {}, at most about {:.0f} s left", "", full, "",
+                    kCells - full, phase, std::max(seconds_left, 1.0))
+                 .c_str(),
+             stderr);
 }
 
 }  // namespace gemmrepro

@@ -16,53 +16,75 @@ std::string ScalarText(const Call& call, Role role, const Scalar& scalar) {
   if (!call.pointers[role]) return "null";
   const std::optional<Complex> value = ScalarValue(scalar, call[Setting::scale_type]);
   if (!value) return IntendedUse(call, role) == Use::kInput ? "unknown (on the GPU)" : "unknown";
-  return value->im == 0 ? Format("{:.9g}", value->re) : Format("{:.9g}{:+.9g}i", value->re, value->im);
+  return value->im == 0 ? Format("{:.9g}", value->re)
+                        : Format("{:.9g}{:+.9g}i", value->re, value->im);
 }
 
 std::string PointerText(const Call& call, Role role, Role base) {
   const Pointer& pointer = call.pointers[role];
   if (!pointer) return IsGemm(call.entry) ? "a null pointer" : "";
   std::vector<std::string> words;
-  if (pointer.address % 256 != 0) words.push_back(Format("aligned to {}", Count(AlignmentOf(pointer.address), "byte")));
+  if (pointer.address % 256 != 0)
+    words.push_back(Format("aligned to {}", Count(AlignmentOf(pointer.address), "byte")));
   if (base != role) {
     const auto distance = static_cast<int64_t>(pointer.address - call.pointers[base].address);
-    words.push_back(distance == 0 ? Format("the same memory as {}", InfoOf(base).label) : Format("{} into {}", Count(distance, "byte"), InfoOf(base).label));
+    words.push_back(distance == 0
+                        ? Format("the same memory as {}", InfoOf(base).label)
+                        : Format("{} into {}", Count(distance, "byte"), InfoOf(base).label));
   }
-  if (pointer.memory > Memory::kDevice) words.emplace_back(pointer.memory == Memory::kManaged ? "managed memory" : pointer.memory == Memory::kPinned ? "pinned host memory" : "not CUDA memory");
-  if (pointer.available > 0 && IsOutOfBounds(pointer, ExtentOf(call, role))) words.push_back(Format("{} short", Count(ExtentOf(call, role).high - pointer.available, "byte")));
+  if (pointer.memory > Memory::kDevice)
+    words.emplace_back(pointer.memory == Memory::kManaged  ? "managed memory"
+                       : pointer.memory == Memory::kPinned ? "pinned host memory"
+                                                           : "not CUDA memory");
+  if (pointer.available > 0 && IsOutOfBounds(pointer, ExtentOf(call, role)))
+    words.push_back(
+        Format("{} short", Count(ExtentOf(call, role).high - pointer.available, "byte")));
   return Join(words, ", ");
 }
 
 std::string MatrixText(const Call& call, Role role) {
   const Matrix& x = call.matrices[role];
   if (x.present == 0) return "no layout";
-  std::string text = call.groups.empty() ? Format("{}, {} x {}, {} {}", TypeName(x.type), x.rows, x.cols, LdName(call, role), x.ld) : TypeName(x.type);
+  std::string text = call.groups.empty() ? Format("{}, {} x {}, {} {}", TypeName(x.type), x.rows,
+                                                  x.cols, LdName(call, role), x.ld)
+                                         : TypeName(x.type);
   if (x.order != order::kCol) text += Format(", order {}", NameOf(Vocabulary::kOrder, x.order));
   if (x.plane_offset != 0) text += Format(", planes {} apart", Count(x.plane_offset, "byte"));
-  if (x.batch_mode != batch_mode::kStrided) return text + (call.elements[role].empty() ? ", a pointer array that was not read" : ", a pointer array");
+  if (x.batch_mode != batch_mode::kStrided)
+    return text + (call.elements[role].empty() ? ", a pointer array that was not read"
+                                               : ", a pointer array");
   return x.batch != 1 ? Format("{}, stride {}", text, x.stride) : text;
 }
 
-std::string WithComma(const std::string& first, const std::string& second) { return second.empty() ? first : first + ", " + second; }
+std::string WithComma(const std::string& first, const std::string& second) {
+  return second.empty() ? first : first + ", " + second;
+}
 
 std::string Transposes(int64_t a, int64_t b) {
-  const bool named = FindWord(Vocabulary::kOperation, a) != nullptr && FindWord(Vocabulary::kOperation, b) != nullptr;
-  return Format("{}{}{}", NameOf(Vocabulary::kOperation, a), named ? "" : "/", NameOf(Vocabulary::kOperation, b));
+  const bool named = FindWord(Vocabulary::kOperation, a) != nullptr &&
+                     FindWord(Vocabulary::kOperation, b) != nullptr;
+  return Format("{}{}{}", NameOf(Vocabulary::kOperation, a), named ? "" : "/",
+                NameOf(Vocabulary::kOperation, b));
 }
 
 }  // namespace
 
 std::string Sentence(std::string text) {
   if (text.empty()) return text;
-  if (!text.starts_with("cu")) text[0] = static_cast<char>(std::toupper(static_cast<unsigned char>(text[0])));
+  if (!text.starts_with("cu"))
+    text[0] = static_cast<char>(std::toupper(static_cast<unsigned char>(text[0])));
   return text + ".";
 }
 
 std::string ShellWord(std::string_view text) {
-  const auto plain = [](unsigned char c) { return std::isalnum(c) != 0 || std::string_view("_-+./:=,@").find(static_cast<char>(c)) != std::string_view::npos; };
+  const auto plain = [](unsigned char c) {
+    return std::isalnum(c) != 0 ||
+           std::string_view("_-+./:=,@").find(static_cast<char>(c)) != std::string_view::npos;
+  };
   if (!text.empty() && std::ranges::all_of(text, plain)) return std::string(text);
   std::string quoted = "'";
-  for (const char letter : text) quoted += letter == '\'' ? std::string("'\\''") : std::string(1, letter);
+  for (const char letter : text)
+    quoted += letter == '\'' ? std::string("'\\''") : std::string(1, letter);
   return quoted + "'";
 }
 
@@ -73,11 +95,18 @@ std::string CallText(const pb::Call& message) {
   const int a = call.matrices[Role::a].type;
   const int b = call.matrices[Role::b].type;
   const int d = call.matrices[Role::d].type;
-  const std::string types = TypeName(a) + (b != a ? " x " + TypeName(b) : "") + (d != a ? " to " + TypeName(d) : "");
-  if (IsGrouped(FormOf(call.entry))) return Format("{} {}, {} in {}", text, types, Count(call.batch(), "product"), Count(call.group_count, "group"));
-  text = Format("{} {} {}, m={} n={} k={}", text, Transposes(call[Setting::transa], call[Setting::transb]), types, call.m(), call.n(), call.k());
+  const std::string types =
+      TypeName(a) + (b != a ? " x " + TypeName(b) : "") + (d != a ? " to " + TypeName(d) : "");
+  if (IsGrouped(FormOf(call.entry)))
+    return Format("{} {}, {} in {}", text, types, Count(call.batch(), "product"),
+                  Count(call.group_count, "group"));
+  text = Format("{} {} {}, m={} n={} k={}", text,
+                Transposes(call[Setting::transa], call[Setting::transb]), types, call.m(), call.n(),
+                call.k());
   if (call.batch() != 1) text += Format(" batch={}", call.batch());
-  return call[Setting::epilogue] == epilogue::kNone ? text : Format("{}, {}", text, NameOf(Vocabulary::kEpilogue, call[Setting::epilogue]));
+  return call[Setting::epilogue] == epilogue::kNone
+             ? text
+             : Format("{}, {}", text, NameOf(Vocabulary::kEpilogue, call[Setting::epilogue]));
 }
 
 Facts CallFacts(const pb::Call& message) {
@@ -86,7 +115,8 @@ Facts CallFacts(const pb::Call& message) {
   if (!HasShape(call.entry)) return facts;
   const PerRole<Role> bases = AliasBases(call);
   for (const auto& role : kRoles) {
-    const std::string pointer = UseOf(call, role.key) == Use::kHost ? "" : PointerText(call, role.key, bases[role.key]);
+    const std::string pointer =
+        UseOf(call, role.key) == Use::kHost ? "" : PointerText(call, role.key, bases[role.key]);
     if (role.key <= (IsLt(call.entry) ? Role::d : Role::c)) {
       facts.emplace_back(role.label, WithComma(MatrixText(call, role.key), pointer));
     } else if (role.key > Role::workspace && call.pointers[role.key]) {
@@ -95,25 +125,42 @@ Facts CallFacts(const pb::Call& message) {
   }
   for (size_t i = 0; i < std::min(call.groups.size(), kMostGroupsShown); ++i) {
     const Group& g = call.groups[i];
-    facts.emplace_back(Format("group {}", i), Format("{} of {}, m={} n={} k={}, lda {} ldb {} ldc {}", g.size, Transposes(g.transa, g.transb), g.m, g.n, g.k, g.lda, g.ldb, g.ldc));
+    facts.emplace_back(Format("group {}", i),
+                       Format("{} of {}, m={} n={} k={}, lda {} ldb {} ldc {}", g.size,
+                              Transposes(g.transa, g.transb), g.m, g.n, g.k, g.lda, g.ldb, g.ldc));
   }
-  std::string compute = NameOf(Vocabulary::kCompute, ModernComputeType(call[Setting::compute_type]));
-  if (IsGemm(call.entry) && call.groups.empty()) compute += Format(", alpha {}, beta {}", ScalarText(call, Role::alpha, call.alpha), ScalarText(call, Role::beta, call.beta));
+  std::string compute =
+      NameOf(Vocabulary::kCompute, ModernComputeType(call[Setting::compute_type]));
+  if (IsGemm(call.entry) && call.groups.empty())
+    compute += Format(", alpha {}, beta {}", ScalarText(call, Role::alpha, call.alpha),
+                      ScalarText(call, Role::beta, call.beta));
   facts.emplace_back("compute", compute);
   std::vector<std::string> modes;
-  if (call[Setting::scale_type] != ImpliedScaleType(call[Setting::compute_type], call.matrices[Role::d].type)) modes.push_back("scale_type " + TypeName(call[Setting::scale_type]));
+  if (call[Setting::scale_type] !=
+      ImpliedScaleType(call[Setting::compute_type], call.matrices[Role::d].type))
+    modes.push_back("scale_type " + TypeName(call[Setting::scale_type]));
   for (const auto& setting : kSettings) {
-    const bool shown_elsewhere = (setting.key <= Setting::transb && setting.key != Setting::pointer_mode) || setting.key == Setting::epilogue;
-    if (!shown_elsewhere && call[setting.key] != setting.fallback) modes.push_back(Format("{} {}", setting.name, NameOf(setting.vocabulary, call[setting.key])));
+    const bool shown_elsewhere =
+        (setting.key <= Setting::transb && setting.key != Setting::pointer_mode) ||
+        setting.key == Setting::epilogue;
+    if (!shown_elsewhere && call[setting.key] != setting.fallback)
+      modes.push_back(Format("{} {}", setting.name, NameOf(setting.vocabulary, call[setting.key])));
   }
   if (call.in_graph_capture) modes.emplace_back("in a graph capture");
   if (!modes.empty()) facts.emplace_back("modes", Join(modes, ", "));
   if (IsGemm(call.entry)) {
     const std::string unset = call.workspace_dropped ? "dropped by cublasSetStream" : "never set";
-    facts.emplace_back("workspace", call.workspace_set ? WithComma(ExactBytes(call.workspace_bytes), call.pointers[Role::workspace] ? PointerText(call, Role::workspace, Role::workspace) : "") : unset);
+    facts.emplace_back("workspace",
+                       call.workspace_set
+                           ? WithComma(ExactBytes(call.workspace_bytes),
+                                       call.pointers[Role::workspace]
+                                           ? PointerText(call, Role::workspace, Role::workspace)
+                                           : "")
+                           : unset);
   }
   if (message.has_algorithm()) facts.emplace_back("chosen", AlgorithmText(message.algorithm()));
-  if (message.assumed_size() > 0) facts.emplace_back("assumed", Join({message.assumed().begin(), message.assumed().end()}, ", "));
+  if (message.assumed_size() > 0)
+    facts.emplace_back("assumed", Join({message.assumed().begin(), message.assumed().end()}, ", "));
   return facts;
 }
 
@@ -123,7 +170,8 @@ std::string AlgorithmChange(const pb::Algorithm& from, const pb::Algorithm& to) 
   if (from.id() != to.id()) return AlgorithmText(to);
   std::vector<std::string> words;
   for (const auto& knob : kKnobs) {
-    if (before[knob.key] != after[knob.key]) words.push_back(Format("{} {}", knob.label, NameOf(knob.vocabulary, after[knob.key])));
+    if (before[knob.key] != after[knob.key])
+      words.push_back(Format("{} {}", knob.label, NameOf(knob.vocabulary, after[knob.key])));
   }
   return Enumerate(words);
 }
@@ -132,8 +180,10 @@ std::string AlgorithmText(const pb::Algorithm& algorithm) {
   const Config config = ToAlgorithm(algorithm).config;
   std::vector<std::string> words;
   for (const auto& knob : kKnobs) {
-    const bool is_default = knob.key != Knob::id && config[knob.key] <= (knob.key == Knob::split_k ? 1 : 0);
-    if (!is_default) words.push_back(Format("{} {}", knob.label, NameOf(knob.vocabulary, config[knob.key])));
+    const bool is_default =
+        knob.key != Knob::id && config[knob.key] <= (knob.key == Knob::split_k ? 1 : 0);
+    if (!is_default)
+      words.push_back(Format("{} {}", knob.label, NameOf(knob.vocabulary, config[knob.key])));
   }
   return Join(words, ", ");
 }

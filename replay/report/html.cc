@@ -21,7 +21,8 @@ constexpr size_t kMostGridLines = 256;
 std::string Escaped(std::string_view text) {
   std::string escaped;
   for (const char letter : Printable(text)) {
-    escaped += Contains("&<>\"'", {&letter, 1}) ? Format("&#{};", static_cast<int>(letter)) : std::string(1, letter);
+    escaped += Contains("&<>\"'", {&letter, 1}) ? Format("&#{};", static_cast<int>(letter))
+                                                : std::string(1, letter);
   }
   return escaped;
 }
@@ -32,7 +33,9 @@ std::string SectionsHtml(std::span<const Section> sections) {
     std::vector<std::string> lines;
     if (!section.lead.empty()) lines.push_back(Escaped(section.lead));
     for (const auto& [name, value] : section.facts) {
-      lines.push_back(name == "$" ? Format("<code>{}</code>", Escaped(value)) : name.empty() ? Escaped(value) : Format("{}: {}", Escaped(name), Escaped(value)));
+      lines.push_back(name == "$"    ? Format("<code>{}</code>", Escaped(value))
+                      : name.empty() ? Escaped(value)
+                                     : Format("{}: {}", Escaped(name), Escaped(value)));
     }
     html += Format("<dt>{}</dt><dd>{}</dd>\n", Escaped(section.title), Join(lines, "<br>"));
   }
@@ -41,8 +44,14 @@ std::string SectionsHtml(std::span<const Section> sections) {
 
 std::string CellHtml(const pb::Cell* cell) {
   if (cell == nullptr) return "<td class=none></td>";
-  const char* kind = cell->failed() > 0 ? (cell->passed() > 0 ? "mixed" : "fail") : cell->other() > 0 ? "other" : "pass";
-  return Format("<td class={} title=\"algorithm {}, split-K {}: {} passed, {} failed, {} failed otherwise\">{}</td>", kind, cell->id(), cell->split_k(), cell->passed(), cell->failed(), cell->other(), cell->failed() > 0 ? "&times;" : "");
+  const char* kind = cell->failed() > 0  ? (cell->passed() > 0 ? "mixed" : "fail")
+                     : cell->other() > 0 ? "other"
+                                         : "pass";
+  return Format(
+      "<td class={} title=\"algorithm {}, split-K {}: {} passed, {} failed, {} failed "
+      "otherwise\">{}</td>",
+      kind, cell->id(), cell->split_k(), cell->passed(), cell->failed(), cell->other(),
+      cell->failed() > 0 ? "&times;" : "");
 }
 
 std::string GridHtml(const pb::AlgorithmFindings& algorithms) {
@@ -54,8 +63,11 @@ std::string GridHtml(const pb::AlgorithmFindings& algorithms) {
     rows[cell.id()][cell.split_k()] = &cell;
   }
   if (rows.empty()) return "";
-  std::string html = "<h2>Algorithms</h2><p class=\"note key\">Each cell holds the trials of one algorithm at one split-K count.<br>"
-      "<i class=pass></i>passes<i class=fail></i>fails<i class=mixed></i>some of each<i class=other></i>fails otherwise<i class=none></i>not tried, or not accepted</p>"
+  std::string html =
+      "<h2>Algorithms</h2><p class=\"note key\">Each cell holds the trials of one algorithm at one "
+      "split-K count.<br>"
+      "<i class=pass></i>passes<i class=fail></i>fails<i class=mixed></i>some of each<i "
+      "class=other></i>fails otherwise<i class=none></i>not tried, or not accepted</p>"
       "<div class=scroll><table id=grid><tr><th>split-K</th>";
   for (const int count : counts) html += Format("<th>{}</th>", count);
   for (auto& [id, cells] : rows) {
@@ -67,12 +79,22 @@ std::string GridHtml(const pb::AlgorithmFindings& algorithms) {
 
 std::string StripHtml(const pb::Findings& findings) {
   if (findings.workspace().empty()) return "";
-  std::string html = "<h2>Workspace</h2><p class=note>Sizes in bytes, from the smallest to the largest. Not to scale.</p><div class=strip id=strip>";
+  std::string html =
+      "<h2>Workspace</h2><p class=note>Sizes in bytes, from the smallest to the largest. Not to "
+      "scale.</p><div class=strip id=strip>";
   for (const pb::WorkspaceInterval& x : findings.workspace()) {
     const pb::Outcome& outcome = x.outcome();
-    const char* kind = outcome.result() == pb::RESULT_PASSED ? "pass" : SameFailure(findings.baseline(), outcome) ? "fail" : IsFailure(outcome) ? "other" : "none";
-    const std::string chosen = outcome.has_algorithm() ? Format("algorithm {}, split-K {}", outcome.algorithm().id(), outcome.algorithm().split_k()) : "";
-    html += Format("<div class={} title=\"{}\"><b>{} to {}</b><br>{}<br>{}</div>", kind, Escaped(AlgorithmText(outcome.algorithm())), Digits(x.first()), Digits(x.last()), Escaped(OutcomeText(outcome)), chosen);
+    const char* kind = outcome.result() == pb::RESULT_PASSED       ? "pass"
+                       : SameFailure(findings.baseline(), outcome) ? "fail"
+                       : IsFailure(outcome)                        ? "other"
+                                                                   : "none";
+    const std::string chosen = outcome.has_algorithm()
+                                   ? Format("algorithm {}, split-K {}", outcome.algorithm().id(),
+                                            outcome.algorithm().split_k())
+                                   : "";
+    html += Format("<div class={} title=\"{}\"><b>{} to {}</b><br>{}<br>{}</div>", kind,
+                   Escaped(AlgorithmText(outcome.algorithm())), Digits(x.first()), Digits(x.last()),
+                   Escaped(OutcomeText(outcome)), chosen);
   }
   return html + "</div>\n";
 }
@@ -82,10 +104,15 @@ std::string MapHtml(const pb::Call& call, const pb::Judgement& judgement) {
   // A small matrix has fewer rows or columns than the map, and uses only some of its cells.
   const int64_t rows = call.m() > 0 ? std::min<int64_t>(call.m(), kMapSide) : kMapSide;
   const int64_t cols = call.n() > 0 ? std::min<int64_t>(call.n(), kMapSide) : kMapSide;
-  std::string html = Format("<h2>Bad elements of the output</h2><p class=note>{}.</p><div class=map id=map style=\"grid-template-columns:repeat({},1fr);width:{}px\">", Escaped(Join(JudgementLines(judgement), "; ")), cols, cols * 10);
+  std::string html = Format(
+      "<h2>Bad elements of the output</h2><p class=note>{}.</p><div class=map id=map "
+      "style=\"grid-template-columns:repeat({},1fr);width:{}px\">",
+      Escaped(Join(JudgementLines(judgement), "; ")), cols, cols * 10);
   for (int64_t row = 0; row < rows; ++row) {
     const uint32_t word = judgement.map(static_cast<int>(row * kMapSide / rows));
-    for (int64_t col = 0; col < cols; ++col) html += (word >> (col * kMapSide / cols) & 1) != 0 ? "<i class=fail></i>" : "<i class=pass></i>";
+    for (int64_t col = 0; col < cols; ++col)
+      html +=
+          (word >> (col * kMapSide / cols) & 1) != 0 ? "<i class=fail></i>" : "<i class=pass></i>";
   }
   return html + "</div>\n";
 }
@@ -94,15 +121,24 @@ std::string MapHtml(const pb::Call& call, const pb::Judgement& judgement) {
 
 std::string HtmlPage(const pb::Report& report) {
   const Document document = DocumentOf(report);
-  const pb::Findings& findings = report.has_findings() ? report.findings() : report.manifest().findings();
-  const pb::Judgement& judgement = findings.baseline().has_judgement() ? findings.baseline().judgement() : report.manifest().events(report.event()).observed().judgement();
+  const pb::Findings& findings =
+      report.has_findings() ? report.findings() : report.manifest().findings();
+  const pb::Judgement& judgement =
+      findings.baseline().has_judgement()
+          ? findings.baseline().judgement()
+          : report.manifest().events(report.event()).observed().judgement();
   const std::span<const Section> sections = document.sections;
   const size_t first = sections.size() > 1 && sections[1].title == "Workaround" ? 2 : 1;
-  return Format("<!doctype html>\n<html lang=en><meta charset=utf-8><meta name=viewport content=\"width=device-width,initial-scale=1\">\n"
-                "<meta http-equiv=Content-Security-Policy content=\"default-src 'none'; style-src 'unsafe-inline'\">\n"
-                "<title>{0}</title><style>{1}</style>\n<p class=note>gemmrepro: {0}</p><h1>{2}</h1>\n{3}{4}{5}{6}<h2>Evidence</h2>{7}</html>\n",
-                Escaped(CallText(report.call())), kStyle, Escaped(document.headline), SectionsHtml(sections.first(first)),
-                GridHtml(findings.algorithms()), StripHtml(findings), MapHtml(report.call(), judgement), SectionsHtml(sections.subspan(first)));
+  return Format(
+      "<!doctype html>\n<html lang=en><meta charset=utf-8><meta name=viewport "
+      "content=\"width=device-width,initial-scale=1\">\n"
+      "<meta http-equiv=Content-Security-Policy content=\"default-src 'none'; style-src "
+      "'unsafe-inline'\">\n"
+      "<title>{0}</title><style>{1}</style>\n<p class=note>gemmrepro: "
+      "{0}</p><h1>{2}</h1>\n{3}{4}{5}{6}<h2>Evidence</h2>{7}</html>\n",
+      Escaped(CallText(report.call())), kStyle, Escaped(document.headline),
+      SectionsHtml(sections.first(first)), GridHtml(findings.algorithms()), StripHtml(findings),
+      MapHtml(report.call(), judgement), SectionsHtml(sections.subspan(first)));
 }
 
 }  // namespace gemmrepro

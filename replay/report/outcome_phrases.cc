@@ -14,96 +14,162 @@ namespace gemmrepro {
 namespace {
 
 std::string SpanText(std::string_view noun, const pb::Span& span) {
-  return span.first() == span.last() ? Format("{} {}", noun, span.first()) : Format("{}{} {} to {}", noun, noun == "batch" ? "es" : "s", span.first(), span.last());
+  return span.first() == span.last() ? Format("{} {}", noun, span.first())
+                                     : Format("{}{} {} to {}", noun, noun == "batch" ? "es" : "s",
+                                              span.first(), span.last());
 }
 
 std::string DeathText(const pb::Process& process) {
   if (process.signal() != 0) return "was killed by " + SignalName(process.signal());
-  return process.has_exit_code() ? Format("ended abruptly, in a command that exited with {},", process.exit_code()) : "ended abruptly";
+  return process.has_exit_code()
+             ? Format("ended abruptly, in a command that exited with {},", process.exit_code())
+             : "ended abruptly";
 }
 
 }  // namespace
 
 std::string RecordedText(const pb::Manifest& manifest, int event) {
   const pb::Observation& x = manifest.events(event).observed();
-  const std::string returned = x.status() != 0 ? "returned " + StatusName(x.status()) : "returned success";
-  if (x.error_before() != 0) return Format("{}, on a context that had already faulted: {}", returned, CudaErrorText(x.error_before()));
+  const std::string returned =
+      x.status() != 0 ? "returned " + StatusName(x.status()) : "returned success";
+  if (x.error_before() != 0)
+    return Format("{}, on a context that had already faulted: {}", returned,
+                  CudaErrorText(x.error_before()));
   const int fault = std::max(x.error_after(), manifest.process().cuda_error());
-  if (fault != 0 && !x.in_flight()) return Format("{}, and {} the GPU had faulted: {}", returned, x.synchronized() ? "when it finished" : "later", CudaErrorText(fault));
+  if (fault != 0 && !x.in_flight())
+    return Format("{}, and {} the GPU had faulted: {}", returned,
+                  x.synchronized() ? "when it finished" : "later", CudaErrorText(fault));
   switch (manifest.trigger()) {
-    case pb::TRIGGER_NO_ALGORITHM: return "found no algorithm";
+    case pb::TRIGGER_NO_ALGORITHM:
+      return "found no algorithm";
     case pb::TRIGGER_PROCESS_DEATH:
-      return x.in_flight() ? Format("never returned: the process {} inside it", DeathText(manifest.process())) : Format("{}, and the process {} some time after", returned, DeathText(manifest.process()));
-    case pb::TRIGGER_HANG: return x.in_flight() ? "had not returned when the program was interrupted" : returned + ", and the program then hung";
-    case pb::TRIGGER_WRONG_RESULT: return "returned success with a wrong result";
-    case pb::TRIGGER_NON_FINITE_OUTPUT: return "turned finite inputs into NaN or Inf";
-    case pb::TRIGGER_NON_FINITE_INPUT: return "was given NaN or Inf, and passed it on";
-    default: return x.has_status() ? returned : x.in_flight() ? "had not returned" : "has no recorded outcome";
+      return x.in_flight()
+                 ? Format("never returned: the process {} inside it", DeathText(manifest.process()))
+                 : Format("{}, and the process {} some time after", returned,
+                          DeathText(manifest.process()));
+    case pb::TRIGGER_HANG:
+      return x.in_flight() ? "had not returned when the program was interrupted"
+                           : returned + ", and the program then hung";
+    case pb::TRIGGER_WRONG_RESULT:
+      return "returned success with a wrong result";
+    case pb::TRIGGER_NON_FINITE_OUTPUT:
+      return "turned finite inputs into NaN or Inf";
+    case pb::TRIGGER_NON_FINITE_INPUT:
+      return "was given NaN or Inf, and passed it on";
+    default:
+      return x.has_status()  ? returned
+             : x.in_flight() ? "had not returned"
+                             : "has no recorded outcome";
   }
 }
 
 std::string OutcomeText(const pb::Outcome& x) {
   switch (x.result()) {
-    case pb::RESULT_PASSED: return "passes";
-    case pb::RESULT_BAD_STATUS: return "returns " + StatusName(x.status());
-    case pb::RESULT_NO_ALGORITHM: return "gets no algorithm from the heuristic";
-    case pb::RESULT_WRONG_RESULT: return x.judgement().wrong() == 0 && x.judgement().unwritten() > 0 ? "leaves output unwritten" : "gives a wrong result";
-    case pb::RESULT_NON_FINITE: return "turns finite inputs into NaN or Inf";
-    case pb::RESULT_OVERRUN: return "overruns its memory";
-    case pb::RESULT_DEVICE_FAULT: return Format("causes a device fault: {}", CudaErrorText(x.cuda_error()));
-    case pb::RESULT_CRASH: return x.signal() != 0 ? "crashes with " + SignalName(x.signal()) : "ends the process";
-    case pb::RESULT_HANG: return "hangs";
-    case pb::RESULT_INVALID: return "breaks a rule of cuBLAS";
-    case pb::RESULT_NOT_JUDGED: return "is not judged";
-    case pb::RESULT_IMPOSSIBLE: return "cannot be run here";
-    case pb::RESULT_REJECTED: return "is not accepted";
-    default: return "was not run";
+    case pb::RESULT_PASSED:
+      return "passes";
+    case pb::RESULT_BAD_STATUS:
+      return "returns " + StatusName(x.status());
+    case pb::RESULT_NO_ALGORITHM:
+      return "gets no algorithm from the heuristic";
+    case pb::RESULT_WRONG_RESULT:
+      return x.judgement().wrong() == 0 && x.judgement().unwritten() > 0 ? "leaves output unwritten"
+                                                                         : "gives a wrong result";
+    case pb::RESULT_NON_FINITE:
+      return "turns finite inputs into NaN or Inf";
+    case pb::RESULT_OVERRUN:
+      return "overruns its memory";
+    case pb::RESULT_DEVICE_FAULT:
+      return Format("causes a device fault: {}", CudaErrorText(x.cuda_error()));
+    case pb::RESULT_CRASH:
+      return x.signal() != 0 ? "crashes with " + SignalName(x.signal()) : "ends the process";
+    case pb::RESULT_HANG:
+      return "hangs";
+    case pb::RESULT_INVALID:
+      return "breaks a rule of cuBLAS";
+    case pb::RESULT_NOT_JUDGED:
+      return "is not judged";
+    case pb::RESULT_IMPOSSIBLE:
+      return "cannot be run here";
+    case pb::RESULT_REJECTED:
+      return "is not accepted";
+    default:
+      return "was not run";
   }
 }
 
 std::vector<std::string> JudgementLines(const pb::Judgement& j) {
   std::vector<std::string> counts;
-  for (const auto& [count, what] : {std::pair{j.wrong(), "wrong"}, {j.unwritten(), "unwritten"}, {j.non_finite(), "NaN or Inf"}, {j.overflowed(), "overflowed"}, {j.rounded(), "merely rounded"}, {j.unjudged(), "not judged"}}) {
+  for (const auto& [count, what] : {std::pair{j.wrong(), "wrong"},
+                                    {j.unwritten(), "unwritten"},
+                                    {j.non_finite(), "NaN or Inf"},
+                                    {j.overflowed(), "overflowed"},
+                                    {j.rounded(), "merely rounded"},
+                                    {j.unjudged(), "not judged"}}) {
     if (count > 0) counts.push_back(Format("{} {}", Digits(count), what));
   }
-  const std::string data = j.generated() ? Format("{} data, {} pass{}", j.exact() ? "exact generated" : "generated", j.passes(), j.passes() == 1 ? "" : "es") : "the program's own data";
-  std::vector<std::string> lines = {Format("{} of {}{} ({})", counts.empty() ? "all right" : Enumerate(counts), Count(j.elements(), "element"), j.sampled() ? " sampled" : "", data)};
+  const std::string data =
+      j.generated() ? Format("{} data, {} pass{}", j.exact() ? "exact generated" : "generated",
+                             j.passes(), j.passes() == 1 ? "" : "es")
+                    : "the program's own data";
+  std::vector<std::string> lines = {
+      Format("{} of {}{} ({})", counts.empty() ? "all right" : Enumerate(counts),
+             Count(j.elements(), "element"), j.sampled() ? " sampled" : "", data)};
   if (j.has_first_bad()) {
     const pb::Element& e = j.first_bad();
     const std::optional<Role> role = FindRole(j.output());
-    lines.push_back(Format("{}[{}, {}]{} is {:.9g} and should be {:.9g}{}", role == Role::d ? "D" : j.output(), e.row(), e.col(), e.batch() > 0 ? Format(" of batch {}", e.batch()) : "", e.got(), e.expected(), e.bound() > 0 ? Format(" (bound {:.2g})", e.bound()) : ""));
+    lines.push_back(
+        Format("{}[{}, {}]{} is {:.9g} and should be {:.9g}{}", role == Role::d ? "D" : j.output(),
+               e.row(), e.col(), e.batch() > 0 ? Format(" of batch {}", e.batch()) : "", e.got(),
+               e.expected(), e.bound() > 0 ? Format(" (bound {:.2g})", e.bound()) : ""));
   }
-  if (j.has_rows()) lines.push_back(Format("they lie in {}, {}{}{}", SpanText("row", j.rows()), SpanText("column", j.cols()), j.batches().last() > 0 ? ", " + SpanText("batch", j.batches()) : "", j.group() > 0 ? Format(", group {}", j.group()) : ""));
+  if (j.has_rows())
+    lines.push_back(Format("they lie in {}, {}{}{}", SpanText("row", j.rows()),
+                           SpanText("column", j.cols()),
+                           j.batches().last() > 0 ? ", " + SpanText("batch", j.batches()) : "",
+                           j.group() > 0 ? Format(", group {}", j.group()) : ""));
   return lines;
 }
 
 std::string FidelityText(const pb::Outcome& outcome) {
   switch (outcome.fidelity()) {
-    case pb::FIDELITY_SAME: return "as recorded";
-    case pb::FIDELITY_REBUILT: return "the algorithm was rebuilt from its attributes";
-    case pb::FIDELITY_SUBSTITUTED: return "substituted: " + Join({outcome.substitutions().begin(), outcome.substitutions().end()}, "; ");
-    case pb::FIDELITY_IMPOSSIBLE: return "impossible here";
-    default: return "";
+    case pb::FIDELITY_SAME:
+      return "as recorded";
+    case pb::FIDELITY_REBUILT:
+      return "the algorithm was rebuilt from its attributes";
+    case pb::FIDELITY_SUBSTITUTED:
+      return "substituted: " +
+             Join({outcome.substitutions().begin(), outcome.substitutions().end()}, "; ");
+    case pb::FIDELITY_IMPOSSIBLE:
+      return "impossible here";
+    default:
+      return "";
   }
 }
 
 std::string CauseName(pb::Cause cause) { return EnumWord(pb::Cause_descriptor(), cause); }
-std::string ConfidenceName(pb::Confidence confidence) { return EnumWord(pb::Confidence_descriptor(), confidence); }
+std::string ConfidenceName(pb::Confidence confidence) {
+  return EnumWord(pb::Confidence_descriptor(), confidence);
+}
 
 std::string GpuText(const pb::Gpu& gpu) {
-  return Format("{}, {}, {} SMs, {}{}{}", gpu.name(), CapabilityText(gpu.compute_capability()), gpu.sms(), RoundBytes(gpu.memory_bytes()), gpu.mps() ? ", under MPS" : "", gpu.mig() ? ", a MIG slice" : "");
+  return Format("{}, {}, {} SMs, {}{}{}", gpu.name(), CapabilityText(gpu.compute_capability()),
+                gpu.sms(), RoundBytes(gpu.memory_bytes()), gpu.mps() ? ", under MPS" : "",
+                gpu.mig() ? ", a MIG slice" : "");
 }
 
 std::string DriverText(const pb::Environment& environment) {
   if (!environment.driver_loaded()) return "none";
   const int cuda = environment.driver_cuda_version();
-  return Format("{}{}CUDA {}.{}", environment.driver_version(), environment.driver_version().empty() ? "for " : ", for ", cuda / 1000, cuda % 1000 / 10);
+  return Format("{}{}CUDA {}.{}", environment.driver_version(),
+                environment.driver_version().empty() ? "for " : ", for ", cuda / 1000,
+                cuda % 1000 / 10);
 }
 
 std::string LibraryText(const pb::Library& library) {
   std::vector<std::string> words;
   if (!library.version().empty()) words.push_back(library.version());
-  if (library.origin() != pb::ORIGIN_UNKNOWN) words.push_back(EnumWord(pb::Origin_descriptor(), library.origin()));
+  if (library.origin() != pb::ORIGIN_UNKNOWN)
+    words.push_back(EnumWord(pb::Origin_descriptor(), library.origin()));
   if (!library.build_id().empty()) words.push_back("build " + library.build_id().substr(0, 8));
   if (library.on_library_path()) words.emplace_back("on LD_LIBRARY_PATH");
   return words.empty() ? library.path() : Format("{} ({})", library.path(), Join(words, ", "));
@@ -111,27 +177,39 @@ std::string LibraryText(const pb::Library& library) {
 
 Facts EnvironmentFacts(const pb::Environment& environment, int cublas_version) {
   Facts facts;
-  for (const pb::Gpu& gpu : environment.gpus()) facts.emplace_back(environment.gpus_size() > 1 ? Format("GPU {}", gpu.ordinal()) : "GPU", GpuText(gpu));
+  for (const pb::Gpu& gpu : environment.gpus())
+    facts.emplace_back(environment.gpus_size() > 1 ? Format("GPU {}", gpu.ordinal()) : "GPU",
+                       GpuText(gpu));
   if (environment.driver_loaded() || !environment.libraries().empty()) {
-    facts.emplace_back("driver", DriverText(environment) + (environment.wsl() ? ", under WSL" : "") + (environment.container() ? ", in a container" : ""));
+    facts.emplace_back("driver", DriverText(environment) +
+                                     (environment.wsl() ? ", under WSL" : "") +
+                                     (environment.container() ? ", in a container" : ""));
   }
   if (cublas_version > 0) facts.emplace_back("cuBLAS", VersionText(cublas_version));
-  for (const pb::Library& library : environment.libraries()) facts.emplace_back("", LibraryText(library));
-  for (const pb::Pair& framework : environment.frameworks()) facts.emplace_back(framework.name(), framework.value().empty() ? "unknown version" : framework.value());
-  for (const pb::Pair& variable : environment.variables()) facts.emplace_back("variable", variable.name() + "=" + variable.value());
+  for (const pb::Library& library : environment.libraries())
+    facts.emplace_back("", LibraryText(library));
+  for (const pb::Pair& framework : environment.frameworks())
+    facts.emplace_back(framework.name(),
+                       framework.value().empty() ? "unknown version" : framework.value());
+  for (const pb::Pair& variable : environment.variables())
+    facts.emplace_back("variable", variable.name() + "=" + variable.value());
   return facts;
 }
 
 std::string Demangled(const std::string& symbol) {
   // A crafted name can demangle to gigabytes, but not a short one.
   constexpr size_t kLongest = 1000;
-  if (!symbol.starts_with("_Z") || symbol.size() > kLongest || std::ranges::count(symbol, 'S') > 40) return symbol;
-  const std::unique_ptr<char, decltype(&std::free)> name(abi::__cxa_demangle(symbol.c_str(), nullptr, nullptr, nullptr), std::free);
+  if (!symbol.starts_with("_Z") || symbol.size() > kLongest || std::ranges::count(symbol, 'S') > 40)
+    return symbol;
+  const std::unique_ptr<char, decltype(&std::free)> name(
+      abi::__cxa_demangle(symbol.c_str(), nullptr, nullptr, nullptr), std::free);
   return name ? name.get() : symbol;
 }
 
 bool LooksLikeGemmKernel(std::string_view kernel) {
-  return std::ranges::any_of(std::array{"gemm", "gemv", "nvjet", "cutlass", "cublas", "splitK", "xmma", "dot_kernel", "reduce_1Block"}, [&](const char* part) { return Contains(kernel, part); });
+  return std::ranges::any_of(std::array{"gemm", "gemv", "nvjet", "cutlass", "cublas", "splitK",
+                                        "xmma", "dot_kernel", "reduce_1Block"},
+                             [&](const char* part) { return Contains(kernel, part); });
 }
 
 }  // namespace gemmrepro

@@ -29,12 +29,15 @@ std::string Styled(const std::string& text, std::string_view style, bool colour)
 
 std::string FactsText(const Facts& facts, bool first_is_indented) {
   size_t names = 0;
-  for (const auto& [name, value] : facts) names = std::max(names, name == "$" || name.empty() ? 0 : Printable(name).size() + 2);
+  for (const auto& [name, value] : facts)
+    names = std::max(names, name == "$" || name.empty() ? 0 : Printable(name).size() + 2);
   std::string text;
   for (const auto& [name, value] : facts) {
     if (!text.empty() || !first_is_indented) text += std::string(kIndent, ' ');
     // Something to paste stays on one line.
-    text += name == "$" ? Printable(value) + "\n" : Format("{:<{}}", Printable(name), names) + Wrapped(value, kIndent + names);
+    text += name == "$"
+                ? Printable(value) + "\n"
+                : Format("{:<{}}", Printable(name), names) + Wrapped(value, kIndent + names);
   }
   return text;
 }
@@ -44,7 +47,12 @@ std::string FactsText(const Facts& facts, bool first_is_indented) {
 std::string TerminalText(const Document& document, bool colour) {
   std::string headline = Wrapped(document.headline, 0);
   headline.pop_back();
-  std::string text = Styled(headline, document.mood == 0 ? "1;32" : document.mood == 1 ? "1;31" : "1", colour) + "\n\n";
+  std::string text = Styled(headline,
+                            document.mood == 0   ? "1;32"
+                            : document.mood == 1 ? "1;31"
+                                                 : "1",
+                            colour) +
+                     "\n\n";
   for (const Section& section : document.sections) {
     const std::string title = Format("{:<{}} ", Printable(section.title), kIndent - 1);
     text += Styled(title, "1", colour);
@@ -52,7 +60,9 @@ std::string TerminalText(const Document& document, bool colour) {
     if (has_lead) text += Wrapped(section.lead, title.size());
     text += FactsText(section.facts, !has_lead);
   }
-  if (!document.next_command.empty()) text += Format("{}Next: {}\n", document.sections.empty() ? "" : "\n", Printable(document.next_command));
+  if (!document.next_command.empty())
+    text += Format("{}Next: {}\n", document.sections.empty() ? "" : "\n",
+                   Printable(document.next_command));
   return text;
 }
 

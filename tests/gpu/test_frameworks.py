@@ -25,8 +25,13 @@ def test_same_bits_under_record(stack, framework):
     command = python("other_frameworks", framework)
     recording = stack.record_command(command, "--all")
     assert digests(recording.process) == digests(stack.run(*command))
-    shapes = [m["events"][0]["call"] for m in manifests(stack, recording) if m["trigger"] == "selected"]
-    assert {(c["m"], c["n"], c["k"], c.get("batch", 1)) for c in shapes} == {(96, 96, 80, 1), (96, 96, 80, 3)}
+    shapes = [
+        m["events"][0]["call"] for m in manifests(stack, recording) if m["trigger"] == "selected"
+    ]
+    assert {(c["m"], c["n"], c["k"], c.get("batch", 1)) for c in shapes} == {
+        (96, 96, 80, 1),
+        (96, 96, 80, 3),
+    }
     assert stack.json("replay", recording.bundles[0])["exit_code"] == 0
 
 
@@ -35,7 +40,9 @@ def test_graph_capture_stays_valid(stack):
     assert digests(recording.process) == digests(stack.run(*torch_case("graphs")))
     found = manifests(stack, recording)
     assert {m["trigger"] for m in found} == {"selected"}
-    captured = [b for b, m in zip(recording.bundles, found) if m["events"][0]["call"]["in_graph_capture"]]
+    captured = [
+        b for b, m in zip(recording.bundles, found) if m["events"][0]["call"]["in_graph_capture"]
+    ]
     assert stack.json("replay", captured[0])["exit_code"] == 0
 
 
@@ -44,7 +51,10 @@ def test_two_ranks_under_torchrun(stack):
     command = [*launcher, "--master-addr=127.0.0.1", PROGRAMS / "torch_cases.py", "ranks"]
     recording = stack.record_command(command, "--all")
     assert digests(recording.process) == digests(stack.run(*command))
-    assert {b.stem[-5:] for b in recording.bundles if "not_supported" not in b.name} == {"rank0", "rank1"}
+    assert {b.stem[-5:] for b in recording.bundles if "not_supported" not in b.name} == {
+        "rank0",
+        "rank1",
+    }
     [failure] = [m for m in manifests(stack, recording) if m["trigger"] == "status"]
     assert (failure["occurrences"], failure["ranks"]) == (2, [0, 1])
 
@@ -53,7 +63,10 @@ def test_verify_finds_the_tail_among_right_calls(stack):
     recording = stack.record_command(torch_case("tail_among_many"), "--verify")
     print(recording.process.stderr)
     reports = [stack.json("replay", bundle) for bundle in recording.bundles]
-    assert sorted((r["call"]["a"]["type"], r["call"]["k"]) for r in reports) == [("bf16", 11528), ("f16", 11528)]
+    assert sorted((r["call"]["a"]["type"], r["call"]["k"]) for r in reports) == [
+        ("bf16", 11528),
+        ("f16", 11528),
+    ]
     for report in reports:
         assert report["manifest"]["operands"] == []
         assert report["outcome"]["result"] == "wrong_result"
@@ -75,7 +88,10 @@ def test_nan_catches_an_overflow(stack, operands):
     assert recording.process.stdout.split() == ["False"]
     [bundle] = recording.bundles
     report = stack.json("replay", bundle)
-    assert (report["manifest"]["trigger"], report["verdict"]["cause"]) == ("non_finite_output", "numerics")
+    assert (report["manifest"]["trigger"], report["verdict"]["cause"]) == (
+        "non_finite_output",
+        "numerics",
+    )
     assert report["outcome"]["result"] == ("non_finite" if operands else "passed")
 
 

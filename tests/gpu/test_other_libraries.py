@@ -27,7 +27,9 @@ def test_cublas_10_is_too_old(stack):
     env = {**cache, "CLIENT_CUBLAS": folder / "libcublas.so.10.0"}
     [bundle] = stack.record(SGEMM, env=env).bundles
     assert stack.json("inspect", keep("cublas_10", bundle))["verdict"]["cause"] == "library_too_old"
-    assert stack.json("doctor", "--cublas", folder, env=cache)["verdict"]["cause"] == "library_too_old"
+    assert (
+        stack.json("doctor", "--cublas", folder, env=cache)["verdict"]["cause"] == "library_too_old"
+    )
 
 
 def test_mixed_pair(stack):
@@ -36,11 +38,17 @@ def test_mixed_pair(stack):
     [bundle] = stack.record(SGEMM, env=env).bundles
     verdict = stack.json("inspect", keep("mixed_pair", bundle))["verdict"]
     assert verdict["cause"] == "mixed_libraries"
-    assert ["libcublas.so" in verdict["evidence"][0], "libcublasLt.so" in verdict["evidence"][1]] == [True, True]
+    assert [
+        "libcublas.so" in verdict["evidence"][0],
+        "libcublasLt.so" in verdict["evidence"][1],
+    ] == [True, True]
     assert "LD_LIBRARY_PATH" in verdict["advice"]
     assert stack.json("replay", bundle)["verdict"]["cause"] == "mixed_libraries"
     print(stack.gemmrepro("doctor", "--", *stack.client(SGEMM), env=env).stdout)
-    assert stack.json("doctor", "--", *stack.client(SGEMM), env=env)["verdict"]["cause"] == "mixed_libraries"
+    assert (
+        stack.json("doctor", "--", *stack.client(SGEMM), env=env)["verdict"]["cause"]
+        == "mixed_libraries"
+    )
 
 
 def test_a_copy_of_the_same_release_is_not_mixed(stack):

@@ -35,7 +35,10 @@ def test_dropped_tail(stack):
     assert all(x["confirmed"] for x in findings["workspace"])
     assert 36880 <= failing[0]["first"] <= 36896
     assert findings["known_bug"]["id"] == "6580689"
-    assert (report["verdict"]["cause"], report["verdict"]["confidence"]) == ("library_bug", "certain")
+    assert (report["verdict"]["cause"], report["verdict"]["confidence"]) == (
+        "library_bug",
+        "certain",
+    )
     cured = stack.run(*python("dropped_tail"), env=exported(findings["workaround"]["paste"]))
     assert cured.stdout.split() == ["11528.0"]
 
@@ -49,7 +52,9 @@ def test_dropped_tail_with_bias(stack):
     [bundle] = stack.record_command(torch_case("linear_tail"), "--all").bundles
     report = stack.json("bisect", keep("linear_tail", bundle))
     assert rule_of(report)[0]["id"] == [66]
-    cured = stack.run(*torch_case("linear_tail"), env=exported(report["findings"]["workaround"]["paste"]))
+    cured = stack.run(
+        *torch_case("linear_tail"), env=exported(report["findings"]["workaround"]["paste"])
+    )
     assert cured.stdout.split() == ["11528.0"]
 
 

@@ -11,9 +11,21 @@ from tests.support.cases import FP8, HUGE_LD, LT, MIB, SGEMM
 SPLIT = {**LT, "k": 4096, "transa": "T", "algo": "heuristic"}
 MISTAKES = {
     "host_pointer": ({**SGEMM, "host": ["a"]}, "out_of_bounds", "device_fault"),
-    "short_operand": ({**SGEMM, "m": 64, "k": 64, "short": {"a": 256}}, "out_of_bounds", "device_fault"),
-    "host_alpha": ({**SGEMM, "pointer_mode": 1, "host": ["alpha"]}, "out_of_bounds", "device_fault"),
-    "short_workspace": ({**SPLIT, "short": {"workspace": 4 * MIB - 256}}, "out_of_bounds", "device_fault"),
+    "short_operand": (
+        {**SGEMM, "m": 64, "k": 64, "short": {"a": 256}},
+        "out_of_bounds",
+        "device_fault",
+    ),
+    "host_alpha": (
+        {**SGEMM, "pointer_mode": 1, "host": ["alpha"]},
+        "out_of_bounds",
+        "device_fault",
+    ),
+    "short_workspace": (
+        {**SPLIT, "short": {"workspace": 4 * MIB - 256}},
+        "out_of_bounds",
+        "device_fault",
+    ),
     "workspace_off_by_4": ({**LT, "offsets": {"workspace": 4}}, "misaligned", "bad_status"),
     "workspace_off_by_16": ({**LT, "offsets": {"workspace": 16}}, "misaligned", "bad_status"),
     "small_lda": ({**SGEMM, "transa": "N", "lda": 20}, "invalid_arguments", "bad_status"),
@@ -28,7 +40,9 @@ def test_mistake(stack, name):
     assert recording.process.returncode == 1
     bundle = keep(name, recording.bundles[-1])
     report = stack.json("inspect", bundle)
-    assert [report["call"][key] for key in ("entry", "m", "n", "k")] == [call[key] for key in ("entry", "m", "n", "k")]
+    assert [report["call"][key] for key in ("entry", "m", "n", "k")] == [
+        call[key] for key in ("entry", "m", "n", "k")
+    ]
     assert report["verdict"]["cause"] == cause
     assert f"{cause} (" in recording.process.stderr
     report = stack.json("replay", bundle)
@@ -39,7 +53,13 @@ def test_mistake(stack, name):
 
 
 def test_workspace_below_the_algorithms_need(stack):
-    algorithm = {"id": 21, "tile": 15, "stages": 12 if stack.real else 9, "split_k": 4, "reduction": 2}
+    algorithm = {
+        "id": 21,
+        "tile": 15,
+        "stages": 12 if stack.real else 9,
+        "split_k": 4,
+        "reduction": 2,
+    }
     [bundle] = stack.record({**SPLIT, "algo": algorithm, "workspace": 1024}).bundles
     report = stack.json("bisect", bundle, "--budget", "3")
     assert report["outcome"]["status"] == "INVALID_VALUE"
@@ -66,17 +86,25 @@ def test_fault_of_the_last_call_is_found_at_exit(stack):
 def test_a_replay_clears_the_gemms_before_another_kernels_fault(stack):
     steps = [{"step": "raise_fault", "error": 700}, {"step": "sleep", "seconds": 1.5 * stack.real}]
     [bundle] = stack.record([LT, SGEMM, *steps, {**SGEMM, "n": 64}]).bundles
-    assert stack.json("inspect", keep("own_kernel_fault", bundle))["verdict"]["cause"] == "undetermined"
+    assert (
+        stack.json("inspect", keep("own_kernel_fault", bundle))["verdict"]["cause"]
+        == "undetermined"
+    )
     report = stack.json("replay", bundle)
     assert (report["exit_code"], report["verdict"]["cause"]) == (0, "earlier_kernel")
 
 
 def test_operands_survive_a_fault(stack):
-    recording = stack.record({**HUGE_LD, "data": "normal"}, "--operands", env={"SIM_BUGS": "huge_ld"})
+    recording = stack.record(
+        {**HUGE_LD, "data": "normal"}, "--operands", env={"SIM_BUGS": "huge_ld"}
+    )
     [bundle] = recording.bundles
     manifest = stack.json("inspect", bundle)["manifest"]
     assert manifest["trigger"] == "device_fault"
-    stored = {role: hashlib.sha256(data).hexdigest() for role, data in read_operands(bundle, manifest).items()}
+    stored = {
+        role: hashlib.sha256(data).hexdigest()
+        for role, data in read_operands(bundle, manifest).items()
+    }
     assert stored == {name: recording.reports[0]["inputs"][name] for name in "ab"}
 
 
@@ -84,4 +112,7 @@ def test_operands_survive_a_fault(stack):
 def test_memory_filled_before_the_first_handle(stack):
     recording = stack.record([{"step": "fill_memory"}, {"step": "create"}])
     report = stack.json("inspect", keep("out_of_memory", recording.bundles[0]))
-    assert (report["call"]["entry"], report["verdict"]["cause"]) == ("cublasCreate_v2", "out_of_memory")
+    assert (report["call"]["entry"], report["verdict"]["cause"]) == (
+        "cublasCreate_v2",
+        "out_of_memory",
+    )

@@ -34,7 +34,9 @@ def brief(report):
 def test_every_entry_point_replays(stack):
     calls = every_entry()
     reports = replay_all(stack, stack.record(calls, "--all").bundles)
-    assert {r["call"]["entry"] for r in reports} >= {c["entry"] for c in calls if "Heuristic" not in c["entry"]}
+    assert {r["call"]["entry"] for r in reports} >= {
+        c["entry"] for c in calls if "Heuristic" not in c["entry"]
+    }
     assert [brief(r) for r in reports if r["outcome"]["result"] != "passed"] == []
 
 
@@ -78,6 +80,10 @@ def test_rules_explain_every_invalid_value(stack, seed):
     print(Counter((recorded(r)["status"], r["outcome"]["result"]) for r in reports))
     invalid = [r for r in reports if recorded(r)["status"] == "INVALID_VALUE"]
     assert len(invalid) > len(calls) / 5
-    faults = [brief(r) for r in invalid if not r["violations"] or r["outcome"]["status"] != "INVALID_VALUE"]
+    faults = [
+        brief(r)
+        for r in invalid
+        if not r["violations"] or r["outcome"]["status"] != "INVALID_VALUE"
+    ]
     faults += [brief(r) for r in reports if r["outcome"]["result"] == "passed" and r["violations"]]
     assert not faults, "\n".join(faults)

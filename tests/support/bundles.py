@@ -10,7 +10,10 @@ def decompress(frames, size):
     zstd = ctypes.CDLL("libzstd.so.1")
     zstd.ZSTD_decompress.restype = ctypes.c_size_t
     out = ctypes.create_string_buffer(size)
-    assert zstd.ZSTD_decompress(out, ctypes.c_size_t(size), frames, ctypes.c_size_t(len(frames))) == size
+    assert (
+        zstd.ZSTD_decompress(out, ctypes.c_size_t(size), frames, ctypes.c_size_t(len(frames)))
+        == size
+    )
     return out.raw
 
 

@@ -53,7 +53,10 @@ def bundle_of(call: object, scratch: Path) -> Path:
 
 def replay(scratch: Path) -> Iterator[str]:
     small = bundle_of({"entry": "cublasSgemm_v2", "m": 32, "n": 32, "k": 32}, scratch)
-    pairs = [(seconds_of(PROGRAM, "replay", small), seconds_of(BUILD / "benchmarks/first_gemm")) for _ in range(9)]
+    pairs = [
+        (seconds_of(PROGRAM, "replay", small), seconds_of(BUILD / "benchmarks/first_gemm"))
+        for _ in range(9)
+    ]
     ours, bare = (median(times) for times in zip(*pairs, strict=True))
     yield f"replay of cublasSgemm 32³: {ours:.2f} s against {bare:.2f} s, {ours / bare:.2f} times"
     large = bundle_of(SHAPES["bf16 4096³"], scratch)
@@ -70,16 +73,22 @@ def search(scratch: Path) -> Iterator[str]:
 
 def listing(scratch: Path) -> Iterator[str]:
     def measure(name: str) -> str:
-        return f"listing {name}: " + output_of(BUILD / "benchmarks/sweeps", "listing", bundles[name])
+        return f"listing {name}: " + output_of(
+            BUILD / "benchmarks/sweeps", "listing", bundles[name]
+        )
 
     with ThreadPoolExecutor(max(1, (os.cpu_count() or 1) // 2)) as pool:
-        bundles = dict(zip(SHAPES, pool.map(lambda c: bundle_of(c, scratch), SHAPES.values()), strict=True))
+        bundles = dict(
+            zip(SHAPES, pool.map(lambda c: bundle_of(c, scratch), SHAPES.values()), strict=True)
+        )
         yield from pool.map(measure, SHAPES)
 
 
 def operands(scratch: Path) -> Iterator[str]:
     bundle, raw, packed = scratch / "large.gemmrepro", scratch / "raw", scratch / "raw.zst"
-    write, read, extra = map(float, output_of(BUILD / "benchmarks/operands", 4096, bundle, raw).split())
+    write, read, extra = map(
+        float, output_of(BUILD / "benchmarks/operands", 4096, bundle, raw).split()
+    )
     compress = seconds_of("zstd", "-1", raw, "-o", packed)
     yield f"writing 4 GiB: {write:.1f} s against {compress:.1f} s, {write / compress:.2f} times"
     expand = seconds_of("zstd", "-t", packed)

@@ -10,7 +10,9 @@ import torch.nn.functional as F
 
 
 def digest(*tensors):
-    data = b"".join(t.detach().cpu().contiguous().view(torch.uint8).numpy().tobytes() for t in tensors)
+    data = b"".join(
+        t.detach().cpu().contiguous().view(torch.uint8).numpy().tobytes() for t in tensors
+    )
     print("digest", hashlib.sha256(data).hexdigest(), flush=True)
 
 
@@ -34,8 +36,12 @@ def tail_among_many():
     torch.manual_seed(0)
     for dtype in (torch.half, torch.bfloat16):
         for i in range(1500):
-            m, n, k = (32, 32, 11528) if i == 700 else (8 + i % 50 * 8, 8 + i // 50 * 8, 64 + i % 7 * 64)
-            torch.randn(m, k, device="cuda", dtype=dtype) @ torch.randn(n, k, device="cuda", dtype=dtype).T
+            m, n, k = (
+                (32, 32, 11528) if i == 700 else (8 + i % 50 * 8, 8 + i // 50 * 8, 64 + i % 7 * 64)
+            )
+            torch.randn(m, k, device="cuda", dtype=dtype) @ torch.randn(
+                n, k, device="cuda", dtype=dtype
+            ).T
     torch.cuda.synchronize()
 
 
@@ -56,7 +62,10 @@ def _model():
 def _fp8_linear(x, weight):
     scales = [t.abs().max().float() / 448 for t in (x, weight)]
     a, b = ((t / s).to(torch.float8_e4m3fn) for t, s in zip((x, weight), scales))
-    return [torch._scaled_mm(a, b.T, *scales, out_dtype=torch.bfloat16, use_fast_accum=fast) for fast in (False, True)]
+    return [
+        torch._scaled_mm(a, b.T, *scales, out_dtype=torch.bfloat16, use_fast_accum=fast)
+        for fast in (False, True)
+    ]
 
 
 def training():

@@ -1,0 +1,97 @@
+"""Bundles recorded on an H100 get their cause with no GPU; and `doctor` and `diff`."""
+
+import shutil
+
+import pytest
+
+from tests.conftest import ROOT
+from tests.support.cases import SGEMM
+
+pytestmark = pytest.mark.simulated
+RECORDED = ROOT / "tests/data/recorded"
+CAUSES = {
+    "cublas_10": "library_too_old",
+    "dropped_tail": "undetermined",
+    "dropped_tail_bisected": "library_bug",
+    "embedding": "earlier_kernel",
+    "embedding_before_create": "earlier_kernel",
+    "embedding_culprit": "earlier_kernel",
+    "fault_then_innocent": "out_of_bounds",
+    "fp8_layout": "unsupported",
+    "host_alpha": "out_of_bounds",
+    "host_pointer": "out_of_bounds",
+    "huge_ld": "undetermined",
+    "huge_ld_bisected": "library_bug",
+    "int8_refused": "unsupported",
+    "int_mm": "unsupported",
+    "mixed_pair": "mixed_libraries",
+    "out_of_memory": "out_of_memory",
+    "overflow_bisected": "numerics",
+    "own_kernel_fault": "undetermined",
+    "short_operand": "out_of_bounds",
+    "short_workspace": "out_of_bounds",
+    "small_lda": "invalid_arguments",
+    "verified_tail": "library_bug",
+    "workspace_off_by_4": "misaligned",
+}
+
+
+def recorded(name):
+    return RECORDED / f"{name}.gemmrepro"
+
+
+@pytest.mark.parametrize("name", CAUSES)
+def test_cause_from_the_bundle_alone(stack, name):
+    verdict = stack.json("inspect", recorded(name), env={"LD_LIBRARY_PATH": None})["verdict"]
+    assert verdict["cause"] == CAUSES[name]
+    assert verdict["advice"]
+    assert stack.gemmrepro("inspect", recorded(name)).stdout.endswith(
+        f"Next: {verdict['next_command']}\n"
+    )
+
+
+def test_an_assert_gets_its_usual_cause_and_the_kernel(stack):
+    verdict = stack.json("inspect", recorded("embedding"))["verdict"]
+    assert "index out of range" in verdict["advice"]
+    assert "--culprit" in verdict["next_command"]
+    assert (
+        "indexSelectSmallIndex<float"
+        in stack.gemmrepro("inspect", recorded("embedding_culprit")).stdout
+    )
+
+
+def test_diff_puts_the_outcome_first(stack):
+    differences = stack.json("diff", recorded("mixed_pair"), recorded("small_lda"))["differences"]
+    assert differences[0]["area"] == "outcome"
+    by_name = {x["name"]: (x["first"], x["second"]) for x in differences}
+    assert by_name["transa"] == ("T", "N")
+    assert by_name["libcublas build"][0] != by_name["libcublas build"][1]
+    assert "libcublasLt build" not in by_name
+    assert stack.json("diff", recorded("int_mm"), recorded("int_mm"))["differences"] == []
+
+
+def test_doctor(stack):
+    healthy = stack.json("doctor")
+    assert (healthy["exit_code"], "verdict" in healthy) == (0, False)
+    assert "6580689" in [bug["id"] for bug in healthy["known_bugs"]]
+    assert stack.json("doctor", env={"SIM_BUGS": "drop_k@type=2"})["exit_code"] == 1
+    assert stack.json("doctor", env={"SIM_GPUS": "none"})["verdict"]["cause"] == "no_device"
+    old = stack.json("doctor", "--cublas", stack.build / "sim12", env={"SIM_GPUS": "New:120:170"})
+    assert (old["exit_code"], old["verdict"]["cause"]) == (1, "library_too_old")
+
+
+def test_doctor_checks_what_a_command_loads(stack):
+    env = {"CLIENT_CUBLAS": stack.build / "sim12/libcublas.so.12"}
+    assert (
+        stack.json("doctor", "--", *stack.client(SGEMM), env=env)["machine"]["cublas_version"]
+        == 120405
+    )
+    assert stack.json("doctor", "--", "true")["exit_code"] == 125
+
+
+def test_identical_copies_in_two_folders_are_not_mixed(stack):
+    shutil.copy(stack.build / "sim/libcublas.so.13", stack.folder)
+    env = {"LD_LIBRARY_PATH": f"{stack.folder}:{stack.build / 'sim'}", "SIM_BUGS": "status:1"}
+    report = stack.json("inspect", stack.record(SGEMM, env=env).bundles[0])
+    assert len({x["folder"] for x in report["manifest"]["environment"]["libraries"]}) == 2
+    assert report["verdict"]["cause"] == "undetermined"

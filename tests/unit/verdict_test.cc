@@ -1,0 +1,107 @@
+#include "replay/diagnose/verdict.h"
+
+#include <gtest/gtest.h>
+
+#include "replay/diagnose/argument_rules.h"
+#include "replay/diagnose/evidence.h"
+#include "replay/diagnose/known_bugs.h"
+#include "tests/unit/calls.h"
+
+namespace gemmrepro {
+namespace {
+
+class Verdicts : public ::testing::Test {
+ protected:
+  pb::Observation& Add(const Call& call, pb::Trigger trigger) {
+    manifest_.set_trigger(trigger);
+    manifest_.set_subject(manifest_.events_size());
+    pb::Event& event = *manifest_.add_events();
+    *event.mutable_call() = ToMessage(call);
+    event.mutable_observed()->set_status(0);
+    event.mutable_observed()->set_device(0);
+    return *event.mutable_observed();
+  }
+
+  pb::Cause Cause() const { return ReportOn("inspect", "x", manifest_).verdict().cause(); }
+
+  pb::Manifest manifest_;
+  Call call_ = LtCall(8, 8, 8, type::kF16, type::kF16);
+};
+
+TEST_F(Verdicts, OneWorkspaceOnTwoStreams) {
+  call_.workspace_bytes = 4096;
+  call_.pointers[Role::workspace].address = MadeUpAddress(Role::workspace);
+  Add(call_, pb::TRIGGER_NONE).set_workspace(1);
+  pb::Observation& second = Add(call_, pb::TRIGGER_WRONG_RESULT);
+  second.set_workspace(1);
+  EXPECT_EQ(Cause(), pb::CAUSE_LIBRARY_BUG);
+  second.set_stream(1);
+  EXPECT_EQ(Cause(), pb::CAUSE_WORKSPACE_LIFETIME);
+  second.mutable_confirmation()->set_wrong(3);
+  EXPECT_EQ(Cause(), pb::CAUSE_LIBRARY_BUG);
+}
+
+TEST_F(Verdicts, AWorkspaceThatWasFreed) {
+  call_.workspace_bytes = 4096;
+  call_.pointers[Role::workspace] = {MadeUpAddress(Role::workspace), 0, Memory::kNotCuda};
+  Add(call_, pb::TRIGGER_DEVICE_FAULT).set_error_after(700);
+  EXPECT_EQ(Cause(), pb::CAUSE_WORKSPACE_LIFETIME);
+}
+
+TEST_F(Verdicts, AWorkspaceThatSetStreamDroppedBeforeACapture) {
+  call_.workspace_set = false;
+  call_.workspace_dropped = call_.in_graph_capture = true;
+  Add(call_, pb::TRIGGER_STATUS).set_status(status::kExecutionFailed);
+  EXPECT_EQ(Cause(), pb::CAUSE_WORKSPACE_LIFETIME);
+}
+
+TEST_F(Verdicts, ADeadContextClearsOnlyTheCallThatMetIt) {
+  pb::Observation& earlier = Add(call_, pb::TRIGGER_NONE);
+  Add(call_, pb::TRIGGER_DEVICE_FAULT).set_error_before(700);
+  EXPECT_EQ(Cause(), pb::CAUSE_UNDETERMINED);
+  earlier.set_synchronized(true);
+  EXPECT_EQ(Cause(), pb::CAUSE_EARLIER_KERNEL);
+}
+
+TEST(StackRules, APairWithNoVersionsIsJudgedByItsNeighbours) {
+  pb::Environment environment;
+  pb::Library& blas = *environment.add_libraries();
+  pb::Library& lt = *environment.add_libraries();
+  blas.set_name("libcublas");
+  blas.set_build_id("aa");
+  lt.set_name("libcublasLt");
+  lt.set_folder(1);
+  EXPECT_FALSE(CheckLibraryPair(environment));
+  lt.set_partner_build_id("aa");
+  EXPECT_FALSE(CheckLibraryPair(environment));
+  lt.set_partner_build_id("bb");
+  EXPECT_TRUE(CheckLibraryPair(environment));
+}
+
+TEST(ArgumentRules, NameTheArgumentAndAValueThatWouldDo) {
+  Call call = LtCall(100, 8, 8, type::kF16, type::kF16);
+  EXPECT_TRUE(CheckArguments(call, 90).empty());
+  call.settings[Setting::epilogue] = epilogue::kRelu | epilogue::kAux;
+  call.settings[Setting::aux_ld] = 104;
+  call.pointers[Role::aux].address = MadeUpAddress(Role::aux);
+  const std::vector<pb::Violation> found = CheckArguments(call, 90);
+  ASSERT_EQ(found.size(), 1);
+  EXPECT_EQ(found[0].argument(), "aux_ld");
+  EXPECT_EQ(found[0].fix(), "aux_ld = 128");
+}
+
+TEST(KnownBugs, NeedTheVersionTheGpuAndTheEvidence) {
+  const Call call = LtCall(32, 32, 11528, type::kF16, type::kF16);
+  pb::Outcome outcome;
+  outcome.set_result(pb::RESULT_WRONG_RESULT);
+  outcome.mutable_algorithm()->set_id(66);
+  outcome.mutable_algorithm()->set_split_k(9);
+  EXPECT_EQ(MatchKnownBug(call, outcome, 130100, 90).value_or(pb::KnownBug()).id(), "6580689");
+  EXPECT_FALSE(MatchKnownBug(call, outcome, 130800, 90));
+  EXPECT_FALSE(MatchKnownBug(call, outcome, 130100, 80));
+  outcome.mutable_algorithm()->set_split_k(8);
+  EXPECT_FALSE(MatchKnownBug(call, outcome, 130100, 90));
+}
+
+}  // namespace
+}  // namespace gemmrepro
