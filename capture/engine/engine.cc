@@ -174,7 +174,7 @@ void Engine::ReportNan(const Options& options, const Event* current, const Watch
 
 void Engine::FireTriggers(const Event& event, const Options& options, bool chosen,
                           const Watch* watch, std::optional<Incident> wrong) {
-  using namespace field::Trigger;  // NOLINT(google-build-using-namespace)
+  using namespace field::Trigger;
   const Observed& observed = event.observed;
   const auto complete = [&](Incident& incident) {
     incident.backtrace = Backtrace();

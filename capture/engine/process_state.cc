@@ -62,6 +62,7 @@ Engine* Engine::Get() noexcept {
   const CreationLock lock;
   if (IfStarted() != nullptr) return IfStarted();
   [[maybe_unused]] static const int registered = pthread_atfork(nullptr, nullptr, AfterForkInChild);
+  // NOLINTNEXTLINE(bugprone-unhandled-exception-at-new): Guarded handles it.
   engine_failed = !Guarded([] { the_engine = new Engine(CurrentOptions()); });
   return IfStarted();
 }

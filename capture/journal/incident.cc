@@ -48,7 +48,7 @@ Wire EncodeObserved(const Event& event, Numbering& streams, Numbering& workspace
 }
 
 std::string WhatHappened(const Incident& incident) {
-  using namespace field::Trigger;  // NOLINT(google-build-using-namespace)
+  using namespace field::Trigger;
   switch (incident.trigger) {
     case TRIGGER_STATUS: {
       std::string name =
@@ -83,17 +83,18 @@ std::string WhatHappened(const Incident& incident) {
 void KeepSuspects(Incident& incident) {
   std::vector<Event> kept;
   std::set<uint64_t> seen;
-  for (auto event = incident.events.rbegin(); event != incident.events.rend(); ++event) {
-    const Observed& observed = event->observed;
-    const bool flagged = observed.in_flight || FirstOutOfBounds(event->call);
+  std::ranges::reverse(incident.events);
+  for (Event& event : incident.events) {
+    const Observed& observed = event.observed;
+    const bool flagged = observed.in_flight || FirstOutOfBounds(event.call);
     const bool cleared =
-        !IsGemm(event->call.entry) || (observed.synchronized && observed.error_after == 0);
+        !IsGemm(event.call.entry) || (observed.synchronized && observed.error_after == 0);
     const bool wanted = kept.empty() || (flagged ? kept.size() < kMaxFlagged
                                                  : !cleared && kept.size() < kMaxSuspects);
     // A call on a dead context does not stand for the same call on a live one.
-    const uint64_t key = SignatureOf(event->call) + Mix(observed.stream) + observed.error_before +
+    const uint64_t key = SignatureOf(event.call) + Mix(observed.stream) + observed.error_before +
                          (observed.in_flight ? Mix(observed.thread) : 0);
-    if (wanted && seen.insert(key).second) kept.push_back(std::move(*event));
+    if (wanted && seen.insert(key).second) kept.push_back(std::move(event));
   }
   std::ranges::reverse(kept);
   incident.events = std::move(kept);

@@ -132,6 +132,33 @@ bool GetTail(const JournalFile& file, const Record& record, Call& call) {
   return intact();
 }
 
+// A call that repeats the newest one exactly takes its place. That spares a tight loop the copy,
+// and keeps the loop from pushing everything else out of the ring.
+bool TakeOver(Record& record, const Event& event) {
+  uint32_t state = kFilled;
+  if (record.in_flight.load(std::memory_order_acquire) != 0 ||
+      !record.state.compare_exchange_strong(state, kBusy, std::memory_order_acquire))
+    return false;
+  const Observed& was = record.observed;
+  const Observed& now = event.observed;
+  const CallRecord& call = event.call;
+  const bool uneventful =
+      (was.status | was.error_before | was.error_after | now.error_before) == 0 &&
+      record.in_flight.load(std::memory_order_acquire) == 0;
+  const bool same =
+      uneventful && was.thread == now.thread && was.stream == now.stream &&
+      was.label.letters == now.label.letters && event.call.groups.empty() &&
+      event.call.elements[Role::d].empty() && TailBytes(record) == 0 &&
+      // NOLINTNEXTLINE(bugprone-suspicious-memory-comparison): padding only causes a miss.
+      std::memcmp(&record.call, &call, sizeof(call)) == 0;
+  if (same) {
+    record.observed = now;
+    record.in_flight.store(1, std::memory_order_relaxed);
+  }
+  record.state.store(kFilled, std::memory_order_release);
+  return same;
+}
+
 // A damaged file may hold any byte where a bool belongs.
 void Normalize(Record& record) {
   CallRecord& call = record.call;
@@ -207,6 +234,8 @@ Journal::~Journal() { munmap(file_, sizeof(JournalFile)); }
 int64_t Journal::NextSequence() { return file_->calls.fetch_add(1, std::memory_order_relaxed) + 1; }
 
 Journal::Slot Journal::Begin(const Event& event) {
+  const uint64_t newest = (file_->next_order.load(std::memory_order_relaxed) - 1) % kSlots;
+  if (TakeOver(file_->records[newest], event)) return newest;
   // A call that is still in flight keeps its slot when the ring comes round.
   for (size_t attempt = 0; attempt < kSlots; ++attempt) {
     const uint64_t order = file_->next_order.fetch_add(1, std::memory_order_relaxed);

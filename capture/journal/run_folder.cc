@@ -182,7 +182,7 @@ std::optional<std::string> RunFolder::Claim(Incident& incident, const Options& o
 std::optional<std::string> RunFolder::Write(Incident incident, const Options& options, bool again) {
   const std::optional<std::string> name = Claim(incident, options, again);
   if (!name) return std::nullopt;
-  const std::string path = fs::path(out_) / *name;
+  std::string path = fs::path(out_) / *name;
   const auto write = [&] {
     AtomicFile output(path, incident.operands != nullptr ? 0600 : 0666);
     BundleWriter writer(output.file(), EncodeManifest(incident));

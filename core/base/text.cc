@@ -66,7 +66,10 @@ bool Contains(std::string_view text, std::string_view part) {
   return text.find(part) != std::string_view::npos;
 }
 
-std::string Digits(int64_t value) { return fmt::format("{}", fmt::group_digits(value)); }
+std::string Digits(int64_t value) {
+  const uint64_t size = value < 0 ? 0 - static_cast<uint64_t>(value) : value;
+  return fmt::format("{}{}", value < 0 ? "-" : "", fmt::group_digits(size));
+}
 
 std::string Count(int64_t count, std::string_view noun) {
   return Format("{} {}{}", Digits(count), noun, count == 1 ? "" : "s");

@@ -91,7 +91,7 @@ void Widen(Extent& extent, int64_t steps, int64_t step) {
 }  // namespace
 
 Use IntendedUse(const CallRecord& call, Role role) {
-  using namespace epilogue;  // NOLINT(google-build-using-namespace)
+  using namespace epilogue;
   const int64_t bits = call[Setting::epilogue];
   const int64_t mode = call[Setting::pointer_mode];
   switch (role) {

@@ -15,7 +15,7 @@ struct TypeInfo {
 };
 
 constexpr TypeInfo InfoOf(int64_t id) {
-  using namespace type;  // NOLINT(google-build-using-namespace)
+  using namespace type;
   switch (id) {
     case kF32:
       return {32, kF32, 24};
@@ -79,7 +79,7 @@ constexpr int64_t ModernComputeType(int64_t raw) {
 
 // The type that sums are kept in, or -1.
 constexpr int AccumulatorType(int64_t compute_type) {
-  using namespace compute;  // NOLINT(google-build-using-namespace)
+  using namespace compute;
   switch (ModernComputeType(compute_type)) {
     case k16F:
     case k16FPedantic:

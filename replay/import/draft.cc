@@ -29,6 +29,7 @@ int64_t Parse(std::string_view flag, std::string_view text,
 Complex ParseComplex(std::string_view flag, std::string_view text) {
   Complex value;
   const char* end = text.data() + text.size();
+  // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): `end` bounds it.
   std::from_chars_result result = std::from_chars(text.data(), end, value.re);
   if (result.ec == std::errc() && result.ptr != end && *result.ptr == ',')
     result = std::from_chars(result.ptr + 1, end, value.im);

@@ -19,8 +19,10 @@ constexpr auto kClasses = [] {
   std::array<uint8_t, 256> classes{};
   for (int byte = 1; byte < 256; ++byte)
     classes[byte] = byte > ' ' && byte < 0x7F ? kKeep : static_cast<uint8_t>(Gap::kSpace);
-  for (const int byte : {'"', '\'', '>'}) classes[byte] = static_cast<uint8_t>(Gap::kSpace);
-  for (const int byte : {'*', '`', '\\'}) classes[byte] = static_cast<uint8_t>(Gap::kNone);
+  for (const unsigned char byte : {'"', '\'', '>'})
+    classes[byte] = static_cast<uint8_t>(Gap::kSpace);
+  for (const unsigned char byte : {'*', '`', '\\'})
+    classes[byte] = static_cast<uint8_t>(Gap::kNone);
   classes['\n'] = classes['\r'] = static_cast<uint8_t>(Gap::kLine);
   return classes;
 }();

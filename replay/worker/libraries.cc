@@ -3,6 +3,7 @@
 #include <glob.h>
 #include <unistd.h>
 
+#include <array>
 #include <cstdlib>
 #include <filesystem>
 

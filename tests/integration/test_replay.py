@@ -34,7 +34,10 @@ def recorded(stack, call, *options, env=None):
 def test_planted_error_is_caught(stack, a_type, bug, result, counted):
     bundle = recorded(stack, {**BATCHED, "a_type": a_type, "k": 600, "offsets": {"c": 16}})
     report = stack.json("replay", bundle, env={"SIM_BUGS": bug})
-    assert (report["exit_code"], report["outcome"]["result"]) == (1, result)
+    # Where D ends right at its unmapped page, a write past it faults.
+    results = (result, "device_fault") if bug == "write_past" else (result,)
+    assert report["exit_code"] == 1
+    assert report["outcome"]["result"] in results
     if counted:
         assert report["outcome"]["judgement"][counted] > 0
     else:

@@ -32,7 +32,7 @@ std::vector<size_t> SizesOf(ArgList<kArgs...> /*list*/) {
 #define EXPECT_FORM(name)                                                                      \
   EXPECT_EQ(                                                                                   \
       (SizesOf<FormOf(Entry::name), InfoOf(Entry::name).wide>(ArgsOf<FormOf(Entry::name)>())), \
-      SizesOf(name))                                                                           \
+      SizesOf(static_cast<decltype(&(name))>(nullptr)))                                        \
       << #name
 
 TEST(Tables, EachFormHasTheArgumentsOfNvidiasHeader) {

@@ -277,7 +277,7 @@ TEST(LearnRule, ChoosesTheShortestWording) {
             "algorithm 21; or split-K 3");
 }
 
-IntervalProbe Probing(std::function<int(int64_t)> kind, int& rounds) {
+IntervalProbe Probing(const std::function<int(int64_t)>& kind, int& rounds) {
   return [kind, &rounds](std::span<const int64_t> sizes) {
     ++rounds;
     std::vector<int> kinds;

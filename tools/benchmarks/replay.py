@@ -20,14 +20,14 @@ PROGRAM = BUILD / "bin/gemmrepro"
 HALF = {"entry": "cublasGemmEx", "a_type": "f16", "transa": "T", "workspace": 32 << 20}
 TAIL = {**HALF, "m": 32, "n": 32, "k": 11528}
 SHAPES = {
-    "f16 32×32×11528": TAIL,
-    "f16 8×1×584": {**HALF, "m": 8, "n": 1, "k": 584},
-    "f16 8×64×64, huge lda": {**HALF, "m": 8, "n": 64, "k": 64, "lda": 2**30 + 8},
-    "f16 64×64×65536": {**HALF, "transa": "N", "m": 64, "n": 64, "k": 65536},
+    "f16 32x32x11528": TAIL,
+    "f16 8x1x584": {**HALF, "m": 8, "n": 1, "k": 584},
+    "f16 8x64x64, huge lda": {**HALF, "m": 8, "n": 64, "k": 64, "lda": 2**30 + 8},
+    "f16 64x64x65536": {**HALF, "transa": "N", "m": 64, "n": 64, "k": 65536},
     "bf16 4096³": {**HALF, "a_type": "bf16", "m": 4096, "n": 4096, "k": 4096},
-    "f32 30×128×20": {"entry": "cublasSgemm_v2", "transa": "T", "m": 30, "n": 128, "k": 20},
+    "f32 30x128x20": {"entry": "cublasSgemm_v2", "transa": "T", "m": 30, "n": 128, "k": 20},
     "FP8 64³": {**HALF, "entry": "cublasLtMatmul", "a_type": "e4m3", "m": 64, "n": 64, "k": 64},
-    "int8 64×33×64": {**HALF, "a_type": "i8", "m": 64, "n": 33, "k": 64},
+    "int8 64x33x64": {**HALF, "a_type": "i8", "m": 64, "n": 33, "k": 64},
 }
 
 
@@ -60,7 +60,8 @@ def replay(scratch: Path) -> Iterator[str]:
     ours, bare = (median(times) for times in zip(*pairs, strict=True))
     yield f"replay of cublasSgemm 32³: {ours:.2f} s against {bare:.2f} s, {ours / bare:.2f} times"
     large = bundle_of(SHAPES["bf16 4096³"], scratch)
-    yield f"replay of bf16 4096³: {median(seconds_of(PROGRAM, 'replay', large) for _ in range(3)):.2f} s"
+    seconds = median(seconds_of(PROGRAM, "replay", large) for _ in range(3))
+    yield f"replay of bf16 4096³: {seconds:.2f} s"
 
 
 def search(scratch: Path) -> Iterator[str]:
@@ -68,7 +69,10 @@ def search(scratch: Path) -> Iterator[str]:
     yield f"bisect of the dropped tail: {seconds_of(PROGRAM, 'bisect', tail, allowed=(1,)):.1f} s"
     small = scratch / "small.gemmrepro"
     yield f"its minimize: {seconds_of(PROGRAM, 'minimize', tail, '-o', small, allowed=(1,)):.1f} s"
-    yield "sweep " + output_of(BUILD / "benchmarks/sweeps", "sweep", tail)
+
+
+def sweep(scratch: Path) -> Iterator[str]:
+    yield "sweep: " + output_of(BUILD / "benchmarks/sweeps", "sweep", bundle_of(TAIL, scratch))
 
 
 def listing(scratch: Path) -> Iterator[str]:
@@ -93,12 +97,14 @@ def operands(scratch: Path) -> Iterator[str]:
     yield f"writing 4 GiB: {write:.1f} s against {compress:.1f} s, {write / compress:.2f} times"
     expand = seconds_of("zstd", "-t", packed)
     yield f"reading it: {read:.1f} s against {expand:.1f} s, {read / expand:.2f} times"
-    yield f"size: {bundle.stat().st_size / packed.stat().st_size:.4f} times; extra memory {extra / 1e6:.0f} MB"
-    yield f"inspect of it: {1000 * median(seconds_of(PROGRAM, 'inspect', bundle) for _ in range(9)):.1f} ms"
+    yield f"size: {bundle.stat().st_size / packed.stat().st_size:.4f} times"
+    yield f"extra memory: {extra / 1e6:.0f} MB"
+    seconds = median(seconds_of(PROGRAM, "inspect", bundle) for _ in range(9))
+    yield f"inspect of it: {1000 * seconds:.1f} ms"
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (replay, search, listing, operands)}
+    parts = {part.__name__: part for part in (replay, search, sweep, listing, operands)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=", ".join(parts))
     for name in parser.parse_args().parts or parts:

@@ -27,8 +27,9 @@ GEMMREPRO_API int gemmrepro_configure(const char* option, const char* value);
 GEMMREPRO_API void gemmrepro_push_label(const char* label);
 GEMMREPRO_API void gemmrepro_pop_label(void);
 
-/* Writes a bundle of the process's last `calls` calls, and puts its path into `path`, which may be
- * null. Returns 0, or -1 if there is no call yet or the bundle cannot be written. */
+/* Writes a bundle of the process's last `calls` calls, of which exact repeats in a row count as
+ * one, and puts its path into `path`, which may be null. Returns 0, or -1 if there is no call yet
+ * or the bundle cannot be written. */
 GEMMREPRO_API int gemmrepro_save(int calls, char* path, size_t path_size);
 
 /* Called after each bundle is written, on the thread that wrote it. cuBLAS calls that it makes are

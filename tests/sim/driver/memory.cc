@@ -136,7 +136,7 @@ CUresult ForEachChunk(CUdeviceptr start, size_t bytes, const std::function<void(
 
 template <typename T>
 CUresult Answer(void* out, T value) {
-  std::memcpy(out, &value, sizeof value);
+  std::memcpy(out, &value, sizeof(T));
   return CUDA_SUCCESS;
 }
 
