@@ -9,13 +9,14 @@ namespace {
 struct Words {
   size_t desc = 0;
   size_t layout = 0;
+  size_t preference = 0;
 };
 
 // The sizes of the descriptors, in the versions where they are known. Before 12.2.5 a created
 // descriptor was smaller than its struct. Elsewhere every attribute is read on every call.
 Words DescriptorWords(int version) {
   if (version < 120205 || version >= 131200) return {};
-  return {32, version < 130200 ? size_t{8} : size_t{14}};
+  return version < 130200 ? Words{32, 8, 8} : Words{32, 14, 12};
 }
 
 constexpr CallRecord kBlank{};
@@ -84,8 +85,16 @@ void Describer::DescribeLt(const Cublas& cublas, const Arguments& arguments, Cal
                                 });
   }
   if (FormOf(call.entry) == Form::kLtHeuristic) {
-    if (arguments[Arg::kPreference] != 0)
-      ReadPreference(cublas, arguments.As<const void*>(Arg::kPreference), call);
+    if (const auto* preference = arguments.As<const void*>(Arg::kPreference)) {
+      const Settings& known =
+          preferences_.Get(cublas, preference, words.preference, [&](Settings& value) {
+            ReadPreference(cublas, preference, call);
+            value = call.settings;
+          });
+      for (const auto& setting : kSettings) {
+        if (setting.owner == Owner::kPreference) call.settings[setting.key] = known[setting.key];
+      }
+    }
     call.settings[Setting::requested_algorithms] = arguments[Arg::kRequested];
     return;
   }

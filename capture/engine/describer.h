@@ -58,6 +58,7 @@ class Describer {
   ContentCache<Desc, 32, 32> descs_;
   ContentCache<Matrix, 14, 128> layouts_;
   ContentCache<Algorithm, 8, 32> algorithms_;
+  ContentCache<Settings, 12, 8> preferences_;
 };
 
 }  // namespace gemmrepro

@@ -81,8 +81,9 @@ void Engine::Meet(ThreadState& thread, const ContextState& context) {
   const uint64_t site = Mix(observed.caller + reinterpret_cast<uint64_t>(context.context) +
                             reinterpret_cast<uint64_t>(cuda)) +
                         observed.cublas_version;
-  uint64_t& known = thread.seen.sites[site % thread.seen.sites.size()];
-  if (std::exchange(known, site) == site) return;
+  std::array<uint64_t, 64>& sites = thread.seen.sites;
+  if (std::ranges::find(sites, site) != sites.end()) return;
+  sites[thread.seen.site_count++ % sites.size()] = site;
   const Shield shield;
   // Asking the driver about its GPUs would start CUDA in a program that has not.
   reporter_.Meet(context.context != nullptr ? cuda : nullptr, observed.caller,
@@ -181,6 +182,8 @@ void Engine::FireTriggers(const Event& event, const Options& options, bool chose
     if (watch != nullptr) watch->Attach(incident);
   };
   if (const int error = std::max(observed.error_before, observed.error_after); error != 0) {
+    // A query may still succeed there. The call that the user sees fail comes next.
+    if (!IsGemm(event.call.entry) && observed.status == status::kSuccess) return;
     if (reporter_.CountFault(observed.device)) return;
     return reporter_.ReportFault(observed.device, error, options, [&](Incident& incident) {
       if (observed.synchronized && observed.error_before == 0)

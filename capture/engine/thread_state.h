@@ -14,7 +14,8 @@ namespace gemmrepro {
 struct ThreadState {
   // What the engine has already been told by this thread, so that it need not take a lock.
   struct Seen {
-    std::array<uint64_t, 32> sites{};
+    std::array<uint64_t, 64> sites{};
+    size_t site_count = 0;
     int number = 0;
     CUcontext context = nullptr;
     int64_t free_bytes = -1;

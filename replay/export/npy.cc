@@ -52,7 +52,9 @@ void WriteArray(const Call& part, Role role, std::string& bytes, const File& fil
     Store(stored.data(), real, value.re);
     if (info.complex) Store(stored.data() + size, real, value.im);
     out.append(stored.data(), element);
-    if (std::ssize(out) >= kMiB) file.Write(std::exchange(out, {}));
+    if (std::ssize(out) < kMiB) continue;
+    file.Write(out);
+    out.clear();
   }
   file.Write(out);
 }

@@ -191,6 +191,9 @@ Document DocumentOf(const pb::Report& report) {
   } else {
     document.headline =
         Format("{} {}.", CallText(report.call()), RecordedText(manifest, report.event()));
+    if (IsFailure(manifest.findings().baseline()))
+      document.headline +=
+          Format(" A bisection found that it {}.", OutcomeText(manifest.findings().baseline()));
     document.mood = Evidence(report).Failed() ? 1 : 2;
     if (report.call().has_a())
       sections.push_back({"Call", CallText(report.call()), CallFacts(report.call())});

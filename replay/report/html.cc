@@ -105,9 +105,13 @@ std::string MapHtml(const pb::Call& call, const pb::Judgement& judgement) {
   const int64_t rows = call.m() > 0 ? std::min<int64_t>(call.m(), kMapSide) : kMapSide;
   const int64_t cols = call.n() > 0 ? std::min<int64_t>(call.n(), kMapSide) : kMapSide;
   std::string html = Format(
-      "<h2>Bad elements of the output</h2><p class=note>{}.</p><div class=map id=map "
+      "<h2>Bad elements of the output</h2><p class=note>{}.{}</p><div class=map id=map "
       "style=\"grid-template-columns:repeat({},1fr);width:{}px\">",
-      Escaped(Join(JudgementLines(judgement), "; ")), cols, cols * 10);
+      Escaped(Join(JudgementLines(judgement), "; ")),
+      judgement.generated() ? " Generated data may be sparse, and then shows a lost term only in "
+                              "the elements that have it."
+                            : "",
+      cols, cols * 10);
   for (int64_t row = 0; row < rows; ++row) {
     const uint32_t word = judgement.map(static_cast<int>(row * kMapSide / rows));
     for (int64_t col = 0; col < cols; ++col)

@@ -55,7 +55,8 @@ size_t LimitFor(const pb::Manifest& manifest) {
 
 void Clip(std::string& text) {
   text = Printable(text);
-  if (text.size() > kLongestLine) text = text.substr(0, kLongestLine) + "...";
+  if (text.size() > kLongestLine)
+    text = Format("{}...", std::string_view(text).substr(0, kLongestLine));
 }
 
 // No run of backticks in the text can close the fence.

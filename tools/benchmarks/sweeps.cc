@@ -190,10 +190,12 @@ void CompareListings(Pool& pool, const Call& call) {
       pruned, accepted - missing.size(), accepted, bare, whole, all);
 }
 
-// Everything that `bisect --exhaustive` runs. Both sides load each kernel on the way.
+// A sixteenth of what `bisect --exhaustive` runs: whole tiles, with all their configurations. Both
+// sides load each kernel on the way.
 void CompareSweeps(Pool& pool, const Call& call) {
   const pb::ListRequest request = ListRequestFor(call, 1);
-  const std::vector<Config> configs = ConfigsOf(request, pool.List(request));
+  std::vector<Config> configs = ConfigsOf(request, pool.List(request));
+  std::erase_if(configs, [](const Config& config) { return config[Knob::tile] % 16 != 15; });
   const double theirs = Bare(call).Sweep(configs);
   const double start = Now();
   int64_t judged = 0;
