@@ -72,17 +72,23 @@ void Describer::DescribeLt(const Cublas& cublas, const Arguments& arguments, Cal
     call.pointers = known.pointers;
     if (known.emulation != nullptr) ReadEmulationDesc(cublas, known.emulation, call);
   }
+  static constexpr Matrix kNone{};
+  const Matrix* matrix = &kNone;
+  const void* previous = nullptr;
   for (const auto& [role, layout_arg, data_arg] : {std::tuple{Role::a, Arg::kADesc, Arg::kA},
                                                    {Role::b, Arg::kBDesc, Arg::kB},
                                                    {Role::c, Arg::kCDesc, Arg::kC},
                                                    {Role::d, Arg::kDDesc, Arg::kD}}) {
     call.pointers[role].address = arguments[data_arg];
     const auto* layout = arguments.As<const void*>(layout_arg);
-    call.matrices[role] = layout == nullptr
-                              ? Matrix{}
-                              : layouts_.Get(cublas, layout, words.layout, [&](Matrix& value) {
-                                  value = ReadLayout(cublas, layout);
-                                });
+    if (layout != previous) {
+      matrix = layout == nullptr ? &kNone
+                                 : &layouts_.Get(cublas, layout, words.layout, [&](Matrix& value) {
+                                     value = ReadLayout(cublas, layout);
+                                   });
+    }
+    previous = layout;
+    call.matrices[role] = *matrix;
   }
   if (FormOf(call.entry) == Form::kLtHeuristic) {
     if (const auto* preference = arguments.As<const void*>(Arg::kPreference)) {

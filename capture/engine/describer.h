@@ -17,12 +17,18 @@ class ContentCache {
   template <class Read>
   const Value& Get(const Cublas& cublas, const void* object, size_t words, const Read& read) {
     const auto* content = static_cast<const uint64_t*>(object);
+    const auto holds = [&](const Slot& slot) {
+      uint64_t difference = slot.cublas != &cublas || words == 0 ? 1 : 0;
+      for (size_t i = 0; i < words; ++i) difference |= slot.content[i] ^ content[i];
+      return difference == 0;
+    };
+    if (holds(slots_[last_])) return slots_[last_].value;
+    uint64_t sum = 0;
     uint64_t hash = 0;
-    for (size_t i = 0; i < words; ++i) hash += content[i] * (2 * i + 1);
-    Slot& slot = slots_[((hash ^ hash >> 32) * 0x9E3779B97F4A7C15 >> 40) % kSlots];
-    uint64_t difference = slot.cublas != &cublas || words == 0 ? 1 : 0;
-    for (size_t i = 0; i < words; ++i) difference |= slot.content[i] ^ content[i];
-    if (difference == 0) return slot.value;
+    for (size_t i = 0; i < words; ++i) hash += sum += content[i];
+    last_ = ((hash ^ hash >> 32) * 0x9E3779B97F4A7C15 >> 40) % kSlots;
+    Slot& slot = slots_[last_];
+    if (holds(slot)) return slot.value;
     slot.cublas = &cublas;
     for (size_t i = 0; i < words; ++i) slot.content[i] = content[i];
     read(slot.value);
@@ -36,6 +42,7 @@ class ContentCache {
     Value value{};
   };
 
+  size_t last_ = 0;
   std::array<Slot, kSlots> slots_{};
 };
 

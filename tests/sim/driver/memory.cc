@@ -136,7 +136,7 @@ CUresult ForEachChunk(CUdeviceptr start, size_t bytes, const std::function<void(
 
 template <typename T>
 CUresult Answer(void* out, T value) {
-  std::memcpy(out, &value, sizeof(T));
+  std::memcpy(out, &value, sizeof(T));  // NOLINT(bugprone-sizeof-expression): T may be a pointer.
   return CUDA_SUCCESS;
 }
 
