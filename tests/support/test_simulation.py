@@ -14,6 +14,8 @@ from tests.support import calls, random_calls, reference
 from tests.support.client import Client, parse_reports
 from tests.support.job import Job
 
+pytestmark = pytest.mark.simulated
+
 ROOT = Path(__file__).resolve().parents[2]
 SGEMM = {"entry": "cublasSgemm_v2", "m": 20, "n": 24, "k": 28}
 LT = {"entry": calls.MATMUL, "a_type": "f16", "m": 32, "n": 32, "k": 64}
