@@ -17,6 +17,7 @@
 #define GEMMREPRO_DECLARE(name, ...) extern "C" [[gnu::weak]] void name();
 GEMMREPRO_ENTRIES(GEMMREPRO_DECLARE_WRAPPED)
 GEMMREPRO_HELPERS(GEMMREPRO_DECLARE)
+extern "C" [[gnu::visibility("hidden")]] const char __ehdr_start;
 // NOLINTEND(bugprone-reserved-identifier, readability-identifier-naming)
 
 namespace {
@@ -34,7 +35,10 @@ constexpr std::array kSymbols = {GEMMREPRO_ENTRIES(GEMMREPRO_WRAPPED_ROW)
 
 void* Lookup(const char* name) {
   for (const Symbol& symbol : kSymbols) {
-    if (std::strcmp(symbol.name, name) == 0) return reinterpret_cast<void*>(symbol.function);
+    if (std::strcmp(symbol.name, name) != 0) continue;
+    // An unresolved function has the address 0, which a relocated program turns into its start.
+    void* const volatile address = reinterpret_cast<void*>(symbol.function);
+    return address == &__ehdr_start ? nullptr : address;
   }
   return nullptr;
 }

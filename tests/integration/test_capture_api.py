@@ -74,6 +74,13 @@ def test_a_static_cublas_is_captured_by_linker_wrap(stack):
 
 
 @pytest.mark.simulated
+def test_linker_wrap_takes_a_cublas_that_lacks_newer_functions(stack):
+    assert run_linked(stack, "static_old").stdout == "status 1\n"
+    [bundle] = (stack.folder / "gemmrepro-out").glob("*.gemmrepro")
+    assert bundle.name.startswith("cublasCreate-not_initialized")
+
+
+@pytest.mark.simulated
 def test_a_static_cublas_is_captured_by_an_explicit_call(stack):
     process = run_linked(stack, "static_intercepted")
     assert "cublasGetProperty is not a function that gemmrepro watches" in process.stdout

@@ -35,6 +35,10 @@ target_link_libraries(plugin_12 PRIVATE sim_cublas12 sim_cublaslt12)
 target_link_libraries(plugin_13 PRIVATE sim_cublas sim_cublaslt)
 target_link_libraries(plugin_14 PRIVATE sim_cublas14 sim_cublaslt14)
 
+add_library(old_cublas_static STATIC old_cublas.cc)
+add_executable(static_old create_only.cc)
+target_link_libraries(static_old PRIVATE capture_wrap old_cublas_static)
+
 add_executable(static_plain linked.cc)
 add_executable(static_wrapped linked.cc)
 add_executable(static_intercepted intercepted.cc)
