@@ -7,6 +7,8 @@
 
 #include <algorithm>
 #include <cstring>
+#include <deque>
+#include <future>
 
 #include "core/base/error.h"
 #include "proto/convert.h"
@@ -16,6 +18,7 @@ namespace gemmrepro {
 namespace {
 
 constexpr int kMaxNesting = 16;
+constexpr size_t kChunksAhead = 4;  // each is decompressed on a thread of its own
 
 // A frame with no checksum could turn into other bytes unnoticed.
 bool HasChecksum(std::string_view frame) {
@@ -126,7 +129,20 @@ void Bundle::ReadOperands(
     const std::function<void(const pb::Operand&, int64_t, std::string_view)>& take) const {
   RequireWhole();
   int64_t position = sizeof(FileHeader) + header_.manifest_frame_bytes;
-  std::string chunk;
+  const auto damaged = [this](const pb::Operand& operand) {
+    return Error("{}: the bundle is damaged: operand \"{}\" fails its checksum", name_,
+                 operand.role());
+  };
+  struct Pending {
+    const pb::Operand* operand;
+    int64_t offset;
+    std::future<std::string> chunk;
+  };
+  std::deque<Pending> pending;
+  const auto take_oldest = [&] {
+    take(*pending.front().operand, pending.front().offset, pending.front().chunk.get());
+    pending.pop_front();
+  };
   for (const pb::Operand& operand : manifest_.operands()) {
     for (int64_t offset = 0; offset < operand.bytes(); offset += kChunkBytes) {
       ChunkHeader header;
@@ -135,16 +151,24 @@ void Bundle::ReadOperands(
           head.size() == sizeof(header) && head.starts_with(BytesOf(header).substr(0, 8));
       if (framed) std::memcpy(static_cast<void*>(&header), head.data(), sizeof(header));
       position += sizeof(header);
-      if (!framed || header.chunk_frame_bytes > ZSTD_compressBound(kChunkBytes) ||
-          !Decompress(file_.ReadAt(position, header.chunk_frame_bytes), chunk,
-                      std::min(kChunkBytes, operand.bytes() - offset))) {
-        throw Error("{}: the bundle is damaged: operand \"{}\" fails its checksum", name_,
-                    operand.role());
+      if (!framed || header.chunk_frame_bytes > ZSTD_compressBound(kChunkBytes)) {
+        while (!pending.empty()) take_oldest();
+        throw damaged(operand);
       }
+      const auto read = [this, &damaged, &operand, offset, position, header] {
+        std::string chunk;
+        if (!Decompress(file_.ReadAt(position, header.chunk_frame_bytes), chunk,
+                        std::min(kChunkBytes, operand.bytes() - offset))) {
+          throw damaged(operand);
+        }
+        return chunk;
+      };
+      pending.push_back({&operand, offset, std::async(std::launch::async, read)});
       position += header.chunk_frame_bytes;
-      take(operand, offset, chunk);
+      if (pending.size() > kChunksAhead) take_oldest();
     }
   }
+  while (!pending.empty()) take_oldest();
 }
 
 void Bundle::ReadOperands(const Operands& operands) const {
