@@ -104,8 +104,8 @@ TEST(Encoding, KeepsAliasingExactScalarsAndAWorkspaceOfZero) {
 
 class Container : public ::testing::Test {
  protected:
-  Container()
-      : parts_({LtCall(4, 4, 4, type::kF32, type::kF32)}),
+  explicit Container(int k = 4)
+      : parts_({LtCall(4, 4, k, type::kF32, type::kF32)}),
         block_(Operands::BytesFor(parts_)),
         operands_(parts_, block_.data()) {
     for (size_t i = 0; i < block_.size(); ++i) block_[i] = static_cast<char>(Mix(i));
@@ -133,7 +133,7 @@ class Container : public ::testing::Test {
       std::vector<char> block(block_.size());
       bundle.ReadOperands(Operands(parts_, block.data()));
       EXPECT_EQ(bundle.manifest().SerializeAsString(), manifest_.SerializeAsString());
-      EXPECT_EQ(block, block_);
+      EXPECT_TRUE(block == block_);
       return "";
     } catch (const Error& error) {
       return error.what();
@@ -175,6 +175,20 @@ TEST_F(Container, UnknownFieldsSurviveARewrite) {
   const File copy = File::Anonymous();
   bundle.WriteWith(bundle.manifest(), copy);
   EXPECT_EQ(Trouble(copy.ReadAt(0, copy.Size())), "");
+}
+
+// A and B take three and a half chunks each.
+class LargeContainer : public Container {
+ protected:
+  LargeContainer() : Container(7 * kChunkBytes / 32) {}
+};
+
+TEST_F(LargeContainer, ChunksComeBackInPlaceAndDamageNamesItsOperand) {
+  EXPECT_EQ(Trouble(bytes_), "");
+  bytes_[bytes_.size() * 3 / 4] ^= 1;
+  EXPECT_THAT(Trouble(bytes_), HasSubstr("operand \"b\" fails its checksum"));
+  bytes_[bytes_.size() / 4] ^= 1;
+  EXPECT_THAT(Trouble(bytes_), HasSubstr("operand \"a\" fails its checksum"));
 }
 
 TEST_F(Container, OperandsMustFitTheCall) {
