@@ -188,7 +188,7 @@ std::optional<Incident> Watch::After() {
   const bool ran = healthy && observed.status == status::kSuccess;
   std::optional<Incident> incident = ran ? Examine() : std::nullopt;
   if (turn_ != Verifier::Turn::kSkip && ran)
-    watchers_.verifier.Account(turn_, seconds_ + Now() - start, ran && judges_);
+    watchers_.verifier.Account(turn_, seconds_ + Now() - start, judges_);
   return incident;
 }
 

@@ -48,8 +48,7 @@ void FindLdBoundary(Bisection& bisection, const Call& passing) {
   if (changed.size() != 1) return;
   const Role role = changed[0];
   const Edge edge{call.matrices[role].ld, passing.matrices[role].ld};
-  // Steps of 16 bytes keep the alignment, and with it the choice of kernels.
-  const int64_t step = std::max(128 / std::max(InfoOf(call.matrices[role].type).bits, 4), 1);
+  const int64_t step = LdStep(call.matrices[role]);
   if (edge.failing - edge.passing > step)
     FindBoundary(bisection, LdName(call, role), edge, step,
                  [&](int64_t ld) { return WithLd(call, role, ld); });

@@ -9,9 +9,6 @@
 namespace gemmrepro {
 namespace {
 
-// What cuBLAS's own pool holds on recent GPUs.
-constexpr int64_t kDefaultWorkspace = 32 * kMiB;
-
 // Offsets between buffers, and the sizes of allocations, belong to the recorded shape.
 void ForgetPlacement(Call& call) {
   const PerRole<Role> bases = AliasBases(call);

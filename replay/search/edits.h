@@ -1,14 +1,25 @@
 // Changes to a call that keep it well formed.
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "core/base/arithmetic.h"
 #include "core/call/call.h"
 #include "replay/search/logic/shrink.h"
 
 namespace gemmrepro {
+
+// What cuBLAS's own pool holds on recent GPUs.
+inline constexpr int64_t kDefaultWorkspace = 32 * kMiB;
+
+// The elements in 16 bytes. Steps of that size keep the alignment, and with it the choice of
+// kernels.
+inline int64_t LdStep(const Matrix& x) {
+  return std::max(128 / std::max(InfoOf(x.type).bits, 4), 1);
+}
 
 // The same product through cublasLtMatmul, whose algorithm can be chosen. Nothing for a grouped
 // call.

@@ -80,7 +80,7 @@ class Variations {
     std::vector<std::string> changes;
     for (const Role role : OwnMatrices(call_)) {
       const Matrix& x = call_.matrices[role];
-      const int64_t unit = std::max(128 / std::max(InfoOf(x.type).bits, 4), 1);
+      const int64_t unit = LdStep(x);
       const int64_t padded = std::max(RoundUp(MinimumLd(x), unit), unit);
       const std::string name = LdName(call_, role);
       const int64_t ld = x.ld != padded ? padded : padded + unit;

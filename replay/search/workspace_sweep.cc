@@ -5,6 +5,7 @@
 #include "core/base/text.h"
 #include "proto/convert.h"
 #include "replay/search/bisection.h"
+#include "replay/search/edits.h"
 #include "replay/search/logic/intervals.h"
 
 namespace gemmrepro {
@@ -79,8 +80,9 @@ void SweepWorkspace(Bisection& bisection) {
         "workspace sizes, because this cuBLAS has no cublasSetWorkspace");
     return;
   }
-  const int64_t recorded =
-      call.workspace_set ? std::clamp<int64_t>(call.workspace_bytes, 0, 4 * kGiB) : 32 * kMiB;
+  const int64_t recorded = call.workspace_set
+                               ? std::clamp<int64_t>(call.workspace_bytes, 0, 4 * kGiB)
+                               : kDefaultWorkspace;
   std::vector<int64_t> needs = bisection.workspace_needs;
   std::erase_if(needs, [](int64_t need) { return need > kLargestTried; });
   std::vector<int64_t> sizes = KillsWorker(bisection.baseline()) && !bisection.options.exhaustive
