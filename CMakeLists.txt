@@ -44,7 +44,7 @@ target_compile_options(product_options INTERFACE -fvisibility=hidden -ffunction-
 target_compile_definitions(product_options INTERFACE GEMMREPRO_VERSION="${PROJECT_VERSION}")
 target_link_options(product_options INTERFACE -Wl,--gc-sections,--as-needed)
 if(NOT GEMMREPRO_SANITIZE)
-  target_link_options(product_options INTERFACE -static-libstdc++ -static-libgcc -Wl,--exclude-libs,ALL)
+  target_link_options(product_options INTERFACE -static-libstdc++ -static-libgcc)
 endif()
 
 add_subdirectory(core)

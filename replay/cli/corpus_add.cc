@@ -40,8 +40,9 @@ std::string ExceptedVersions(int version, const pb::Report& report) {
 std::string ObservedEntry(const Expectations& known, const Platform& platform,
                           const pb::Report& report) {
   const pb::Outcome& outcome = report.outcome();
-  const bool is_first = !known.Covers(platform);
-  if (!is_first && known.On(platform).IsMetBy(outcome)) return "";
+  const std::optional<Expectation> expected = known.On(platform);
+  if (expected && expected->IsMetBy(outcome)) return "";
+  const bool is_first = !expected;
   const pb::Cause cause = report.verdict().cause();
   const bool anywhere =
       known.entries.empty() && (!IsFailure(outcome) || cause == pb::CAUSE_INVALID_ARGUMENTS ||

@@ -138,14 +138,10 @@ bool Expectation::IsMetBy(const pb::Outcome& outcome) const {
   return outcome.result() == result && outcome.status() == status.value_or(outcome.status());
 }
 
-bool Expectations::Covers(const Platform& platform) const {
-  return std::ranges::any_of(entries, [&](const Expectation& x) { return x.AppliesTo(platform); });
-}
-
-Expectation Expectations::On(const Platform& platform) const {
+std::optional<Expectation> Expectations::On(const Platform& platform) const {
   const auto found = std::find_if(entries.rbegin(), entries.rend(),
                                   [&](const Expectation& x) { return x.AppliesTo(platform); });
-  return found != entries.rend() ? *found : Expectation();
+  return found != entries.rend() ? std::optional(*found) : std::nullopt;
 }
 
 pb::Result ParseExpectedResult(std::string_view word) {

@@ -40,9 +40,8 @@ struct Expectations {
   std::optional<pb::Cause> cause;  // From the bundle alone.
   std::vector<Expectation> entries;
 
-  bool Covers(const Platform& platform) const;
   // The last entry that applies. With none, a bundle is expected to pass.
-  Expectation On(const Platform& platform) const;
+  std::optional<Expectation> On(const Platform& platform) const;
 };
 
 // These throw Error, naming the line.

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cstdlib>
 #include <filesystem>
+#include <map>
 #include <set>
 
 #include "capture/journal/run_folder.h"
@@ -154,8 +155,7 @@ pb::CorpusReport ParseShardReport(std::string_view json) {
 pb::CorpusReport MergeShards(const std::vector<std::string>& paths) {
   pb::CorpusReport merged;
   std::optional<pb::Shard> first;
-  std::set<int> seen;
-  std::set<int> without_gpu;
+  std::map<int, bool> lacked_gpu;  // Of each shard that has a report.
   std::set<std::string> machines;
   for (const std::string& file : ReportsIn(paths)) {
     const pb::CorpusReport report = ReadShardReport(file);
@@ -167,21 +167,22 @@ pb::CorpusReport MergeShards(const std::vector<std::string>& paths) {
     if (shard.count() != first->count() || shard.corpus() != first->corpus() ||
         report.only_checked() != merged.only_checked())
       throw Error("{}: it is of another run: the bundles or the number of shards differ", file);
-    if (!seen.insert(shard.index()).second)
+    if (!lacked_gpu.emplace(shard.index(), report.machines().empty() && !report.cases().empty())
+             .second)
       throw Error("{}: shard {} has a report already", file, shard.index());
-    if (report.machines().empty() && !report.cases().empty()) without_gpu.insert(shard.index());
     merged.mutable_cases()->MergeFrom(report.cases());
     machines.insert(report.machines().begin(), report.machines().end());
     merged.set_seconds(std::max(merged.seconds(), report.seconds()));
   }
   merged.mutable_machines()->Add(machines.begin(), machines.end());
   for (int index = 0; index < first->count(); ++index) {
-    if (seen.contains(index) && (machines.empty() || !without_gpu.contains(index))) continue;
+    const bool reported = lacked_gpu.contains(index);
+    if (reported && (machines.empty() || !lacked_gpu[index])) continue;
     pb::Case& missing = *merged.add_cases();
     missing.set_name("shard " + ShardText(index, first->count()));
     missing.set_result(pb::STANDING_ERROR);
-    missing.set_reason(Format("it {}, so its bundles were not run",
-                              seen.contains(index) ? "had no GPU" : "left no report"));
+    missing.set_reason(
+        Format("it {}, so its bundles were not run", reported ? "had no GPU" : "left no report"));
   }
   return merged;
 }

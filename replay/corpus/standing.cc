@@ -112,14 +112,14 @@ pb::Case ReplayCase(const CorpusFolder& folder, const std::string& name, const p
       CaseOf(folder, name,
              [&](const Bundle& bundle, const Expectations& all, pb::Report& report) -> Ruling {
                if (!hello.no_gpu().empty()) return {pb::STANDING_SKIPPED, hello.no_gpu()};
-               const Expectation expected = all.On(platform);
+               const std::optional<Expectation> entry = all.On(platform);
+               const Expectation expected = entry.value_or(Expectation());
                if (!expected.skip.empty()) return {pb::STANDING_SKIPPED, expected.skip};
                Lab& lab = lab_for(bundle);
                if (!lab.Hello().no_gpu().empty()) throw Error("{}", lab.Hello().no_gpu());
                Replay(lab, bundle, 1, report);
                Ruling ruling = RulingOn(lab, bundle, expected, report);
-               if (ruling.standing == pb::STANDING_REGRESSED && !all.entries.empty() &&
-                   !all.Covers(platform))
+               if (ruling.standing == pb::STANDING_REGRESSED && !all.entries.empty() && !entry)
                  ruling.reason += ", as none of its expectations applies here";
                return ruling;
              });

@@ -1,8 +1,8 @@
 #include "replay/corpus/versions.h"
 
 #include <algorithm>
-
 #include <array>
+
 #include "core/base/error.h"
 
 namespace gemmrepro {

@@ -112,7 +112,8 @@ void FuzzMatch(std::string_view text) {
 }
 
 void FuzzExpectations(std::string_view text) {
-  const Expectation expected = ParseExpectations(text).On({"NVIDIA H100", 90, 130100});
+  const Expectation expected =
+      ParseExpectations(text).On({"NVIDIA H100", 90, 130100}).value_or(Expectation());
   pb::Outcome outcome;
   outcome.set_result(expected.result);
   outcome.set_status(expected.status.value_or(0));
