@@ -194,8 +194,10 @@ std::vector<pb::Violation> CheckArguments(const Call& call, int capability, bool
     ++group;
     const size_t before = found.list.size();
     CheckPart(part, capability, found);
-    for (size_t i = before; !call.groups.empty() && i < found.list.size(); ++i)
+    for (size_t i = before; !call.groups.empty() && i < found.list.size(); ++i) {
       found.list[i].set_rule(Format("in group {}, {}", group, found.list[i].rule()));
+      found.list[i].set_fix(Format("{} in group {}", found.list[i].fix(), group));
+    }
     constexpr size_t kEnough = 20;
     return found.list.size() >= kEnough ||
            std::ranges::count(found.list, pb::CAUSE_INVALID_ARGUMENTS, &pb::Violation::cause) > 0;

@@ -8,24 +8,21 @@
 namespace gemmrepro {
 namespace {
 
-std::vector<std::string> RulesBroken(const Evidence& evidence, pb::Cause cause) {
-  std::vector<std::string> lines;
-  for (const pb::Violation& violation : evidence.report.violations()) {
-    if (violation.cause() == cause && &violation != evidence.Violation(cause))
-      lines.push_back(Format("Also, {}.", violation.rule()));
-  }
-  return lines;
-}
-
 pb::Verdict OfViolation(const Evidence& evidence, const pb::Violation& violation,
                         std::string_view lead, pb::Confidence confidence) {
   const bool settled =
       violation.cause() == pb::CAUSE_INVALID_ARGUMENTS || evidence.findings.has_baseline();
+  std::vector<std::string> others;
+  std::vector<std::string> fixes = {violation.fix()};
+  for (const pb::Violation& other : evidence.report.violations()) {
+    if (other.cause() != violation.cause() || &other == &violation) continue;
+    others.push_back(Format("Also, {}.", other.rule()));
+    if (std::ranges::count(fixes, other.fix()) == 0) fixes.push_back(other.fix());
+  }
   return MakeVerdict(
-      violation.cause(), confidence, Format("{}: {}.", lead, violation.rule()),
-      RulesBroken(evidence, violation.cause()),
+      violation.cause(), confidence, Format("{}: {}.", lead, violation.rule()), others,
       Format("Use {}. If a framework makes the call, report it there with this bundle.",
-             violation.fix()),
+             Enumerate(fixes)),
       evidence.Command(settled ? "share" : "bisect"));
 }
 

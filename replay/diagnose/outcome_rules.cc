@@ -1,7 +1,9 @@
 // Verdicts that follow from how a valid call went.
 #include <algorithm>
+#include <cmath>
 #include <csignal>
 
+#include "core/call/number.h"
 #include "proto/queries.h"
 #include "replay/diagnose/evidence.h"
 #include "replay/report/phrases.h"
@@ -51,6 +53,22 @@ bool DiedInside(const Evidence& evidence) {
   return evidence.observed.in_flight() &&
          (signal == SIGSEGV || signal == SIGFPE || signal == SIGILL || signal == SIGBUS ||
           signal == SIGABRT);
+}
+
+// Ends "The sums overflow f16" where reducing in the compute type would help, and is else empty.
+std::string NarrowReductionText(const Evidence& evidence) {
+  const Call& call = evidence.call;
+  const int output = InfoOf(call.matrices[Role::d].type).real;
+  if (std::fabs(evidence.replayed->judgement().first_bad().expected()) > FormatOf(output).largest ||
+      AccumulatorType(call[Setting::compute_type]) == output)
+    return "";
+  if (!evidence.replayed->has_algorithm() && !call.algorithm.present)
+    return ", though the result would fit: most likely split-K keeps its partial sums in that type";
+  const int scheme = evidence.replayed->has_algorithm() ? evidence.replayed->algorithm().reduction()
+                                                        : call.algorithm.config[Knob::reduction];
+  if (scheme != reduction::kInPlace && scheme != reduction::kOutputType) return "";
+  return Format(": this reduction scheme ({}) keeps the partial sums of split-K in that type",
+                NameOf(Vocabulary::kReduction, scheme));
 }
 
 }  // namespace
@@ -134,15 +152,11 @@ MaybeVerdict Numerics(const Evidence& evidence) {
         stored ? evidence.Command("replay") : "gemmrepro record --nan --operands -- YOUR COMMAND");
   }
   const pb::Probe* cure = evidence.Cure("reduction");
-  const int scheme = x->algorithm().reduction();
-  const bool in_partial_sums =
-      cure != nullptr || scheme == reduction::kInPlace || scheme == reduction::kOutputType;
+  const std::string narrow = NarrowReductionText(evidence);
+  const bool in_partial_sums = cure != nullptr || !narrow.empty();
   return MakeVerdict(
       pb::CAUSE_NUMERICS, pb::CONFIDENCE_CERTAIN,
-      in_partial_sums ? Format("The sums overflow {}: this reduction scheme ({}) keeps the partial "
-                               "sums of split-K in that type. It is not a bug in cuBLAS.",
-                               type, NameOf(Vocabulary::kReduction, scheme))
-                      : Format("The sums overflow {}. It is not a bug in cuBLAS.", type),
+      Format("The sums overflow {}{}. It is not a bug in cuBLAS.", type, narrow),
       {cure != nullptr ? Format("It passes with {}.", cure->change()) : ""},
       in_partial_sums ? "Reduce in the compute type. In PyTorch: "
                         "torch.backends.cuda.matmul.allow_fp16_reduced_precision_reduction = False."
