@@ -2,6 +2,8 @@
 // A unit test holds these to NVIDIA's headers.
 #pragma once
 
+#include <cstdint>
+
 namespace gemmrepro {
 
 namespace type {
@@ -55,9 +57,16 @@ inline constexpr int kNone = 1, kRelu = 2, kBias = 4, kDRelu = 8, kBiasGrad = 16
 }  // namespace epilogue
 
 namespace math {
-inline constexpr int kDefault = 0, kTensorOp = 1, kPedantic = 2, kTF32 = 3, kFixedPoint = 8,
-                     kFullPrecisionReduction = 16;
+inline constexpr int kDefault = 0, kTensorOp = 1, kPedantic = 2, kTF32 = 3, kBf16x9 = 4,
+                     kFixedPoint = 8, kFullPrecisionReduction = 16;
 }  // namespace math
+
+namespace gemm_algo {
+inline constexpr int kDefaultTensorOp = 99, kLastTensorOp = 115, kAutotune = 999;
+inline bool IsTensorOp(int64_t value) {
+  return value >= kDefaultTensorOp && value <= kLastTensorOp;
+}
+}  // namespace gemm_algo
 
 namespace reduction {
 inline constexpr int kNone = 0, kInPlace = 1, kComputeType = 2, kOutputType = 4;

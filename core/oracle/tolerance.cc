@@ -22,8 +22,8 @@ void AllowInputConversion(const CallRecord& part, Tolerance& tolerance) {
   if (InfoOf(part.matrices[Role::a].type).real != type::kF32) return;
   const int64_t mode = part[Setting::math_mode] & ~math::kFullPrecisionReduction;
   const int64_t kind = part[Setting::compute_type];
-  const bool old_tensor_op = mode == math::kTensorOp ||
-                             (part[Setting::gemm_algo] >= 99 && part[Setting::gemm_algo] <= 115);
+  const bool old_tensor_op =
+      mode == math::kTensorOp || gemm_algo::IsTensorOp(part[Setting::gemm_algo]);
   if (kind == compute::kFastTF32 || mode == math::kTF32 || Tf32IsForced())
     tolerance.input = 0x1p-10;
   if (kind == compute::kFast16F || old_tensor_op) {

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "core/cuda/cublas.h"
+#include "proto/convert.h"
 #include "proto/queries.h"
 #include "replay/diagnose/verdict.h"
 #include "replay/report/json.h"
@@ -47,6 +48,26 @@ Facts OutcomeFacts(const pb::Manifest& manifest) {
           {"trigger found", manifest.findings().algorithms().rule_text()}};
 }
 
+// Under the names that they have in JSON.
+Facts CallFields(const pb::Manifest& manifest) {
+  pb::Call message = SubjectOf(manifest).call();
+  const Call call = ToCall(message);
+  message.clear_algorithm();
+  std::map<std::string, Scalar> scalars = {{"alpha", call.alpha}, {"beta", call.beta}};
+  for (size_t i = 0; i < call.groups.size(); ++i) {
+    scalars[Format("groups[{}].alpha", i)] = call.groups[i].alpha;
+    scalars[Format("groups[{}].beta", i)] = call.groups[i].beta;
+  }
+  Facts facts;
+  for (auto& [name, value] : Flatten(message)) {
+    if (name.ends_with("].role") || name.ends_with("].available")) continue;
+    const std::string number =
+        scalars.contains(name) ? NumberText(scalars[name], call[Setting::scale_type]) : "";
+    facts.emplace_back(name, number.empty() ? value : number);
+  }
+  return facts;
+}
+
 }  // namespace
 
 std::vector<pb::Difference> EnvironmentDifferences(const pb::Environment& first, int first_version,
@@ -60,12 +81,6 @@ std::vector<pb::Difference> EnvironmentDifferences(const pb::Environment& first,
 
 std::vector<pb::Difference> BundleDifferences(const pb::Manifest& first,
                                               const pb::Manifest& second) {
-  const auto call_facts = [](const pb::Manifest& manifest) {
-    pb::Call call = SubjectOf(manifest).call();
-    call.clear_algorithm();
-    for (pb::Buffer& buffer : *call.mutable_buffers()) buffer.clear_available();
-    return Flatten(call);
-  };
   const auto algorithm_facts = [](const pb::Manifest& manifest) {
     pb::Algorithm algorithm = SubjectOf(manifest).call().algorithm();
     algorithm.clear_raw();
@@ -81,7 +96,7 @@ std::vector<pb::Difference> BundleDifferences(const pb::Manifest& first,
   };
   std::vector<pb::Difference> differences;
   Compare("outcome", OutcomeFacts(first), OutcomeFacts(second), differences);
-  Compare("call", call_facts(first), call_facts(second), differences);
+  Compare("call", CallFields(first), CallFields(second), differences);
   Compare("algorithm", algorithm_facts(first), algorithm_facts(second), differences);
   Compare("environment", environment_facts(first), environment_facts(second), differences);
   return differences;

@@ -12,11 +12,28 @@ constexpr size_t kMostGroupsShown = 4;
 std::string ScalarText(const Call& call, Role role, const Scalar& scalar) {
   if (IntendedUse(call, role) == Use::kUnused) return "0";
   if (!call.pointers[role]) return "null";
-  const std::optional<Complex> value = ScalarValue(scalar, call[Setting::scale_type]);
-  if (!value)
-    return IntendedUse(call, role) == Use::kInput ? "unknown (device pointer mode)" : "unknown";
-  return value->im == 0 ? Format("{:.9g}", value->re)
-                        : Format("{:.9g}{:+.9g}i", value->re, value->im);
+  if (std::string text = NumberText(scalar, call[Setting::scale_type]); !text.empty()) return text;
+  return IntendedUse(call, role) == Use::kInput ? "unknown (device pointer mode)" : "unknown";
+}
+
+// For the settings that JSON keeps as numbers, since they are flags or ranges.
+std::vector<std::string> MeaningsOf(Setting setting, int64_t value) {
+  if (setting == Setting::gemm_algo) {
+    if (value == gemm_algo::kDefaultTensorOp) return {"the default, with tensor cores"};
+    if (gemm_algo::IsTensorOp(value)) return {"with tensor cores"};
+    if (value == gemm_algo::kAutotune) return {"autotuned"};
+  }
+  std::vector<std::string> words;
+  if (setting != Setting::math_mode || value < 0) return words;
+  const int64_t mode = value & ~(math::kFixedPoint | math::kFullPrecisionReduction);
+  if (mode == math::kTensorOp) words.emplace_back("tensor cores");
+  if (mode == math::kPedantic) words.emplace_back("pedantic");
+  if (mode == math::kTF32) words.emplace_back("TF32");
+  if (mode == math::kBf16x9) words.emplace_back("f32 emulated in bf16");
+  if ((value & math::kFixedPoint) != 0) words.emplace_back("f64 emulated in fixed point");
+  if ((value & math::kFullPrecisionReduction) != 0)
+    words.emplace_back("reduction in the compute type");
+  return words;
 }
 
 std::string PointerText(const Call& call, Role role, Role base) {
@@ -67,6 +84,18 @@ std::string Transposes(int64_t a, int64_t b) {
 }
 
 }  // namespace
+
+std::string NumberText(const Scalar& scalar, int64_t type) {
+  const std::optional<Complex> value = ScalarValue(scalar, type);
+  if (!value) return "";
+  // The fewest digits that tell it from every other number of its type.
+  const auto text = [&](auto re, auto im) {
+    return im == 0 ? Format("{}", re) : Format("{}{:+}i", re, im);
+  };
+  return InfoOf(type).real == type::kF64 || InfoOf(type).integer
+             ? text(value->re, value->im)
+             : text(static_cast<float>(value->re), static_cast<float>(value->im));
+}
 
 std::string CallText(const pb::Call& message) {
   const Call call = ToCall(message);
@@ -125,10 +154,9 @@ Facts CallFacts(const pb::Call& message) {
         setting.key == Setting::epilogue;
     const int64_t value = call[setting.key];
     if (shown_elsewhere || value == setting.fallback) continue;
-    const bool is_tf32 = setting.key == Setting::math_mode &&
-                         (value & ~math::kFullPrecisionReduction) == math::kTF32;
+    const std::string meaning = Enumerate(MeaningsOf(setting.key, value));
     modes.push_back(Format("{} {}{}", setting.name, NameOf(setting.vocabulary, value),
-                           is_tf32 ? " (TF32)" : ""));
+                           meaning.empty() ? "" : " (" + meaning + ")"));
   }
   if (call.in_graph_capture) modes.emplace_back("in a graph capture");
   if (!modes.empty()) facts.emplace_back("modes", Join(modes, ", "));

@@ -7,12 +7,15 @@
 #include <vector>
 
 #include "core/base/text.h"
+#include "core/call/call.h"
 #include "replay/report/report.pb.h"
 
 namespace gemmrepro {
 
 using Facts = std::vector<std::pair<std::string, std::string>>;
 
+// "0.5" or "1-2i". Empty for a scalar that was not read.
+std::string NumberText(const Scalar& scalar, int64_t type);
 // "cublasGemmEx TN f16, m=32 n=32 k=11528".
 std::string CallText(const pb::Call& call);
 // Every other property that is not at its default, a line each.

@@ -81,8 +81,8 @@ void Adapt(const Cublas& cublas, int capability, const pb::Batch& batch, Call& c
       throw Impossible("the size of {} in scale mode {} is not known", role.label,
                        ScaleModeOf(call, role.key));
   }
-  constexpr int kAutotune = 999;
-  if (call[Setting::gemm_algo] == kAutotune && call.in_graph_capture && batch.recorded_success()) {
+  if (call[Setting::gemm_algo] == gemm_algo::kAutotune && call.in_graph_capture &&
+      batch.recorded_success()) {
     call.in_graph_capture = false;
     Substitute(
         "it was not captured, because autotuning needs the results that the program's handle held",

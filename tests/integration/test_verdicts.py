@@ -58,6 +58,24 @@ def test_diff_puts_the_outcome_first(stack):
     assert stack.json("diff", recorded("int_mm"), recorded("int_mm"))["differences"] == []
 
 
+def test_diff_shows_scalars_as_numbers(stack):
+    differences = stack.json("diff", recorded("plain"), recorded("grouped"))["differences"]
+    by_name = {x["name"]: (x["first"], x["second"]) for x in differences}
+    assert (by_name["alpha"], by_name["groups[1].beta"]) == (("0.5", ""), ("", "1"))
+    assert not [name for name in by_name if name.endswith((".role", ".available"))]
+
+
+def test_the_advice_mends_every_broken_rule(stack):
+    advice = stack.json("inspect", recorded("int8_k62"))["verdict"]["advice"]
+    assert advice.startswith("Use lda = 64 and ldb = 64.")
+
+
+def test_an_overflow_of_partial_sums_is_told_with_no_gpu(stack):
+    report = stack.json("replay", recorded("overflow_output_type"), env={"LD_LIBRARY_PATH": None})
+    assert "reduction scheme (output_type)" in report["verdict"]["summary"]
+    assert report["verdict"]["advice"].startswith("Reduce in the compute type")
+
+
 def test_doctor(stack):
     healthy = stack.json("doctor")
     assert (healthy["exit_code"], "verdict" in healthy) == (0, False)

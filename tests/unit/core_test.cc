@@ -70,6 +70,11 @@ TEST(Tables, NumbersAreThoseOfNvidiasHeaders) {
               epilogue::kDGelu | epilogue::kAux | epilogue::kBiasGrad);
   EXPECT_WORD(kEpilogue, CUBLASLT_EPILOGUE_BGRADB, epilogue::kGradB);
   EXPECT_WORD(kReduction, CUBLASLT_REDUCTION_SCHEME_OUTPUT_TYPE, reduction::kOutputType);
+  EXPECT_EQ(math::kTF32, CUBLAS_TF32_TENSOR_OP_MATH);
+  EXPECT_EQ(math::kBf16x9, CUBLAS_FP32_EMULATED_BF16X9_MATH);
+  EXPECT_EQ(math::kFullPrecisionReduction, CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION);
+  EXPECT_EQ(gemm_algo::kDefaultTensorOp, CUBLAS_GEMM_DEFAULT_TENSOR_OP);
+  EXPECT_EQ(gemm_algo::kLastTensorOp, CUBLAS_GEMM_ALGO15_TENSOR_OP);
 }
 
 // NVIDIA's own conversions are the reference.

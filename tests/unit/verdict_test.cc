@@ -2,9 +2,12 @@
 
 #include <gtest/gtest.h>
 
+#include <map>
+
 #include "replay/diagnose/argument_rules.h"
 #include "replay/diagnose/evidence.h"
 #include "replay/diagnose/known_bugs.h"
+#include "replay/report/phrases.h"
 #include "tests/unit/calls.h"
 
 namespace gemmrepro {
@@ -61,6 +64,45 @@ TEST_F(Verdicts, ADeadContextClearsOnlyTheCallThatMetIt) {
   EXPECT_EQ(Cause(), pb::CAUSE_UNDETERMINED);
   earlier.set_synchronized(true);
   EXPECT_EQ(Cause(), pb::CAUSE_EARLIER_KERNEL);
+}
+
+TEST_F(Verdicts, AWiderReductionIsAdvisedOnlyWhereTheResultFits) {
+  const auto advises_reduction = [&](double expected, std::optional<int> scheme) {
+    call_.algorithm.present = scheme.has_value();
+    call_.algorithm.config[Knob::reduction] = scheme.value_or(0);
+    Add(call_, pb::TRIGGER_NON_FINITE_OUTPUT);
+    pb::Report report = ReportOn("replay", "x", manifest_);
+    report.mutable_outcome()->set_result(pb::RESULT_NON_FINITE);
+    report.mutable_outcome()->mutable_judgement()->mutable_first_bad()->set_expected(expected);
+    return Numerics(Evidence(report)).value().advice().starts_with("Reduce in the compute type");
+  };
+  EXPECT_TRUE(advises_reduction(100, reduction::kInPlace));
+  EXPECT_TRUE(advises_reduction(100, std::nullopt));
+  EXPECT_FALSE(advises_reduction(100, reduction::kComputeType));
+  EXPECT_FALSE(advises_reduction(-1e5, reduction::kInPlace));
+  call_.settings[Setting::compute_type] = compute::k16F;
+  EXPECT_FALSE(advises_reduction(100, reduction::kInPlace));
+}
+
+TEST(Phrases, AScalarHasTheFewestDigitsThatTellItApart) {
+  const auto text = [](Complex value, int type) {
+    return NumberText(MakeScalar(value, type), type);
+  };
+  EXPECT_EQ(text({0.1}, type::kF32), "0.1");
+  EXPECT_EQ(text({1 + 0x1p-40}, type::kF64), "1.0000000000009095");
+  EXPECT_EQ(text({16777217}, type::kI32), "16777217");
+  EXPECT_EQ(text({1, -2}, type::kC32), "1-2i");
+  EXPECT_EQ(NumberText({}, type::kF32), "");
+}
+
+TEST(Phrases, NumberedModesAreExplained) {
+  Call call = LtCall(8, 8, 8, type::kF32, type::kF32);
+  call.settings[Setting::gemm_algo] = 99;
+  call.settings[Setting::math_mode] = 19;
+  const Facts facts = CallFacts(ToMessage(call));
+  EXPECT_EQ(std::map(facts.begin(), facts.end()).at("modes"),
+            "gemm_algo 99 (the default, with tensor cores), "
+            "math_mode 19 (TF32 and reduction in the compute type)");
 }
 
 TEST(StackRules, APairWithNoVersionsIsJudgedByItsNeighbours) {
