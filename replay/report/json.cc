@@ -48,6 +48,11 @@ std::string Hex(const std::string& bytes) {
   return hex;
 }
 
+// As a number it would be rounded by readers that have only doubles.
+bool IsChecksum(const FieldDescriptor& field) {
+  return field.type() == FieldDescriptor::TYPE_FIXED64;
+}
+
 Json ObjectOf(const Message& message);
 
 // `index` is -1 for a field that is not repeated.
@@ -63,7 +68,8 @@ Json ValueOf(const Message& message, const FieldDescriptor& field, int index) {
     case FieldDescriptor::CPPTYPE_UINT32:
       return GEMMREPRO_GET(UInt32);
     case FieldDescriptor::CPPTYPE_UINT64:
-      return GEMMREPRO_GET(UInt64);
+      return IsChecksum(field) ? Json(Format("{:016x}", GEMMREPRO_GET(UInt64)))
+                               : Json(GEMMREPRO_GET(UInt64));
     case FieldDescriptor::CPPTYPE_DOUBLE:
       return Real(GEMMREPRO_GET(Double));
     case FieldDescriptor::CPPTYPE_FLOAT:
@@ -128,6 +134,15 @@ Number ReadInteger(const Json& value, const FieldDescriptor& field) {
   if (!number || !std::in_range<Number>(*number))
     throw Error("it is not a whole number in range, or the name of one");
   return static_cast<Number>(*number);
+}
+
+uint64_t ReadChecksum(const Json& value) {
+  const auto& text = value.get_ref<const std::string&>();
+  uint64_t number = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number, 16);
+  if (error != std::errc() || end != text.data() + text.size())
+    throw Error("it is not a number in hex");
+  return number;
 }
 
 double ReadReal(const Json& value) {
@@ -227,7 +242,8 @@ void ReadValue(const Json& value, Message& message, const FieldDescriptor& field
       case FieldDescriptor::CPPTYPE_UINT32:
         return GEMMREPRO_PUT(UInt32, ReadInteger<uint32_t>(value, field));
       case FieldDescriptor::CPPTYPE_UINT64:
-        return GEMMREPRO_PUT(UInt64, ReadInteger<uint64_t>(value, field));
+        return GEMMREPRO_PUT(
+            UInt64, IsChecksum(field) ? ReadChecksum(value) : ReadInteger<uint64_t>(value, field));
       case FieldDescriptor::CPPTYPE_DOUBLE:
         return GEMMREPRO_PUT(Double, ReadReal(value));
       case FieldDescriptor::CPPTYPE_FLOAT:
@@ -262,22 +278,23 @@ void ReadObject(const Json& object, Message& message, const std::string& path) {
 
 }  // namespace
 
-std::string ToJson(const Message& message, const std::string& key,
-                   const std::vector<std::string>& list) {
+std::string ToJson(const Message& message, const ExtraLists& lists) {
   Json object = ObjectOf(message);
-  object[key] = list;
+  for (const auto& [key, list] : lists) object[key] = list;
   return Dump(object);
 }
 
-std::vector<std::string> FromJson(std::string_view text, Message& message, const std::string& key) {
+ExtraLists FromJson(std::string_view text, Message& message, ExtraLists lists) {
   try {
     Bounded bounded;
     Json::sax_parse(text, &bounded);
     Json object = Json::parse(text);
-    std::vector<std::string> list = object.value(key, std::vector<std::string>());
-    object.erase(key);
+    for (auto& [key, list] : lists) {
+      list = object.value(key, std::vector<std::string>());
+      object.erase(key);
+    }
     ReadObject(object, message, "");
-    return list;
+    return lists;
   } catch (const Json::exception& error) {
     throw Error("the JSON is malformed: {}", std::string_view(error.what()).substr(0, 300));
   }
@@ -291,8 +308,6 @@ std::string EnumWord(const google::protobuf::EnumDescriptor* type, int number) {
                          [](unsigned char c) { return static_cast<char>(std::tolower(c)); });
   return word;
 }
-
-std::string ToJson(const Message& message) { return Dump(ObjectOf(message)); }
 
 std::vector<std::pair<std::string, std::string>> Flatten(const Message& message) {
   std::vector<std::pair<std::string, std::string>> leaves;

@@ -7,7 +7,7 @@
 
 namespace gemmrepro {
 
-// The manifest's fields, and the operands in base64.
+// The manifest's fields, the operands in base64, and digests that tell whether the call was edited.
 std::string EditableJson(const Bundle& bundle);
 bool IsEditableJson(std::string_view head);
 File FromEditableJson(std::string_view text);
