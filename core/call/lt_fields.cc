@@ -1,6 +1,7 @@
 #include "core/call/lt_fields.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace gemmrepro {
 
@@ -21,16 +22,13 @@ std::optional<std::string_view> LtField(std::string_view text, std::string_view 
 }
 
 Algorithm ParseLtAlgorithm(std::string_view text) {
-  constexpr Table<Knob, std::string_view, kKnobs.size()> kKeys = {
-      {"algoId", "tile", "numSplitsK", "reductionScheme", "ctaSwizzling", "customOption", "stages",
-       "innerShape", "clusterShape"}};
-  Algorithm algorithm{.present = LtField(text, kKeys[Knob::id]).has_value()};
+  Algorithm algorithm{.present = LtField(text, kLtAlgorithmKeys[Knob::id]).has_value()};
   algorithm.config[Knob::split_k] = 1;
   for (const auto& knob : kKnobs) {
-    const std::optional<std::string_view> word = LtField(text, kKeys[knob.key]);
+    const std::optional<std::string_view> word = LtField(text, kLtAlgorithmKeys[knob.key]);
     if (!word) continue;
     const std::optional<int64_t> value = ValueOf(knob.vocabulary, *word);
-    if (!value) return {};
+    if (!value || !std::in_range<int32_t>(*value)) return {};
     algorithm.config[knob.key] = static_cast<int32_t>(*value);
   }
   return algorithm;

@@ -2,9 +2,10 @@
 
 #include <bit>
 #include <charconv>
+#include <cmath>
+#include <map>
 #include <utility>
 
-#include <map>
 #include "core/base/arithmetic.h"
 #include "core/base/error.h"
 #include "core/call/geometry.h"
@@ -43,7 +44,7 @@ int64_t Parse(std::string_view flag, std::string_view text,
       vocabulary == Vocabulary::kNone ? "a whole number" : Enumerate(NamesIn(vocabulary), "or"));
 }
 
-Complex ParseComplex(std::string_view flag, std::string_view text) {
+Scalar ParseScalar(std::string_view flag, std::string_view text, int64_t type) {
   Complex value;
   const char* end = text.data() + text.size();
   // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): `end` bounds it.
@@ -52,7 +53,35 @@ Complex ParseComplex(std::string_view flag, std::string_view text) {
     result = std::from_chars(result.ptr + 1, end, value.im);
   if (result.ec != std::errc() || result.ptr != end)
     throw Error("--{}: \"{}\" is not a number", flag, text);
-  return value;
+  if (!InfoOf(type).complex && Contains(text, ","))
+    throw Error("--{}: \"{}\" is complex, and the scale type is {}; a fraction takes a point", flag,
+                text, TypeName(type));
+  const Scalar scalar = MakeScalar(value, type);
+  const Complex stored = ScalarValue(scalar, type).value_or(value);
+  const auto survives = [&](double given, double kept) {
+    return InfoOf(type).integer
+               ? given == kept
+               : (given == 0) == (kept == 0) && std::isfinite(given) == std::isfinite(kept);
+  };
+  if (!survives(value.re, stored.re) || !survives(value.im, stored.im))
+    throw Error("--{}: the scale type, {}, cannot hold {}", flag, TypeName(type), text);
+  return scalar;
+}
+
+Algorithm ParseAlgorithm(std::string_view text) {
+  for (const std::string_view word : Split(text, ' ')) {
+    const std::string_view key = word.substr(0, word.find('='));
+    if (!word.empty() && (key == word || std::ranges::count(kLtAlgorithmKeys, key) == 0)) {
+      throw Error(
+          "--algorithm: \"{}\" is not KEY=VALUE with one of {}", word,
+          Enumerate(std::vector<std::string>(kLtAlgorithmKeys.begin(), kLtAlgorithmKeys.end()),
+                    "or"));
+    }
+  }
+  const Algorithm algorithm = ParseLtAlgorithm(text);
+  if (!algorithm.present)
+    throw Error("--algorithm: \"{}\" is not like 'algoId=66 tile=32x64 numSplitsK=9'", text);
+  return algorithm;
 }
 
 int LikelyComputeType(const Call& call) {
@@ -79,10 +108,16 @@ class Completion {
   }
 
  private:
+  bool EntryTakes(std::string_view name) const {
+    if (name == "algorithm" || name == "scale-type") return IsLt(call_.entry);
+    if (name == "compute") return IsLt(call_.entry) || InfoOf(call_.entry).element < 0;
+    return name != "strides" || !TakesArrays(FormOf(call_.entry));
+  }
+
   // The flag's text, if the field is open to it. The field then counts as known.
   std::optional<std::string_view> Flag(std::string_view name) {
     const auto found = flags_.find(std::string(name));
-    if (found == flags_.end() || !draft_.Lacks(name)) return std::nullopt;
+    if (found == flags_.end() || !draft_.Lacks(name) || !EntryTakes(name)) return std::nullopt;
     used_.insert(found->first);
     draft_.Knows(name);
     return found->second;
@@ -179,7 +214,7 @@ class Completion {
       if (IsGemm(call_.entry) && !call_.pointers[role])
         call_.pointers[role].address = MadeUpAddress(role);
       if (const std::optional<std::string_view> text = Flag(name))
-        *scalar = MakeScalar(ParseComplex(name, *text), scale_type);
+        *scalar = ParseScalar(name, *text, scale_type);
       else if (draft_.Lacks(name) && scalar->size == 0)
         *scalar = MakeScalar({role == Role::alpha ? 1.0 : 0.0}, scale_type);
     }
@@ -195,11 +230,8 @@ class Completion {
     }
     if (call_.workspace_bytes > 0 && !pointers[Role::workspace])
       pointers[Role::workspace].address = MadeUpAddress(Role::workspace);
-    if (const std::optional<std::string_view> text = Flag("algorithm")) {
-      call_.algorithm = ParseLtAlgorithm(*text);
-      if (!call_.algorithm.present)
-        throw Error("--algorithm: \"{}\" is not like 'algoId=66 tile=32x64 numSplitsK=9'", *text);
-    }
+    if (const std::optional<std::string_view> text = Flag("algorithm"))
+      call_.algorithm = ParseAlgorithm(*text);
     if (!draft_.Lacks("alignment")) return;
     uint64_t alignment = 0;
     Set("alignment", alignment, 256);

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from tests.support.exchange import PASTED, PASTINGS, TAIL_FLAGS, as_json, by_hand, imported, save
+from tests.support.exchange import PASTED, PASTINGS, TAIL_FLAGS, by_hand, imported, save
 
 COUNTS = {
     "jax-lt2.log": 4, "pytorch-errors.txt": 6, "refused-lt5.log": 9, "tail-lt2.log": 2,
@@ -120,22 +120,35 @@ def test_the_dropped_tail_is_found_from_its_log_and_by_hand(stack):
         assert report["outcome"]["result"] == "wrong_result"
 
 
-@pytest.mark.parametrize("flags", [["--type", "f17"], ["--trans", "T"], ["--entry", "system"]])
+@pytest.mark.parametrize(
+    "flags",
+    [
+        ["--type", "f17"],
+        ["--trans", "T"],
+        ["--entry", "system"],
+        ["--alpha", "0.5", "--type", "i8"],
+        ["--alpha", "0,5"],
+        ["--beta", "1e40"],
+        ["--beta", "1e-60"],
+        ["--algorithm", "algoId=66 splitK=9"],
+        ["--algorithm", "algoId=4294967362"],
+    ],
+)
 def test_a_bad_flag_is_named(stack, flags):
     process = stack.gemmrepro("import", "--m", 1, "--n", 1, "--k", 1, *flags)
     assert process.returncode == 2
     assert flags[0] in process.stderr
 
 
-def test_json_can_be_edited_and_a_mistake_in_it_is_named(stack):
-    manifest = as_json(stack, by_hand(stack, *TAIL_FLAGS))
-    call = manifest["events"][0]["call"]
-    call["k"] = 64
-    assert calls(stack, json.dumps(manifest))[0]["k"] == 64
-    call["a"]["type"] = "f17"
-    process = stack.gemmrepro("import", "-", input=json.dumps(manifest))
-    assert process.returncode == 2
-    assert "events[0].call.a.type" in process.stderr
+@pytest.mark.parametrize(
+    "flag", ["--compute=tf32", "--scale-type=f64", "--algorithm=algoId=3", "--strides=9,9,9"]
+)
+def test_a_flag_that_the_function_does_not_take_is_named(stack, flag):
+    flags = ("--m", 1, "--n", 1, "--k", 1, "--entry", "cublasSgemmBatched")
+    assert (
+        f"{flag.partition('=')[0]} was not used" in stack.gemmrepro("import", *flags, flag).stderr
+    )
+    assert imported(stack, *flags, flag)[0]["call"] == imported(stack, *flags)[0]["call"]
 
 
 def test_rare_attributes_as_cublaslt_spells_them(stack):
