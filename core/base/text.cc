@@ -143,6 +143,10 @@ std::string ShellWord(std::string_view text) {
   return quoted + "'";
 }
 
+std::string PathWord(std::string_view path) {
+  return ShellWord(Format("{}{}", path.starts_with('-') && path != "-" ? "./" : "", path));
+}
+
 std::string ErrnoText(int error) { return std::generic_category().message(error); }
 
 }  // namespace gemmrepro

@@ -43,6 +43,8 @@ std::optional<int64_t> ParseBytes(std::string_view text);
 std::string Sentence(std::string text);
 // One word to a shell.
 std::string ShellWord(std::string_view text);
+// The same, for a path, which must not look like an option.
+std::string PathWord(std::string_view path);
 
 // Valid UTF-8 with no control or direction characters: those become "\xNN".
 std::string Printable(std::string_view text);

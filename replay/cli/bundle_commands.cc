@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <filesystem>
 #include <thread>
 
 #include "core/base/clock.h"
@@ -47,6 +48,10 @@ std::string FaultingKernel(const BundleArguments& arguments, const Bundle& bundl
   return culprits.empty() ? "" : culprits[0].kernel;
 }
 
+std::filesystem::path PlaceOf(const std::string& path) {
+  return std::filesystem::weakly_canonical(std::filesystem::absolute(path));
+}
+
 // Which call of a bundle of several to search. False if nothing can be run here.
 bool FindFailingCall(Pool& pool, const Bundle& bundle, pb::Report& report) {
   bundle.RequireWhole();
@@ -54,6 +59,14 @@ bool FindFailingCall(Pool& pool, const Bundle& bundle, pb::Report& report) {
   if (report.machine().no_gpu().empty() && bundle.manifest().events_size() == 1) return true;
   Replay(pool, bundle, 1, report);
   return report.machine().no_gpu().empty();
+}
+
+// A copy, so that the folder of a cuBLAS stays out of the page that is shared.
+int PrintRun(const BundleArguments& arguments, pb::Report report) {
+  std::string& next = *report.mutable_verdict()->mutable_next_command();
+  next = OnSameMachine(next, arguments.cublas.empty() ? "" : arguments.cublas[0], arguments.device,
+                       arguments.timeout);
+  return PrintReport(report, arguments.json);
 }
 
 }  // namespace
@@ -80,13 +93,16 @@ int RunReplay(const BundleArguments& arguments) {
   Replay(pool, bundle, arguments.repeat, report);
   if (report.outcome().result() == pb::RESULT_DEVICE_FAULT)
     report.mutable_outcome()->set_kernel(FaultingKernel(arguments, bundle, report.event()));
-  return PrintReport(report, arguments.json);
+  return PrintRun(arguments, report);
 }
 
 int RunBisect(const BundleArguments& arguments) {
   const Bundle bundle = OpenInput(arguments.file);
   CheckOutput(arguments.file, arguments.output);
   CheckOutput(arguments.file, arguments.html);
+  if (!arguments.html.empty() && !arguments.output.empty() &&
+      PlaceOf(arguments.html) == PlaceOf(arguments.output))
+    throw Error("{}: the bundle and the page need a file each", arguments.html);
   pb::Report report = ReportOn("bisect", arguments.file, bundle.manifest());
   BisectOptions options{.budget_seconds = arguments.budget, .exhaustive = arguments.exhaustive};
   for (size_t i = 1; i < arguments.cublas.size(); ++i) {
@@ -98,7 +114,7 @@ int RunBisect(const BundleArguments& arguments) {
   if (arguments.timeout <= 0) pool.set_timeout(10);
   if (!FindFailingCall(pool, bundle, report)) {
     report.set_exit_code(kExitUndecided);
-    return PrintReport(report, arguments.json);
+    return PrintRun(arguments, report);
   }
   CatchInterrupts();
   Experiment experiment(pool, bundle, report.event());
@@ -113,7 +129,7 @@ int RunBisect(const BundleArguments& arguments) {
   report.set_exit_code(ExitCodeOf(report.outcome()));
   report.set_output(Printable(arguments.output));
   Diagnose(report);
-  PrintReport(report, arguments.json);
+  PrintRun(arguments, report);
   if (!arguments.output.empty()) {
     pb::Manifest manifest = bundle.manifest();
     *manifest.mutable_findings() = report.findings();
@@ -139,7 +155,7 @@ int RunMinimize(const BundleArguments& arguments) {
                report.outcome().result() == pb::RESULT_PASSED ? "does not fail" : "cannot be run"));
     report.set_exit_code(can_run ? ExitCodeOf(report.outcome()) : kExitUndecided);
     Diagnose(report);
-    return PrintReport(report, arguments.json);
+    return PrintRun(arguments, report);
   }
   CatchInterrupts();
   const double budget = arguments.budget > 0            ? arguments.budget
@@ -169,7 +185,7 @@ int RunMinimize(const BundleArguments& arguments) {
   result.set_output(Printable(arguments.output));
   *result.mutable_original() = report.manifest().events(report.event()).call();
   result.mutable_changes()->Add(small.changes.begin(), small.changes.end());
-  return PrintReport(result, arguments.json);
+  return PrintRun(arguments, result);
 }
 
 int RunDiff(const std::string& first, const std::string& second, bool json) {

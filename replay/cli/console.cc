@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <cerrno>
 #include <cstdio>
 #include <cstdlib>
@@ -41,6 +42,19 @@ int PrintReport(const pb::Report& report, bool json) {
   else
     PrintDocument(DocumentOf(report));
   return report.exit_code();
+}
+
+std::string OnSameMachine(std::string command, const std::string& cublas, int device,
+                          double timeout) {
+  const auto is = [&](const char* name) {
+    return command.starts_with(Format("gemmrepro {} ", name));
+  };
+  if (std::ranges::none_of(std::array{"replay", "bisect", "minimize", "corpus"}, is))
+    return command;
+  if (!cublas.empty()) command += " --cublas " + Printable(PathWord(cublas));
+  if (device > 0) command += Format(" --device {}", device);
+  if (timeout > 0) command += Format(" --timeout {}", timeout);
+  return command;
 }
 
 void Warn(std::string_view message) {

@@ -13,6 +13,9 @@ void Print(std::string_view text);
 void PrintDocument(const Document& document);
 // As JSON or as text. Returns the report's exit status.
 int PrintReport(const pb::Report& report, bool json);
+// A suggested command, with the options that chose this run's machine if it runs a call too.
+std::string OnSameMachine(std::string command, const std::string& cublas, int device,
+                          double timeout);
 // One line, after the program's name.
 void Warn(std::string_view message);
 bool WantsColour(int descriptor);

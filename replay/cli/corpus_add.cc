@@ -106,11 +106,11 @@ int AddToCorpus(const CorpusArguments& arguments) {
       .headline = entry.empty() ? Format("{} is as expected already.", path)
                                 : Format("{} {}, and this is in {}:", is_there ? "Kept" : "Added",
                                          path, folder.ExpectationsPath(name)),
-      .next_command = "gemmrepro corpus " + ShellWord(arguments.paths[0])};
+      .next_command = "gemmrepro corpus " + PathWord(arguments.paths[0])};
   if (!entry.empty()) document.sections.push_back({"Expectation"});
   for (const std::string_view line : Split(Trim(entry), '\n'))
     document.sections.back().facts.emplace_back("$", line);
-  PrintDocument(document);
+  PrintCorpusDocument(arguments, document);
   return kExitPassed;
 }
 

@@ -53,7 +53,7 @@ void Deliver(const CorpusArguments& arguments, const std::string& junit, pb::Cor
   if (arguments.json)
     Print(ToJson(report));
   else
-    PrintDocument(DocumentOf(report));
+    PrintCorpusDocument(arguments, DocumentOf(report));
 }
 
 int Merge(const CorpusArguments& arguments) {
@@ -67,6 +67,13 @@ int Merge(const CorpusArguments& arguments) {
 }
 
 }  // namespace
+
+void PrintCorpusDocument(const CorpusArguments& arguments, Document document) {
+  document.next_command =
+      OnSameMachine(document.next_command, arguments.cublas,
+                    arguments.devices.empty() ? 0 : arguments.devices[0], arguments.timeout);
+  PrintDocument(document);
+}
 
 int RunCorpus(const CorpusArguments& arguments) {
   if (arguments.merge) return Merge(arguments);

@@ -3,6 +3,8 @@
 #include <string>
 #include <vector>
 
+#include "replay/report/document.h"
+
 namespace gemmrepro {
 
 struct CorpusArguments {
@@ -29,6 +31,8 @@ struct CorpusArguments {
   std::string expect;
 };
 
+// With the command that it suggests on this run's machine.
+void PrintCorpusDocument(const CorpusArguments& arguments, Document document);
 int RunCorpus(const CorpusArguments& arguments);
 // With --add.
 int AddToCorpus(const CorpusArguments& arguments);

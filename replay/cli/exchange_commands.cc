@@ -46,6 +46,9 @@ std::string Attach(const ExchangeArguments& arguments, const Bundle& bundle, con
   const std::string stem =
       arguments.file == "-" ? "call" : fs::path(arguments.file).stem().string();
   std::string path = arguments.output.empty() ? stem + ".zip" : arguments.output;
+  // Only a file that the user named is replaced.
+  for (int number = 2; arguments.output.empty() && fs::exists(fs::symlink_status(path)); ++number)
+    path = Format("{}-{}.zip", stem, number);
   CheckOutput(arguments.file, path);
   AtomicFile zip(path, FileModeFor(bundle.manifest()));
   WriteZip(bundle, post.markdown, zip.file());
@@ -107,7 +110,7 @@ Document ImportDocument(const pb::Imported& result, const std::string& folder) {
         {"And", Count(result.bundles_size() - kListedCalls, "more call"), {}});
   document.next_command =
       "gemmrepro replay " +
-      ShellWord((first_failure != nullptr ? *first_failure : result.bundles(0)).file());
+      PathWord((first_failure != nullptr ? *first_failure : result.bundles(0)).file());
   return document;
 }
 
@@ -138,6 +141,7 @@ int RunShare(const ExchangeArguments& arguments) {
 
 int RunImport(const ExchangeArguments& arguments) {
   const std::string folder = arguments.output.empty() ? "gemmrepro-out" : arguments.output;
+  RefuseStdout(folder);
   std::optional<Input> input;
   if (!arguments.file.empty()) input.emplace(arguments.file);
   pb::Imported result;
@@ -178,7 +182,8 @@ int RunImport(const ExchangeArguments& arguments) {
   for (const auto& [name, value] : arguments.call) {
     if (!used.contains(name))
       Warn(
-          Format("--{} was not used: flags set only what the text lacks. To change more, edit the "
+          Format("--{} was not used: flags set only what the text lacks and the function takes. To "
+                 "change more, edit the "
                  "output of export --to json",
                  name));
   }
@@ -195,6 +200,7 @@ int RunExport(const ExchangeArguments& arguments) {
     Deliver(arguments, EditableJson(bundle), FileModeFor(bundle.manifest()));
   } else if (arguments.to == "npy") {
     if (arguments.output.empty()) throw Error("--to npy needs a folder: add -o DIR");
+    RefuseStdout(arguments.output);
     for (const std::string& path : WriteNpyFiles(bundle, arguments.output))
       Print(Printable(path) + "\n");
   } else {

@@ -104,9 +104,14 @@ Bundle Input::TakeBundle() {
   return {std::move(file), name_};
 }
 
+void RefuseStdout(const std::string& output) {
+  if (output == "-") throw Error("this output cannot go to stdout: give it a name other than -");
+}
+
 void CheckOutput(const std::string& input, const std::string& output) {
   std::error_code ignored;
   if (output.empty()) return;
+  RefuseStdout(output);
   if (fs::equivalent(input == "-" ? "/dev/stdin" : input, output, ignored))
     throw Error("{}: the output would overwrite the input", output);
   if (fs::exists(output, ignored) && !fs::is_regular_file(output, ignored))

@@ -29,7 +29,9 @@ class Input {
 };
 
 inline Bundle OpenInput(const std::string& path) { return Input(path).TakeBundle(); }
-// Throws Error if writing `output` would replace `input`, or cannot succeed.
+// Throws Error for "-".
+void RefuseStdout(const std::string& output);
+// The same, and if writing `output` would replace `input`, or cannot succeed.
 void CheckOutput(const std::string& input, const std::string& output);
 
 }  // namespace gemmrepro

@@ -19,6 +19,7 @@ namespace {
 
 constexpr const char* kCublasHelp =
     "The folder of the cuBLAS to use, or the root of its installation";
+constexpr const char* kOutputNames = "-o,--out,--output";
 constexpr const char* kTimeoutHelp = "How long one call may take before it counts as a hang";
 
 void AddInput(CLI::App& command, std::string& file) {
@@ -131,7 +132,7 @@ class CommandLine {
       else
         command
             .add_option_function<std::string>(
-                "--" + name,
+                name == "out" ? kOutputNames : "--" + name,
                 [this, name](const std::string& value) { record_.options[name] = value; }, help)
             ->type_name(std::string(option.value));
     }
@@ -193,7 +194,7 @@ class CommandLine {
     bisect.add_flag("--exhaustive", bundle_.exhaustive,
                     "Run every configuration, however long it takes");
     bisect
-        .add_option("-o,--output", bundle_.output,
+        .add_option(kOutputNames, bundle_.output,
                     "Write a copy of the bundle with the findings in it")
         ->type_name("FILE");
     bisect.add_option("--html", bundle_.html, "Also write the findings as one web page")
@@ -204,7 +205,7 @@ class CommandLine {
     AddMachineOptions(minimize, false);
     AddSeconds(minimize, "--budget", bundle_.budget,
                "How long to search (default: 15, or 30 if each failure ends a process)");
-    minimize.add_option("-o,--output", bundle_.output, "The bundle to write")
+    minimize.add_option(kOutputNames, bundle_.output, "The bundle to write")
         ->type_name("FILE")
         ->required();
   }
@@ -237,7 +238,7 @@ class CommandLine {
     AddInput(command, exchange_.file);
     command.add_flag("--zip", exchange_.zip, "Put the bundle in a zip archive, to attach");
     command.add_flag("--strip", exchange_.strip, "Drop the operands");
-    command.add_option("-o,--output", exchange_.output, "Where the archive goes, or else the post")
+    command.add_option(kOutputNames, exchange_.output, "Where the archive goes, or else the post")
         ->type_name("FILE");
     AddJson(command, exchange_.json);
   }
@@ -247,7 +248,7 @@ class CommandLine {
                             [this] { return RunImport(exchange_); });
     command.add_option("text", exchange_.file, "A file, or - for stdin; none for a call by hand")
         ->type_name("FILE");
-    command.add_option("-o,--out", exchange_.output, "Where bundles go (default: gemmrepro-out)")
+    command.add_option(kOutputNames, exchange_.output, "Where bundles go (default: gemmrepro-out)")
         ->type_name("DIR");
     AddJson(command, exchange_.json);
     for (const CallFlag& flag : kCallFlags) {
@@ -268,8 +269,7 @@ class CommandLine {
         ->type_name("{cuda,torch,npy,json}")
         ->check(CLI::IsMember({"cuda", "torch", "npy", "json"}).description(""));
     command
-        .add_option("-o,--output", exchange_.output,
-                    "The file (default: stdout); for npy, a folder")
+        .add_option(kOutputNames, exchange_.output, "The file (default: stdout); for npy, a folder")
         ->type_name("PATH");
     command.add_flag("--strip", exchange_.strip, "Drop the operands");
   }

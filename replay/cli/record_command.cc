@@ -49,8 +49,8 @@ void ShowBundles(const std::vector<std::string>& paths, const std::string& out) 
   if (selected.size() > kMostListed)
     Warn(Format("wrote {} to {}", Count(std::ssize(selected), "bundle"), out));
   if (!selected.empty() && failures == 0)
-    Warn(selected.size() == 1 ? "next: gemmrepro replay " + ShellWord(selected[0])
-                              : "next: gemmrepro corpus " + ShellWord(out));
+    Warn(selected.size() == 1 ? "next: gemmrepro replay " + PathWord(selected[0])
+                              : "next: gemmrepro corpus " + PathWord(out));
 }
 
 void Summarize(Recording& recording, const std::string& program) {

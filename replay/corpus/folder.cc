@@ -28,6 +28,21 @@ bool IsMisnamed(const fs::path& path) {
           (Contains(name, ".expect") || fs::exists(fs::path(path).replace_extension(kExtension))));
 }
 
+bool IsBrokenLink(const fs::path& path) {
+  std::error_code ignored;
+  return fs::is_symlink(path, ignored) && !fs::exists(path, ignored);
+}
+
+// Links are followed, but not round in a circle.
+bool LiesInItself(const fs::recursive_directory_iterator& entry) {
+  fs::path above = entry->path();
+  for (int depth = entry.depth(); depth >= 0; --depth) {
+    above = above.parent_path();
+    if (fs::equivalent(above, entry->path())) return true;
+  }
+  return false;
+}
+
 }  // namespace
 
 std::vector<std::string> CorpusFolder::Names(const std::vector<std::string>& wanted,
@@ -36,8 +51,12 @@ std::vector<std::string> CorpusFolder::Names(const std::vector<std::string>& wan
     throw Error("{}: {}", path_, fs::exists(path_) ? "it is not a folder" : "no such folder");
   std::vector<std::string> names;
   bool any = false;
-  for (auto it = fs::recursive_directory_iterator(path_); it != fs::end(it); ++it) {
-    if (it->path().filename().native().starts_with('.')) {
+  std::error_code ignored;
+  for (auto it =
+           fs::recursive_directory_iterator(path_, fs::directory_options::follow_directory_symlink);
+       it != fs::end(it); ++it) {
+    if (it->path().filename().native().starts_with('.') ||
+        (fs::is_directory(it->path(), ignored) && LiesInItself(it))) {
       it.disable_recursion_pending();
       continue;
     }
@@ -46,7 +65,9 @@ std::vector<std::string> CorpusFolder::Names(const std::vector<std::string>& wan
     for (const std::string_view extension : {kExtension, kExpectationsExtension}) {
       if (file.ends_with(extension)) name = file.substr(0, file.size() - extension.size());
     }
-    if (IsMisnamed(it->path())) name = file;
+    // A broken link may have led to a folder of bundles.
+    if (IsMisnamed(it->path()) || (!name && IsBrokenLink(it->path()))) name = file;
+    if (IsBrokenLink(it->path())) it.disable_recursion_pending();
     if (!name) continue;
     any = true;
     if ((wanted.empty() || FitsAny(*name, wanted)) && !FitsAny(*name, unwanted))
@@ -60,7 +81,9 @@ std::vector<std::string> CorpusFolder::Names(const std::vector<std::string>& wan
 }
 
 Bundle CorpusFolder::Open(const std::string& name) const {
-  if (const fs::path file = fs::path(path_) / name; fs::exists(file) && IsMisnamed(file)) {
+  const fs::path file = fs::path(path_) / name;
+  if (IsBrokenLink(file)) throw Error("{}: the link leads nowhere", file.native());
+  if (fs::exists(file) && IsMisnamed(file)) {
     throw Error("{}: the expectations of NAME{} must be called NAME{}", file.native(), kExtension,
                 kExpectationsExtension);
   }

@@ -13,8 +13,9 @@ class CorpusFolder {
  public:
   explicit CorpusFolder(std::string path) : path_(std::move(path)) {}
 
-  // In order, from every folder under it that is not hidden. An expectation with no bundle or with
-  // a wrong name counts, so that it is noticed. A pattern is a glob, or else any part of a name.
+  // In order, from every folder under it, or linked there, that is not hidden. An expectation with
+  // no bundle or with a wrong name counts, so that it is noticed. A pattern is a glob, or else any
+  // part of a name.
   std::vector<std::string> Names(const std::vector<std::string>& wanted,
                                  const std::vector<std::string>& unwanted) const;
   std::string BundlePath(const std::string& name) const;

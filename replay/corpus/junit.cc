@@ -19,9 +19,9 @@ void AddCase(pugi::xml_node suite, const pb::Case& one) {
   Set(test, "name", one.name());
   Set(test, "time", Format("{:.3f}", one.seconds()));
   const std::string result = EnumWord(pb::Standing_descriptor(), one.result());
-  if (one.result() == pb::STANDING_PASSED) return;
-  if (one.result() == pb::STANDING_AVOIDED || one.result() == pb::STANDING_KNOWN_FAILURE) {
-    test.append_child("system-out").text() = Printable(result + ": " + one.reason()).c_str();
+  if (one.result() >= pb::STANDING_AVOIDED && one.result() != pb::STANDING_SKIPPED) {
+    if (!one.reason().empty())
+      test.append_child("system-out").text() = Printable(result + ": " + one.reason()).c_str();
     return;
   }
   if (one.result() == pb::STANDING_SKIPPED)

@@ -59,7 +59,9 @@ Ruling RulingOn(Lab& lab, const Bundle& bundle, const Expectation& expected,
                 const pb::Report& report) {
   const pb::Outcome& outcome = report.outcome();
   const bool passes = outcome.result() == pb::RESULT_PASSED;
-  if (passes && expected.IsMetBy(outcome)) return {pb::STANDING_PASSED, ""};
+  if (passes && expected.IsMetBy(outcome))
+    return {pb::STANDING_PASSED,
+            Join({outcome.substitutions().begin(), outcome.substitutions().end()}, "; ")};
   if (passes) return FixedOrAvoided(lab, bundle, expected, report);
   const std::string does = Format("{} {}", CallText(report.call()), OutcomeText(outcome));
   if (!IsFailure(outcome)) return {pb::STANDING_SKIPPED, Format("{}: {}", does, outcome.reason())};

@@ -22,7 +22,7 @@ constexpr auto kWords = std::to_array<Words>({{"Error", "in error", 100},
                                               {"Avoided", "avoided", 20},
                                               {"Known", "known to fail", 20},
                                               {"Skipped", "skipped", 20},
-                                              {"Passed", "passed", 0}});
+                                              {"Passed, but", "passed", 20}});
 
 int64_t CountOf(const pb::CorpusReport& report, int standing) {
   return std::ranges::count(report.cases(), standing, &pb::Case::result);
@@ -56,12 +56,12 @@ std::string Headline(const pb::CorpusReport& report) {
 
 std::string NextCommand(const pb::CorpusReport& report) {
   for (const pb::Case& one : report.cases()) {
-    const std::string file = ShellWord(one.file());
+    const std::string file = PathWord(one.file());
     if (one.result() == pb::STANDING_REGRESSED)
       return Format("gemmrepro {} {}", report.only_checked() ? "inspect" : "bisect", file);
     if (one.result() == pb::STANDING_FIXED) {
       const std::string folder = one.file().substr(0, one.file().rfind('/'));
-      return Format("gemmrepro corpus {} --add {}", ShellWord(folder), file);
+      return Format("gemmrepro corpus {} --add {}", PathWord(folder), file);
     }
   }
   return report.exit_code() == kExitUndecided ? "gemmrepro doctor" : "";
@@ -94,16 +94,17 @@ Document DocumentOf(const pb::CorpusReport& report) {
   const bool only_one_reason = std::ranges::all_of(report.cases(), [&](const pb::Case& one) {
     return one.result() == pb::STANDING_SKIPPED && one.reason() == report.cases(0).reason();
   });
-  for (int standing = 0; standing < pb::STANDING_PASSED; ++standing) {
+  for (int standing = 0; standing <= pb::STANDING_PASSED; ++standing) {
     const Words& words = kWords.at(standing);
     Section section{words.title};
+    int64_t count = 0;
     for (const pb::Case& one : report.cases()) {
-      if (one.result() != standing || std::ssize(section.facts) == words.most_listed) continue;
+      if (one.result() != standing || one.reason().empty() || ++count > words.most_listed) continue;
       const std::string where = report.machines_size() > 1 ? " on " + one.gpu() : "";
       section.facts.emplace_back("", Format("{}{}: {}", one.name(), where, one.reason()));
     }
     if (section.facts.empty()) continue;
-    if (const int64_t rest = CountOf(report, standing) - words.most_listed; rest > 0)
+    if (const int64_t rest = count - words.most_listed; rest > 0)
       section.facts.emplace_back("", Format("and {} more; --json lists all", Digits(rest)));
     if (only_one_reason) section = {words.title, report.cases(0).reason(), {}};
     document.sections.push_back(std::move(section));

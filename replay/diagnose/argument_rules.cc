@@ -47,6 +47,19 @@ void CheckLeadingDimension(const Call& part, Role role, Violations& found) {
       Format("{} = {}", name, least));
 }
 
+// The manual leaves the result undefined. Wider strides may interleave without overlapping.
+void CheckOutputStride(const Call& part, Violations& found) {
+  const Matrix& d = part.matrices[Role::d];
+  if (!IsGemm(part.entry) || IsEmpty(part) || part.batch() <= 1 ||
+      d.batch_mode != batch_mode::kStrided || d.order > order::kRow || d.stride >= MinimumLd(d) ||
+      d.stride <= -MinimumLd(d))
+    return;
+  found.Invalid("stride",
+                Format("the outputs of the batch overlap, since their stride is {}", d.stride),
+                Format("a stride of {} for the output",
+                       Times(d.ld, d.order == order::kRow ? d.rows : d.cols)));
+}
+
 void CheckPointers(const Call& part, Violations& found) {
   if (!IsGemm(part.entry)) return;
   for (const Role role :
@@ -163,6 +176,7 @@ void CheckPart(const Call& part, int capability, Violations& found) {
   for (const Role role : kMatrixRoles) {
     if (role != Role::c || IsLt(part.entry)) CheckLeadingDimension(part, role, found);
   }
+  CheckOutputStride(part, found);
   CheckPointers(part, found);
   if (IsLt(part.entry)) {
     CheckLayouts(part, found);

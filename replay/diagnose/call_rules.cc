@@ -140,13 +140,11 @@ MaybeVerdict Unsupported(const Evidence& evidence) {
 }
 
 MaybeVerdict WorkspaceLifetime(const Evidence& evidence) {
-  const bool passes_alone = evidence.replayed != nullptr ? !evidence.FailedWhenReplayed()
-                                                         : !evidence.FailedAgainInProgram();
+  const bool ran = evidence.replayed != nullptr && !evidence.OnlyJudged();
+  const bool passes_alone = !evidence.FailedAlone() && (ran || !evidence.FailedAgainInProgram());
   if (!evidence.FailedWhenRecorded() || !passes_alone || evidence.Refused()) return std::nullopt;
   const pb::Confidence confidence =
-      evidence.replayed != nullptr || evidence.observed.has_confirmation()
-          ? pb::CONFIDENCE_LIKELY
-          : pb::CONFIDENCE_POSSIBLE;
+      ran || evidence.observed.has_confirmation() ? pb::CONFIDENCE_LIKELY : pb::CONFIDENCE_POSSIBLE;
   const auto shares = [&](const pb::Event& other) {
     const pb::Observation& x = other.observed();
     return x.workspace() != 0 && x.workspace() == evidence.observed.workspace() &&

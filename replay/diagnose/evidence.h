@@ -26,6 +26,14 @@ struct Evidence {
 
   bool FailedWhenRecorded() const;
   bool FailedWhenReplayed() const;
+  // `replayed` is of the stored output, judged with no GPU.
+  bool OnlyJudged() const {
+    return replayed == &report.outcome() && !report.machine().no_gpu().empty();
+  }
+  // Whether it was seen to fail in a process of its own.
+  bool FailedAlone() const {
+    return OnlyJudged() ? IsFailure(findings.baseline()) : FailedWhenReplayed();
+  }
   // When --verify made the call again, with exact data.
   bool FailedAgainInProgram() const {
     return observed.confirmation().wrong() > 0 || observed.confirmation().unwritten() > 0;

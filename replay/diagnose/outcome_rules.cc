@@ -172,14 +172,15 @@ MaybeVerdict LibraryBug(const Evidence& evidence) {
   if (evidence.Refused() || !HasShape(evidence.call.entry) ||
       (evidence.replayed != nullptr ? !evidence.FailedWhenReplayed() : !seen_in_program))
     return std::nullopt;
-  if (!evidence.FailedWhenReplayed()) {
+  if (!evidence.FailedAlone()) {
     const bool confirmed = evidence.FailedAgainInProgram();
     return MakeVerdict(
-        pb::CAUSE_LIBRARY_BUG, confirmed ? pb::CONFIDENCE_LIKELY : pb::CONFIDENCE_POSSIBLE,
+        pb::CAUSE_LIBRARY_BUG,
+        confirmed || evidence.OnlyJudged() ? pb::CONFIDENCE_LIKELY : pb::CONFIDENCE_POSSIBLE,
         "A valid call failed inside cuBLAS.",
         {RuledOut(evidence),
          confirmed ? "It failed again in the program with data whose answer is exact." : ""},
-        "A replay shows whether it fails on its own.", evidence.Command("replay"));
+        "A replay on a GPU shows whether it fails on its own.", evidence.Command("replay"));
   }
   const pb::AlgorithmFindings& algorithms = findings.algorithms();
   const bool flips = algorithms.has_nearest_passing() || findings.has_workaround() ||
@@ -211,7 +212,15 @@ pb::Verdict Undetermined(const Evidence& evidence) {
   };
   const bool passed = evidence.replayed != nullptr && !evidence.FailedWhenReplayed();
   const pb::Trigger trigger = evidence.manifest.trigger();
-  if (evidence.FailedWhenReplayed())
+  if (evidence.replayed == nullptr && evidence.report.has_outcome() &&
+      evidence.report.machine().no_gpu().empty()) {
+    return verdict("The replay decided nothing.",
+                   evidence.report.outcome().result() == pb::RESULT_IMPOSSIBLE
+                       ? "It takes a machine that can run the call."
+                       : "",
+                   evidence.Command("share"));
+  }
+  if (evidence.FailedAlone())
     return verdict("The call fails on its own, and no known rule says why.",
                    "A bisection finds the nearest call that passes.",
                    evidence.Command(evidence.findings.has_baseline() ? "share" : "bisect"));

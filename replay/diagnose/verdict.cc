@@ -69,9 +69,10 @@ const pb::Violation* Evidence::Violation(pb::Cause cause) const {
 }
 
 std::string Evidence::Command(std::string_view name) const {
-  // What needs a GPU is then for someone else to run.
-  const bool no_gpu = !report.machine().no_gpu().empty();
-  return Format("gemmrepro {} {}", no_gpu ? "share" : name, ShellWord(report.file()));
+  // What needs a GPU, or was just tried, is for someone else to run.
+  const bool cannot =
+      !report.machine().no_gpu().empty() || (name == "replay" && report.has_outcome());
+  return Format("gemmrepro {} {}", cannot ? "share" : name, PathWord(report.file()));
 }
 
 pb::Verdict MakeVerdict(pb::Cause cause, pb::Confidence confidence, std::string summary,

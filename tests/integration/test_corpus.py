@@ -210,6 +210,25 @@ def test_a_misnamed_expectation_is_an_error(stack, name):
     assert "must be called NAME.expect.toml" in report["cases"][1]["reason"]
 
 
+def test_links_are_followed_once(stack):
+    folder, other = corpus_of(stack, own=8), corpus_of(stack, bad=16)
+    (folder / "linked").symlink_to(other)
+    (other / "back").symlink_to(folder)
+    (folder / "gone").symlink_to("nowhere")
+    report = stack.json("corpus", folder, env={"SIM_BUGS": "drop_k@m=16"})
+    assert results(report) == {"own": "passed", "linked/bad": "regressed", "gone": "error"}
+
+
+def test_a_pass_with_a_substitute_says_so(stack):
+    folder = corpus_of(stack, plain=8)
+    pinned = by_hand(stack, "--m", 8, "--n", 8, "--k", 8, "--algorithm", "algoId=999")
+    shutil.copy(pinned, folder / "pinned.gemmrepro")
+    text = stack.gemmrepro("corpus", folder, "--junit", "j.xml").stdout
+    assert ("pinned: cuBLAS chose the algorithm" in text, "plain" in text) == (True, False)
+    assert "(id 999) does not run here" in (stack.folder / "j.xml").read_text()
+    assert junit_cases(stack.folder / "j.xml") == {"pinned": None, "plain": None}
+
+
 def test_a_fix_holds_for_later_versions(stack):
     older = stack.build / "sim12"
     [bundle] = stack.record(SGEMM, "--all").bundles

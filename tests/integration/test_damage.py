@@ -53,6 +53,25 @@ def test_no_command_overwrites_its_input(stack, bundle, command):
     assert files(stack) == before
 
 
+def test_one_output_does_not_replace_another(stack, bundle):
+    process = stack.gemmrepro("bisect", bundle, "-o", "same", "--html", "./same", env=TAIL_BUG)
+    assert (process.returncode, (stack.folder / "same").exists()) == (2, False)
+
+
+def test_a_zip_replaces_no_file_that_was_not_named(stack, bundle):
+    first, second = (stack.json("share", bundle, "--zip")["output"] for _ in range(2))
+    assert second == first.replace(".zip", "-2.zip")
+
+
+@pytest.mark.parametrize(
+    "command", ["share --zip -o", "inspect --html", "minimize --out", "import --output"]
+)
+def test_no_file_is_called_dash(stack, bundle, command):
+    process = stack.gemmrepro(*command.split(), "-", bundle)
+    assert (process.returncode, "cannot go to stdout" in process.stderr) == (2, True)
+    assert not (stack.folder / "-").exists()
+
+
 @pytest.mark.parametrize("command", WRITERS)
 def test_a_full_disk_leaves_the_old_output(stack, bundle, command):
     (stack.folder / "old").write_text("precious")

@@ -144,6 +144,7 @@ def test_stored_output_proves_a_wrong_result_with_no_gpu(stack, data):
     assert process.returncode == 1
     assert "gives a wrong result" in process.stdout
     assert "cuBLAS was not run" in process.stdout
+    assert "A valid call failed inside cuBLAS." in process.stdout
 
 
 @simulated

@@ -40,6 +40,11 @@ TEST_F(Verdicts, OneWorkspaceOnTwoStreams) {
   EXPECT_EQ(Cause(), pb::CAUSE_LIBRARY_BUG);
   second.set_stream(1);
   EXPECT_EQ(Cause(), pb::CAUSE_WORKSPACE_LIFETIME);
+  pb::Report judged = ReportOn("replay", "x", manifest_);
+  judged.mutable_machine()->set_no_gpu("there is none");
+  judged.mutable_outcome()->set_result(pb::RESULT_WRONG_RESULT);
+  Diagnose(judged);
+  EXPECT_EQ(judged.verdict().cause(), pb::CAUSE_WORKSPACE_LIFETIME);
   second.mutable_confirmation()->set_wrong(3);
   EXPECT_EQ(Cause(), pb::CAUSE_LIBRARY_BUG);
 }
@@ -154,6 +159,21 @@ TEST(ArgumentRules, BlameOnlyWhatCublasChecks) {
   EXPECT_EQ(invalid(call), 1);
 
   EXPECT_TRUE(CheckArguments(LtCall(8, 8, 8, type::kBF16, type::kBF16), 75).empty());
+}
+
+TEST(ArgumentRules, OutputsMayInterleaveButNotOverlap) {
+  Call call = LtCall(8, 8, 8, type::kF32, type::kF32, 2);
+  const auto fixes = [&](int64_t stride) {
+    for (const Role role : {Role::c, Role::d}) {
+      call.matrices[role].ld = 16;
+      call.matrices[role].stride = stride;
+    }
+    const std::vector<pb::Violation> found = CheckArguments(call, 90, false);
+    return found.empty() ? "" : found[0].fix();
+  };
+  EXPECT_EQ(fixes(0), "a stride of 128 for the output");
+  EXPECT_NE(fixes(7), "");
+  EXPECT_EQ(fixes(8), "");
 }
 
 TEST(ArgumentRules, Fp8NeedsSixteenBytesInEachContiguousDimension) {

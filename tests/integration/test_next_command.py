@@ -1,0 +1,45 @@
+"""The command that a report suggests works as printed, and leads somewhere new."""
+
+import shlex
+import shutil
+
+import pytest
+
+from tests.support.corpora import expect
+from tests.support.exchange import TAIL_FLAGS, by_hand
+
+pytestmark = pytest.mark.simulated
+SMALL = ("--m", 32, "--n", 16, "--k", 64)
+
+
+def next_of(stack, *arguments, env=None):
+    words = shlex.split(stack.gemmrepro(*arguments, env=env).stdout.rpartition("Next: ")[2])
+    assert words[0] == "gemmrepro"
+    return words[1:]
+
+
+def test_it_keeps_the_machine(stack):
+    bundle = by_hand(stack, *TAIL_FLAGS)
+    machine = ["--cublas", str(stack.build / "sim"), "--device", "1", "--timeout", "20"]
+    env = {"SIM_BUGS": "dropped_tail", "SIM_GPUS": "One:90:132:4000,Two:90:132:4000"}
+    assert next_of(stack, "replay", bundle, *machine, env=env) == ["bisect", bundle, *machine]
+
+
+def test_a_fix_is_noted_with_the_cublas_that_has_it(stack):
+    env, older = {"SIM_BUGS": "dropped_tail"}, ("--cublas", stack.build / "sim12")
+    (stack.folder / "c").mkdir()
+    shutil.copy(by_hand(stack, *TAIL_FLAGS), stack.folder / "c/x.gemmrepro")
+    expect(stack.folder / "c", "x", '[[expect]]\nresult = "wrong_result"\n')
+    again = next_of(stack, *next_of(stack, "corpus", "c", *older, env=env), env=env)
+    assert stack.json(*again, env=env)["totals"]["passed"] == 1
+    assert stack.json("corpus", "c", env=env)["totals"]["known_failure"] == 1
+
+
+def test_a_name_does_not_become_an_option(stack):
+    shutil.copy(by_hand(stack, *SMALL), stack.folder / "-x.gemmrepro")
+    assert stack.gemmrepro(*next_of(stack, "inspect", "--", "-x.gemmrepro")).returncode == 0
+
+
+def test_a_replay_that_decides_nothing_is_not_suggested_again(stack):
+    bundle = by_hand(stack, *SMALL, "--type", "e4m3", "--trans", "NN")
+    assert next_of(stack, "replay", bundle) == ["share", bundle]
