@@ -103,15 +103,30 @@ Problem Watch::ProblemOf(int64_t part) const {
   return MakeProblem(call, views, Data::kReal);
 }
 
-void Watch::Scan(bool before_call) {
+std::shared_ptr<const ScanPlan> Watch::PlanOnHost() const {
+  auto plan = std::make_shared<ScanPlan>();
   for (int64_t part = 0; part < std::ssize(parts_); ++part) {
-    if (before_call && (kernels_ == nullptr || !OverwritesC(parts_[part]))) continue;
-    ScanJob job = ScanOf(ProblemOf(part));
+    plan->push_back({ScanOf(ProblemOf(part))});
+    // The host's copy of C outlives the call.
+    plan->back().job.p.in_place = false;
+  }
+  return plan;
+}
+
+void Watch::StartScan() {
+  plan_ = kernels_ != nullptr ? watchers_.scan_plans.For(event_.call) : PlanOnHost();
+  if (plan_->empty()) return plan_.reset();
+  ticket_ = watchers_.nan.Enrol(queue_.cuda, event_, kernels_ != nullptr);
+  Scan(true);
+}
+
+void Watch::Scan(bool before_call) {
+  for (const PlannedScan& planned : *plan_) {
+    if (before_call && !planned.also_before_call) continue;
+    ScanJob job = planned.job;
     job.flags = ticket_.flags;
     job.alarm = ticket_.alarm;
     job.before_call = before_call;
-    // The host's copy of C outlives the call.
-    job.p.in_place &= kernels_ != nullptr;
     if (kernels_ != nullptr)
       kernels_->Launch(queue_, job, 0, job.size(), 0);
     else
@@ -134,17 +149,14 @@ void Watch::Before() {
   const bool on_host = (verifies || wants_scan) && kernels_ == nullptr;
   waits_ = options_.sync || options_.operands || verifies || on_host;
 
-  if (waits_ && !Wait(event_.observed.error_before)) return;
-  if (waits_) ReadIndirectArguments();
+  if (!waits_) return StartScan();
+  if (!Wait(event_.observed.error_before)) return;
+  ReadIndirectArguments();
   parts_ = PartsOf(call);
   const bool judgeable = (verifies || wants_scan) && WhyNotJudged(parts_, Data::kReal).empty();
   if (options_.operands || (on_host && judgeable)) Snapshot();
   const bool can = judgeable && (!on_host || snapshot_);
-  if (can && wants_scan) {
-    ticket_ = watchers_.nan.Enrol(queue_.cuda, event_, !on_host);
-    Scan(true);
-    scans_ = true;
-  }
+  if (can && wants_scan) StartScan();
   try {
     if (can && verifies && !on_host) KeepC();
     judges_ = can && verifies;
@@ -171,8 +183,8 @@ Judgement Watch::JudgeOutput() {
 std::optional<Incident> Watch::Examine() {
   if (snapshot_) DownloadAll(queue_, parts_, operands_, true);
   has_outputs_ = snapshot_ != nullptr;
-  if (scans_) Scan(false);
-  if (scans_ && waits_) queue_.Wait();
+  if (plan_) Scan(false);
+  if (plan_ && waits_) queue_.Wait();
   if (!judges_) return std::nullopt;
   const std::shared_ptr<Handles> handles = watchers_.resources.BorrowHandles(*context_, cublas_);
   Launcher launcher(cublas_, queue_, *handles);
@@ -181,7 +193,7 @@ std::optional<Incident> Watch::Examine() {
 
 std::optional<Incident> Watch::After() {
   Observed& observed = event_.observed;
-  if (observed.error_before != 0 || (!waits_ && !scans_)) return std::nullopt;
+  if (observed.error_before != 0 || (!waits_ && !plan_)) return std::nullopt;
   const RelaxedCapture relaxed(queue_.cuda);
   const double start = waits_ ? Now() : 0;
   const bool healthy = !waits_ || Wait(observed.error_after);

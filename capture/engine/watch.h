@@ -5,6 +5,7 @@
 
 #include "capture/engine/nan_watch.h"
 #include "capture/engine/resources.h"
+#include "capture/engine/scan_plans.h"
 #include "capture/engine/verifier.h"
 #include "capture/journal/options.h"
 
@@ -14,6 +15,7 @@ struct Watchers {
   Resources resources;
   Verifier verifier;
   NanWatch nan;
+  ScanPlans scan_plans;
 };
 
 // What --sync, --operands, --verify and --nan do around one call. All of it goes into the call's
@@ -35,6 +37,8 @@ class Watch {
   void Snapshot();
   void KeepC();
   Problem ProblemOf(int64_t part) const;
+  std::shared_ptr<const ScanPlan> PlanOnHost() const;
+  void StartScan();
   void Scan(bool before_call);
   Judgement JudgeOutput();
   std::optional<Incident> Examine();
@@ -46,13 +50,13 @@ class Watch {
   Event& event_;
   uint64_t signature_ = 0;
   Verifier::Turn turn_ = Verifier::Turn::kSkip;
-  bool scans_ = false;
   bool judges_ = false;
   bool waits_ = false;
   double seconds_ = 0;
   Resources::Context* context_ = nullptr;
   const Kernels* kernels_ = nullptr;
   std::vector<Call> parts_;
+  std::shared_ptr<const ScanPlan> plan_;  // Null if nothing is scanned.
   NanWatch::Ticket ticket_;
   std::shared_ptr<HostBlock> snapshot_;
   Operands operands_;

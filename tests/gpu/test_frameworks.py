@@ -94,6 +94,14 @@ def test_nan_catches_an_overflow(stack, operands):
     assert report["outcome"]["result"] == ("non_finite" if operands else "passed")
 
 
+def test_nan_tells_calls_on_the_same_memory_apart(stack):
+    found = manifests(stack, stack.record_command(torch_case("same_memory"), "--nan"))
+    assert {m["trigger"]: m["events"][0]["observed"]["sequence"] for m in found} == {
+        "non_finite_input": 3005,
+        "non_finite_output": 3006,
+    }
+
+
 @pytest.mark.parametrize("case", ["embedding", "embedding_before_create"])
 def test_embedding_out_of_range(stack, case):
     recording = stack.record_command(torch_case(case))

@@ -66,6 +66,20 @@ def overflow():
     print(x.isfinite().all().item())
 
 
+def same_memory():
+    """Call 3,005 reads a C of NaN, and call 3,006 overflows, in memory that did well before."""
+    a, b, c = torch.ones(3, 64, 64, device="cuda").half()
+    rows = torch.ones(3064, 64, device="cuda").half()
+    for i in range(3000):
+        torch.mm(rows[i : i + 64], b, out=c)
+    for _ in range(2):
+        c.fill_(float("nan")).addmm_(a, b, beta=0)
+        c.addmm_(a, b)
+    c.fill_(float("nan")).addmm_(a, b)
+    c.addmm_(a.fill_(60000), b, beta=0)
+    torch.cuda.synchronize()
+
+
 def _model():
     torch.manual_seed(0)
     layer = torch.nn.TransformerEncoderLayer(256, 4, 1024, dropout=0.0, batch_first=True)
