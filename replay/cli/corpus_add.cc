@@ -4,6 +4,7 @@
 
 #include "core/base/error.h"
 #include "core/cuda/cublas.h"
+#include "proto/container.h"
 #include "proto/queries.h"
 #include "replay/cli/console.h"
 #include "replay/cli/corpus_command.h"
@@ -23,7 +24,10 @@ std::string NameOf(const CorpusArguments& arguments) {
   std::string name = arguments.name;
   if (name.empty() && arguments.add != "-") name = fs::path(arguments.add).stem();
   if (name.empty()) throw Error("a bundle from stdin needs --name");
-  if (name.starts_with('/') || name.starts_with('.') || Contains(name, "/."))
+  if (name.ends_with(kExtension)) name.resize(name.size() - kExtension.size());
+  // A run would pass over a hidden file, and take an extension inside a name for a slip.
+  if (name.starts_with('/') || Contains("/" + name + ".", "/.") ||
+      Contains(name + ".", Format("{}.", kExtension)))
     throw Error("\"{}\" cannot be a name in the corpus; give another with --name", name);
   return name;
 }
@@ -41,7 +45,7 @@ std::string ObservedEntry(const Expectations& known, const Platform& platform,
                           const pb::Report& report) {
   const pb::Outcome& outcome = report.outcome();
   const std::optional<Expectation> expected = known.On(platform);
-  if (expected && expected->IsMetBy(outcome)) return "";
+  if (expected && expected->IsMetBy(report)) return "";
   const bool is_first = !expected;
   const pb::Cause cause = report.verdict().cause();
   const bool anywhere =
@@ -50,7 +54,9 @@ std::string ObservedEntry(const Expectations& known, const Platform& platform,
   return EntryText(
       "Seen on " + PlatformText(platform),
       anywhere ? "" : Format("{}.{}", platform.capability / 10, platform.capability % 10),
-      is_first ? "" : ExceptedVersions(platform.cublas_version, report), outcome);
+      is_first ? "" : ExceptedVersions(platform.cublas_version, report), outcome,
+      IsFailure(outcome) && report.manifest().events_size() > 1 ? std::optional(report.event() + 1)
+                                                                : std::nullopt);
 }
 
 }  // namespace

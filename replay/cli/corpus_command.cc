@@ -60,8 +60,8 @@ int Merge(const CorpusArguments& arguments) {
   for (const std::string& path : arguments.paths) {
     if (fs::exists(arguments.junit)) CheckOutput(path, arguments.junit);
   }
-  pb::CorpusReport report = MergeShards(arguments.paths);
   PrepareOutput(arguments.junit);
+  pb::CorpusReport report = MergeShards(arguments.paths);
   Deliver(arguments, arguments.junit, report);
   return report.exit_code();
 }
@@ -81,7 +81,6 @@ int RunCorpus(const CorpusArguments& arguments) {
     throw Error("corpus takes one folder{}", arguments.add.empty() ? "" : ", and --add one bundle");
   if (!arguments.add.empty()) return AddToCorpus(arguments);
   const CorpusFolder folder(arguments.paths[0]);
-  std::vector<std::string> names = folder.Names(arguments.filter, arguments.exclude);
   std::optional<pb::Shard> shard =
       arguments.shard.empty() ? ShardFromLauncher() : ParseShard(arguments.shard);
   // A launcher gives each of its tasks the same arguments.
@@ -89,14 +88,15 @@ int RunCorpus(const CorpusArguments& arguments) {
   if (shard && arguments.shard.empty() && !junit.empty())
     junit.replace_extension(Format("{}{}", shard->index(), junit.extension().native()));
   if (!shard && !arguments.reports.empty()) shard = ParseShard("0/1");
-  pb::CorpusReport report;
-  if (shard) TakeShard(*report.mutable_shard() = *shard, names);
   const std::string left = arguments.reports.empty()
                                ? ""
                                : ShardReportPath(arguments.reports, shard->index(), shard->count());
   PrepareOutput(junit);
   PrepareOutput(left);
 
+  std::vector<std::string> names = folder.Names(arguments.filter, arguments.exclude);
+  pb::CorpusReport report;
+  if (shard) TakeShard(*report.mutable_shard() = *shard, names);
   Fill(arguments, folder, names, report);
   Deliver(arguments, junit, report);
   if (!left.empty()) WriteWholeFile(left, ToJson(report));

@@ -92,13 +92,15 @@ Expectation EntryOf(const toml::node& node) {
       entry.result = ParseExpectedResult(TextOf(value));
     } else if (key == "status") {
       entry.status = NumberOf(value, Vocabulary::kStatus);
+    } else if (key == "call") {
+      entry.call = NumberOf(value, Vocabulary::kNone);
     } else if (key == "algorithm") {
       entry.algorithm = ConfigOf(value);
     } else if (key == "skip") {
       entry.skip = TextOf(value);
     } else {
       throw Error(
-          "the keys of [[expect]] are arch, cublas, gpu, result, status, algorithm and skip");
+          "the keys of [[expect]] are arch, cublas, gpu, result, status, call, algorithm and skip");
     }
   });
   const auto line = node.source().begin.line;
@@ -136,6 +138,12 @@ bool Expectation::AppliesTo(const Platform& platform) const {
 
 bool Expectation::IsMetBy(const pb::Outcome& outcome) const {
   return outcome.result() == result && outcome.status() == status.value_or(outcome.status());
+}
+
+bool Expectation::IsMetBy(const pb::Report& report) const {
+  const int failing = report.event() + 1;
+  return IsMetBy(report.outcome()) &&
+         (result == pb::RESULT_PASSED || call.value_or(failing) == failing);
 }
 
 std::optional<Expectation> Expectations::On(const Platform& platform) const {
@@ -191,7 +199,8 @@ std::string HeadingText(const std::string& origin, const pb::Report& report) {
 }
 
 std::string EntryText(const std::string& comment, const std::string& arch,
-                      const std::string& cublas, const pb::Outcome& outcome) {
+                      const std::string& cublas, const pb::Outcome& outcome,
+                      std::optional<int> call) {
   std::string text = comment.empty() ? "\n" : Format("\n# {}\n", Printable(comment));
   text += "[[expect]]\n";
   if (!arch.empty()) text += Format("arch = {}\n", Quoted(arch));
@@ -199,6 +208,7 @@ std::string EntryText(const std::string& comment, const std::string& arch,
   text += Format("result = {}\n", Quoted(EnumWord(pb::Result_descriptor(), outcome.result())));
   if (outcome.result() == pb::RESULT_BAD_STATUS && outcome.status() != 0)
     text += Format("status = {}\n", ValueText(Vocabulary::kStatus, outcome.status()));
+  if (call) text += Format("call = {}\n", *call);
   if (outcome.result() == pb::RESULT_PASSED || !outcome.has_algorithm()) return text;
   const Config config = ToAlgorithm(outcome.algorithm()).config;
   std::vector<std::string> attributes;

@@ -28,11 +28,13 @@ struct Expectation {
 
   pb::Result result = pb::RESULT_PASSED;
   std::optional<int> status;
+  std::optional<int> call;          // Which of the bundle's calls fails, from 1.
   std::optional<Config> algorithm;  // The one that fails.
   std::string skip;                 // Why the bundle is not to be run.
 
   bool AppliesTo(const Platform& platform) const;
   bool IsMetBy(const pb::Outcome& outcome) const;
+  bool IsMetBy(const pb::Report& report) const;
 };
 
 struct Expectations {
@@ -54,6 +56,7 @@ std::string ReadExpectationsText(const std::string& path);
 std::string HeadingText(const std::string& origin, const pb::Report& report);
 // An entry to append. Conditions that are empty are left out.
 std::string EntryText(const std::string& comment, const std::string& arch,
-                      const std::string& cublas, const pb::Outcome& outcome);
+                      const std::string& cublas, const pb::Outcome& outcome,
+                      std::optional<int> call = {});
 
 }  // namespace gemmrepro

@@ -1,11 +1,13 @@
 #include "replay/corpus/run.h"
 
 #include <algorithm>
+#include <deque>
 #include <future>
 #include <list>
 #include <map>
 #include <mutex>
 #include <numeric>
+#include <set>
 
 #include "replay/corpus/standing.h"
 
@@ -38,6 +40,12 @@ class WarmPools {
   std::list<Entry> pools_;  // The one that was used last comes first.
 };
 
+// Such as a lack of memory, which another GPU of its kind may not have.
+bool IsTroubleOfOneGpu(const pb::Outcome& outcome) {
+  return outcome.result() == pb::RESULT_IMPOSSIBLE &&
+         (outcome.status() != 0 || outcome.cuda_error() != 0);
+}
+
 class Run {
  public:
   Run(const CorpusFolder& folder, const std::vector<std::string>& names,
@@ -50,32 +58,74 @@ class Run {
     return WarmPools(options);
   }
 
-  // Until this kind of GPU has no bundle left. The pools stay with one thread, because a worker
-  // dies with the thread that started it.
-  void Work(WarmPools pools) {
+  // Until this kind of GPU has no bundle left that this one has not tried. The pools stay with one
+  // thread, because a worker dies with the thread that started it.
+  void Work(int device, WarmPools pools) {
     const pb::Hello hello = pools.For({}).Hello();
-    const std::string kind = hello.no_gpu().empty() ? PlatformText(PlatformOf(hello)) : "";
+    const std::string name = hello.no_gpu().empty() ? PlatformText(PlatformOf(hello)) : "";
     std::unique_lock lock(mutex_);
-    if (!next_.contains(kind) && !kind.empty()) report_.add_machines(kind);
-    for (size_t& next = next_[kind]; next < names_.size();) {
-      const std::string& name = names_[next++];
+    const auto [found, is_new] = kinds_.try_emplace(name);
+    if (is_new && !name.empty()) report_.add_machines(name);
+    Kind& kind = found->second;
+    kind.devices.insert(device);
+    while (std::optional<Job> job = Take(kind, device)) {
       lock.unlock();
-      pb::Case result = ReplayCase(folder_, name, hello, [&](const Bundle& bundle) -> Lab& {
-        return pools.For(bundle.manifest().environment());
-      });
+      job->result = ReplayCase(
+          folder_, names_[job->index], hello,
+          [&](const Bundle& bundle) -> Lab& { return pools.For(bundle.manifest().environment()); });
+      job->tried_on.insert(device);
       lock.lock();
-      *report_.add_cases() = std::move(result);
-      options_.progress(report_.cases_size() / static_cast<double>(names_.size() * next_.size()));
+      if (IsTroubleOfOneGpu(job->result.outcome()))
+        kind.handed_back.push_back(std::move(*job));
+      else
+        *report_.add_cases() = std::move(job->result);
+      options_.progress(report_.cases_size() / static_cast<double>(names_.size() * kinds_.size()));
     }
   }
 
+  // Once no worker runs. False if a bundle came back after the GPUs that could take it had stopped.
+  bool Settle(bool for_good) {
+    bool settled = true;
+    for (auto& [name, kind] : kinds_) {
+      std::erase_if(kind.handed_back, [&, &devices = kind.devices](const Job& job) {
+        const bool done = for_good || job.tried_on == devices;
+        if (done) *report_.add_cases() = job.result;
+        return done;
+      });
+      settled &= kind.handed_back.empty();
+    }
+    return settled;
+  }
+
  private:
+  struct Job {
+    size_t index = 0;
+    std::set<int> tried_on;
+    pb::Case result;
+  };
+
+  struct Kind {
+    std::set<int> devices;
+    size_t next = 0;
+    std::deque<Job> handed_back;
+  };
+
+  std::optional<Job> Take(Kind& kind, int device) const {
+    if (kind.next < names_.size()) return Job{kind.next++};
+    const auto found = std::ranges::find_if(
+        kind.handed_back, [&](const Job& job) { return !job.tried_on.contains(device); });
+    if (found == kind.handed_back.end()) return std::nullopt;
+    Job job = std::move(*found);
+    kind.handed_back.erase(found);
+    return job;
+  }
+
   const CorpusFolder& folder_;
   const std::vector<std::string>& names_;
   const CorpusOptions& options_;
   pb::CorpusReport& report_;
   std::mutex mutex_;
-  std::map<std::string, size_t> next_;
+  std::map<std::string, Kind> kinds_;
 };
 
 }  // namespace
@@ -90,14 +140,20 @@ void ReplayCorpus(const CorpusFolder& folder, const std::vector<std::string>& na
     devices.resize(std::max(first.For({}).Hello().device_count(), 1));
     std::iota(devices.begin(), devices.end(), 0);
   }
-  std::vector<std::future<void>> others;
-  for (size_t i = 1; i < devices.size() * std::min<size_t>(options.jobs, names.size()); ++i) {
-    others.push_back(std::async(std::launch::async, [&run, device = devices[i % devices.size()]] {
-      run.Work(run.PoolsOn(device));
-    }));
-  }
-  run.Work(std::move(first));
-  for (std::future<void>& other : others) other.get();
+  const auto work = [&](WarmPools pools) {
+    std::vector<std::future<void>> others;
+    for (size_t i = 1; i < devices.size() * std::min<size_t>(options.jobs, names.size()); ++i) {
+      others.push_back(std::async(std::launch::async, [&run, device = devices[i % devices.size()]] {
+        run.Work(device, run.PoolsOn(device));
+      }));
+    }
+    run.Work(devices[0], std::move(pools));
+    for (std::future<void>& other : others) other.get();
+  };
+  work(std::move(first));
+  // A GPU that has stopped answering would be waited for without end.
+  for (size_t round = 1; !run.Settle(round >= devices.size()); ++round)
+    work(run.PoolsOn(devices[0]));
 }
 
 }  // namespace gemmrepro

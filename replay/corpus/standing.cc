@@ -20,8 +20,9 @@ struct Ruling {
 };
 
 std::string ExpectedText(const Expectation& expected) {
-  const std::string result = EnumWord(pb::Result_descriptor(), expected.result);
-  return expected.status ? Format("{} with {}", result, StatusName(*expected.status)) : result;
+  std::string text = EnumWord(pb::Result_descriptor(), expected.result);
+  if (expected.status) text += " with " + StatusName(*expected.status);
+  return expected.call ? Format("{} in call {}", text, *expected.call) : text;
 }
 
 std::optional<Config> FailingAlgorithm(const Expectation& expected, const pb::Report& report) {
@@ -64,8 +65,12 @@ Ruling RulingOn(Lab& lab, const Bundle& bundle, const Expectation& expected,
             Join({outcome.substitutions().begin(), outcome.substitutions().end()}, "; ")};
   if (passes) return FixedOrAvoided(lab, bundle, expected, report);
   const std::string does = Format("{} {}", CallText(report.call()), OutcomeText(outcome));
-  if (!IsFailure(outcome)) return {pb::STANDING_SKIPPED, Format("{}: {}", does, outcome.reason())};
-  if (expected.IsMetBy(outcome)) return {pb::STANDING_KNOWN_FAILURE, does};
+  // A GPU on which cuBLAS does not start says nothing of any bundle, and must not look green.
+  const bool no_handle = outcome.result() == pb::RESULT_IMPOSSIBLE && outcome.status() != 0;
+  if (!IsFailure(outcome))
+    return {no_handle ? pb::STANDING_ERROR : pb::STANDING_SKIPPED,
+            Format("{}: {}", does, outcome.reason())};
+  if (expected.IsMetBy(report)) return {pb::STANDING_KNOWN_FAILURE, does};
   return {pb::STANDING_REGRESSED, Format("{}; expected {}", does, ExpectedText(expected))};
 }
 

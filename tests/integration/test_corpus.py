@@ -210,6 +210,51 @@ def test_a_misnamed_expectation_is_an_error(stack, name):
     assert "must be called NAME.expect.toml" in report["cases"][1]["reason"]
 
 
+def test_a_full_gpu_hands_its_bundles_to_another(stack):
+    folder = corpus_of(stack, **{f"m{m}": m for m in range(8, 28)})
+    env = {"SIM_BUGS": "drop_k@m=20", "SIM_GPUS": "G:90:132:1,G:90:132"}
+    totals = stack.json("corpus", folder, env=env)["totals"]
+    assert (totals["passed"], totals["regressed"], sum(totals.values())) == (19, 1, 20)
+
+
+def test_a_gpu_on_which_cublas_does_not_start_is_an_error(stack):
+    folder = stack.folder / "c"
+    by_flags = ("import", "--m", 8, "--n", 8, "--k", 8, "--entry", "cublasSgemm", "--out", folder)
+    assert stack.gemmrepro(*by_flags).returncode == 0
+    report = stack.json("corpus", folder, env={"SIM_GPUS": "G:90:132:1"})
+    assert (report["exit_code"], list(results(report).values())) == (2, ["error"])
+
+
+def test_a_known_failure_is_that_of_one_call(stack):
+    def change(manifest, call):
+        manifest["events"].append({"call": {**call, "m": 4}})
+
+    both = edited(stack, by_hand(stack, "--m", 8, "--n", 8, "--k", 8), change)
+    second, first = ({"SIM_BUGS": f"wrong_element@m={m}"} for m in (4, 8))
+    stack.gemmrepro("corpus", "c", "--name", "x", "--add", both, env=second)
+    assert results(stack.json("corpus", "c", env=second)) == {"x": "known_failure"}
+    [case] = stack.json("corpus", "c", env=first)["cases"]
+    assert (case["result"], case["reason"].endswith("in call 2")) == ("regressed", True)
+
+
+@pytest.mark.parametrize(
+    ("name", "becomes"),
+    [("a/", None), ("a/.b", None), ("a.gemmrepro.b", None), ("a.gemmrepro", "a")],
+)
+def test_add_takes_only_a_name_that_will_be_run(stack, name, becomes):
+    bundle = by_hand(stack, "--m", 8, "--n", 8, "--k", 8)
+    process = stack.gemmrepro("corpus", "c", "--name", name, "--add", bundle)
+    assert process.returncode == (0 if becomes else 2)
+    assert not becomes or results(stack.json("corpus", "c")) == {becomes: "passed"}
+
+
+@pytest.mark.parametrize("merge", [[], ["--merge"]])
+def test_a_run_that_cannot_start_leaves_no_old_results(stack, merge):
+    (stack.folder / "j.xml").write_text("<testsuites/>")
+    assert stack.gemmrepro("corpus", *merge, "missing", "--junit", "j.xml").returncode == 2
+    assert not (stack.folder / "j.xml").exists()
+
+
 def test_links_are_followed_once(stack):
     folder, other = corpus_of(stack, own=8), corpus_of(stack, bad=16)
     (folder / "linked").symlink_to(other)
