@@ -148,7 +148,8 @@ int RunMinimize(const BundleArguments& arguments) {
   Pool pool(WithSpares(PoolOptionsOf(arguments, bundle)));
   const bool can_run = FindFailingCall(pool, bundle, report);
   Experiment experiment(pool, bundle, report.event());
-  if (can_run) *report.mutable_outcome() = experiment.Baseline();
+  const Confirmation seen = can_run ? Confirm(experiment) : Confirmation();
+  if (can_run) *report.mutable_outcome() = seen.outcome;
   if (!can_run || !IsFailure(report.outcome())) {
     Warn(
         Format("nothing was written: the call {} here",
@@ -166,7 +167,7 @@ int RunMinimize(const BundleArguments& arguments) {
     experiment.on_progress = [&, start = Now()] {
       bar.Show("shrinking", (Now() - start) / budget, start + budget - Now());
     };
-    Minimized result = Minimize(experiment, report.outcome(), budget);
+    Minimized result = Minimize(experiment, seen, budget);
     experiment.on_progress = nullptr;
     return result;
   }();
@@ -177,7 +178,7 @@ int RunMinimize(const BundleArguments& arguments) {
   pb::Report result = ReportOn("minimize", arguments.output, written.manifest());
   ForgetInterrupt();
   Pool fresh(PoolOptionsOf(arguments, bundle));
-  Replay(fresh, written, 1, result);
+  Replay(fresh, written, seen.runs_to_pass, result);
   if (!SameFailure(report.outcome(), result.outcome()))
     Warn(
         "the smaller call did not fail in the same way when it was replayed: the failure may be "

@@ -67,6 +67,21 @@ void StoreCounts(const pb::Listing& listing, const std::vector<Config>& space,
   found.set_tried(std::ssize(result.tried));
 }
 
+// A configuration gets the workspace that it needs. Where more workspace alone is a cure, those
+// that need more would take the credit.
+bool MoreWorkspaceCures(Bisection& bisection, const Call& call) {
+  const pb::Outcome& baseline = bisection.baseline();
+  const int64_t more = std::clamp(Times(call.workspace_bytes, 4), kDefaultWorkspace, 256 * kMiB);
+  if (!IsFailure(baseline) || !baseline.has_algorithm() || more <= call.workspace_bytes)
+    return false;
+  const auto with = [&](int64_t bytes) {
+    return bisection.Try(
+        call, {.workspace_bytes = bytes, .pinned = ToAlgorithm(baseline.algorithm()).config});
+  };
+  return with(more).result() == pb::RESULT_PASSED &&
+         SameFailure(baseline, with(call.workspace_bytes));
+}
+
 // Runs configurations, and labels their outcomes against the one failure that is being chased.
 class Labeller {
  public:
@@ -85,6 +100,7 @@ class Labeller {
     });
     batch.set_side_by_side(configs.size() >= kFewestSideBySide && small &&
                            !call_.in_graph_capture && bisection_.runs_to_pass == 1);
+    batch.set_keep_workspace(keep_workspace);
     run_ += std::ssize(configs);
     if (bisection_.options.exhaustive)
       bisection_.done =
@@ -101,6 +117,7 @@ class Labeller {
     return tried;
   }
 
+  bool keep_workspace = false;
   std::optional<pb::Outcome> example;
   std::set<int64_t> needs;
 
@@ -176,6 +193,9 @@ void SweepAlgorithms(Bisection& bisection) {
   AlgorithmProblem problem{.space = ConfigsOf(request, listing),
                            .exhaustive = bisection.options.exhaustive};
   Labeller labeller(bisection, *call, std::ssize(problem.space));
+  labeller.keep_workspace = MoreWorkspaceCures(bisection, *call);
+  if (labeller.keep_workspace)
+    findings.add_not_tried("algorithms that need more workspace, since more of it alone is a cure");
   if (bisection.baseline().has_algorithm())
     problem.start = ToAlgorithm(bisection.baseline().algorithm()).config;
   problem.run = [&](std::span<const Config> configs) { return labeller.Run(configs); };

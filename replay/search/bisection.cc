@@ -1,11 +1,11 @@
 #include "replay/search/bisection.h"
 
 #include <algorithm>
-#include <cmath>
 
 #include "core/base/clock.h"
 #include "proto/convert.h"
 #include "replay/diagnose/known_bugs.h"
+#include "replay/search/confirm.h"
 #include "replay/search/edits.h"
 
 namespace gemmrepro {
@@ -13,41 +13,6 @@ namespace {
 
 constexpr double kBudget = 8;
 constexpr double kCostlyBudget = 30;
-constexpr int kMostConfirmations = 20;
-
-void Confirm(Bisection& bisection) {
-  Experiment& experiment = bisection.experiment;
-  pb::Findings& findings = bisection.findings;
-  std::vector<pb::Outcome> outcomes = {experiment.Baseline()};
-  if (IsFailure(outcomes[0]) || outcomes[0].result() == pb::RESULT_PASSED) {
-    const auto again = [&](int times) {
-      return experiment.Repeat(experiment.call(), {.observe = true}, times);
-    };
-    const pb::Outcome second = again(1).front();
-    const int times = KillsWorker(outcomes[0])
-                          ? (IsFailure(second) ? 0 : 4)
-                          : static_cast<int>(std::clamp(0.5 / std::max(second.seconds(), 1e-4), 1.0,
-                                                        kMostConfirmations - 2.0));
-    std::vector<pb::Outcome> quick = again(times);
-    quick.push_back(second);
-    bisection.seconds_per_trial = quick.front().seconds();
-    if (IsFailure(outcomes[0]) && std::ranges::none_of(quick, IsFailure)) {
-      experiment.AlwaysThorough();
-      quick = again(times + 1);
-    }
-    std::ranges::copy_if(quick, std::back_inserter(outcomes),
-                         [](const pb::Outcome& x) { return x.result() != pb::RESULT_NOT_RUN; });
-  }
-  const auto failed = std::ranges::find_if(outcomes, IsFailure);
-  *findings.mutable_baseline() = failed != outcomes.end() ? *failed : outcomes[0];
-  findings.set_runs(static_cast<int>(outcomes.size()));
-  findings.set_failures(static_cast<int>(std::ranges::count_if(outcomes, IsFailure)));
-  if (findings.failures() == 0 || findings.failures() == findings.runs()) return;
-  // Enough runs that a failure at this rate escapes once in a thousand.
-  const double miss = 1 - static_cast<double>(findings.failures()) / (findings.runs() + 1);
-  bisection.runs_to_pass =
-      static_cast<int>(std::clamp(std::ceil(std::log(1e-3) / std::log(miss)), 2.0, 100.0));
-}
 
 bool HeuristicChose(Bisection& bisection) {
   const Call& call = bisection.call();
@@ -74,10 +39,7 @@ TryOptions Bisection::AsRecorded() const {
 }
 
 pb::Outcome Bisection::Try(const Call& call, const TryOptions& how) {
-  pb::Outcome outcome = experiment.Try(call, how);
-  for (int run = 1; run < runs_to_pass && outcome.result() == pb::RESULT_PASSED; ++run)
-    outcome = experiment.Try(call, how);
-  return outcome;
+  return experiment.TryToFail(call, how, runs_to_pass);
 }
 
 pb::Findings Bisect(Experiment& experiment, const BisectOptions& options) {
@@ -96,7 +58,12 @@ pb::Findings Bisect(Experiment& experiment, const BisectOptions& options) {
   };
   const pb::Hello& hello = experiment.lab().Hello();
   *findings.mutable_environment() = hello.environment();
-  Confirm(bisection);
+  const Confirmation seen = Confirm(experiment);
+  *findings.mutable_baseline() = seen.outcome;
+  findings.set_runs(seen.runs);
+  findings.set_failures(seen.failures);
+  bisection.runs_to_pass = seen.runs_to_pass;
+  bisection.seconds_per_trial = seen.seconds_per_trial;
   const pb::Outcome baseline = findings.baseline();
   bisection.budget = options.budget_seconds > 0 ? options.budget_seconds
                      : KillsWorker(baseline)    ? kCostlyBudget

@@ -83,6 +83,12 @@ std::vector<pb::Outcome> Experiment::Repeat(const Call& call, const TryOptions& 
   return Run(batch);
 }
 
+pb::Outcome Experiment::TryToFail(const Call& call, const TryOptions& options, int runs) {
+  pb::Outcome outcome = Try(call, options);
+  while (--runs > 0 && outcome.result() == pb::RESULT_PASSED) outcome = Try(call, options);
+  return outcome;
+}
+
 pb::Outcome Experiment::Baseline(const Call& call, const std::optional<Config>& pinned) {
   const int64_t share = kMostTerms / bundle_.manifest().events_size();
   if (const int64_t terms = TermsOf(call); terms > share) {

@@ -43,6 +43,8 @@ class Experiment {
   pb::Outcome Try(const Call& call, const TryOptions& options = {}) {
     return Repeat(call, options, 1).front();
   }
+  // Up to `runs` times, for as long as it passes.
+  pb::Outcome TryToFail(const Call& call, const TryOptions& options, int runs);
   // The call as recorded: with its stored operands, and then with exact data if those show nothing.
   // From here on it uses the data that made the call fail.
   pb::Outcome Baseline() { return Baseline(call_, std::nullopt); }

@@ -26,10 +26,11 @@ std::vector<std::string> BrokenRules(const Call& call) {
 
 class Minimizer {
  public:
-  Minimizer(Experiment& experiment, const pb::Outcome& baseline, double budget)
+  Minimizer(Experiment& experiment, const Confirmation& seen, double budget)
       : experiment_(experiment),
         call_(experiment.call()),
-        last_(baseline),
+        last_(seen.outcome),
+        runs_to_pass_(seen.runs_to_pass),
         rules_(BrokenRules(call_)),
         deadline_(Now() + budget) {
     if (!StillFails(call_)) experiment.AlwaysThorough();
@@ -66,7 +67,8 @@ class Minimizer {
   // Adopts the candidate if it fails in the same way.
   bool StillFails(const Call& candidate) {
     if (BrokenRules(candidate) != rules_) return false;
-    const pb::Outcome outcome = experiment_.Try(candidate, {.observe = true, .pinned = pinned_});
+    const pb::Outcome outcome =
+        experiment_.TryToFail(candidate, {.observe = true, .pinned = pinned_}, runs_to_pass_);
     const bool same_algorithm = !last_.has_algorithm() || !outcome.has_algorithm() ||
                                 outcome.algorithm().id() == last_.algorithm().id();
     if (!SameFailure(last_, outcome) || !same_algorithm) return false;
@@ -143,6 +145,7 @@ class Minimizer {
   Experiment& experiment_;
   Call call_;
   pb::Outcome last_;
+  int runs_to_pass_;
   std::vector<std::string> rules_;
   std::optional<Config> pinned_;
   double deadline_;
@@ -150,8 +153,8 @@ class Minimizer {
 
 }  // namespace
 
-Minimized Minimize(Experiment& experiment, const pb::Outcome& baseline, double budget_seconds) {
-  Minimizer minimizer(experiment, baseline, budget_seconds);
+Minimized Minimize(Experiment& experiment, const Confirmation& seen, double budget_seconds) {
+  Minimizer minimizer(experiment, seen, budget_seconds);
   minimizer.Run();
   Call call = minimizer.call();
   const pb::Outcome& last = minimizer.last();

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "replay/search/experiment.h"
+#include "replay/search/confirm.h"
 
 namespace gemmrepro {
 
@@ -12,8 +12,7 @@ struct Minimized {
   std::vector<std::string> changes;
 };
 
-// The smallest and plainest call that fails as `baseline` does, which the experiment's Baseline()
-// has just returned.
-Minimized Minimize(Experiment& experiment, const pb::Outcome& baseline, double budget_seconds);
+// The smallest and plainest call that fails as Confirm() has just seen it fail.
+Minimized Minimize(Experiment& experiment, const Confirmation& seen, double budget_seconds);
 
 }  // namespace gemmrepro

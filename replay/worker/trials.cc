@@ -149,13 +149,15 @@ bool Trials::ChooseAlgorithm(const pb::Batch& batch, const pb::Trial& trial, Cal
   const std::optional<Candidate> choice =
       trial.has_algorithm() ? SpaceOf(call).Build(ToAlgorithm(trial.algorithm()).config)
                             : SpaceOf(call).Suggest(batch.heuristic_mask());
-  if (!choice || choice->workspace_needed > std::max(call.workspace_bytes, kMostWorkspaceToFit)) {
+  const int64_t room = batch.keep_workspace() ? 0 : kMostWorkspaceToFit;
+  if (!choice || choice->workspace_needed > std::max(call.workspace_bytes, room)) {
     outcome.set_result(trial.has_algorithm() ? pb::RESULT_REJECTED : pb::RESULT_NO_ALGORITHM);
     return false;
   }
   call.algorithm = choice->algorithm;
   outcome.set_workspace_needed(choice->workspace_needed);
-  if (trial.has_algorithm() && !trial.has_workspace_bytes() && choice->workspace_needed > 0) {
+  if (trial.has_algorithm() && !trial.has_workspace_bytes() && !batch.keep_workspace() &&
+      choice->workspace_needed > 0) {
     SetWorkspace(call,
                  std::max(call.workspace_bytes, RoundUp(choice->workspace_needed, 256) + 256));
   }

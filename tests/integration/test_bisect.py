@@ -97,6 +97,21 @@ def test_a_flaky_failure_has_a_rate(stack):
     assert 0.3 < report["findings"]["algorithms"]["failure_rate"] < 0.9
 
 
+def test_a_flaky_failure_is_minimized(stack):
+    [bundle] = stack.record({**SGEMM, "m": 40}, "--all").bundles
+    env = {"SIM_BUGS": "wrong_element@m>=8,chance=50"}
+    small = stack.json("minimize", bundle, "-o", "small", env=env)
+    assert small["output"] == "small"
+    assert small["call"]["m"] * small["call"]["n"] * small["call"]["k"] <= 512
+
+
+def test_an_algorithm_gets_no_credit_for_its_larger_workspace(stack):
+    call = {**LT, "m": 32, "n": 32, "k": 1024, "workspace": 8192}
+    report = bisect(stack, call, "wrong_element@workspace<65536")
+    assert "nearest_passing" not in report["findings"]["algorithms"]
+    assert report["findings"]["workaround"]["change"] == "a workspace of 64 KiB"
+
+
 def test_refusals_get_an_accepted_neighbour(stack):
     report = bisect(stack, FP8_SCALE, "")
     assert (report["verdict"]["cause"], report["findings"]["workaround"]["change"]) == (
