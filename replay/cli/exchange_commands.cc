@@ -1,5 +1,6 @@
 #include "replay/cli/exchange_commands.h"
 
+#include <algorithm>
 #include <filesystem>
 
 #include "core/base/error.h"
@@ -201,8 +202,11 @@ int RunExport(const ExchangeArguments& arguments) {
   } else if (arguments.to == "npy") {
     if (arguments.output.empty()) throw Error("--to npy needs a folder: add -o DIR");
     RefuseStdout(arguments.output);
-    for (const std::string& path : WriteNpyFiles(bundle, arguments.output))
-      Print(Printable(path) + "\n");
+    const std::vector<std::string> paths = WriteNpyFiles(bundle, arguments.output);
+    for (const std::string& path : paths) Print(Printable(path) + "\n");
+    const auto is_npy = [](const fs::directory_entry& x) { return x.path().extension() == ".npy"; };
+    if (std::ranges::count_if(fs::directory_iterator(arguments.output), is_npy) > std::ssize(paths))
+      Warn(Format("the other arrays in {} are not this bundle's", arguments.output));
   } else {
     const Source source =
         arguments.to == "cuda" ? CudaSource(bundle.manifest()) : TorchScript(bundle.manifest());

@@ -21,7 +21,7 @@ def test_cuda_makes_the_same_call_and_checks_it(stack, family):
     assert (again.process.returncode, again.process.stdout) == (0, "PASS\n")
     first, second = (stack.json("inspect", x)["call"] for x in (bundle, again.bundles[-1]))
     assert essence(second) == essence(first)
-    for bug in ("drop_k", "wrong_element", "unwritten", "fault", "status:13"):
+    for bug in ("drop_k", "wrong_element", "unwritten", "fault", "status:13", "write_past"):
         assert stack.run(program, env={"SIM_BUGS": bug}).returncode == 1, bug
     assert ast.parse(exported(stack, bundle, "torch")).body
 
@@ -33,6 +33,12 @@ def test_cuda_shows_the_dropped_tail_and_a_refusal(stack):
     assert "wrong elements" in stack.run(program, env={"SIM_BUGS": "dropped_tail"}).stdout
     refused = stack.run(compiled(stack, recorded(stack, INT8_REFUSED)))
     assert (refused.returncode, "status 15" in refused.stdout) == (1, True)
+
+
+@pytest.mark.simulated
+def test_cuda_notices_a_write_into_the_padding(stack):
+    program = compiled(stack, recorded(stack, FAMILIES["plain"]))
+    assert "outside its output" in stack.run(program, env={"SIM_BUGS": "write_padding"}).stdout
 
 
 @pytest.mark.simulated
@@ -60,6 +66,15 @@ def test_npy_holds_the_product(stack, family):
     a, b, d = (np.load(stack.folder / f"arrays/{x}.npy").astype(complex) for x in "abd")
     assert np.abs(d).max() > 0
     np.testing.assert_allclose(a @ b, d, rtol=1e-2, atol=1e-2)
+
+
+def test_npy_says_that_its_folder_holds_other_arrays(stack):
+    def complaint(call):
+        bundle = recorded(stack, call, "--operands")
+        return stack.gemmrepro("export", bundle, "--to", "npy", "-o", "arrays").stderr
+
+    assert complaint(FAMILIES["plain"]) == ""
+    assert "not this bundle's" in complaint(SGEMM)
 
 
 def test_npy_needs_operands(stack):
