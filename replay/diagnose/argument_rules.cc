@@ -47,13 +47,27 @@ void CheckLeadingDimension(const Call& part, Role role, Violations& found) {
       Format("{} = {}", name, least));
 }
 
-// The manual leaves the result undefined. Wider strides may interleave without overlapping.
+// Whether an element of one batch is also one of a later batch. They may interleave without that.
+bool BatchesOverlap(const Matrix& x) {
+  constexpr int64_t kMostCompared = 4096;
+  const int64_t width = MinimumLd(x);
+  const int64_t lines = x.order == order::kRow ? x.rows : x.cols;
+  if (x.batch_mode != batch_mode::kStrided || x.order > order::kRow || width <= 0 || x.ld < width)
+    return false;
+  for (int64_t later = 1; later < std::min(x.batch, kMostCompared); ++later) {
+    const int64_t distance = std::abs(Times(x.stride, later));
+    const int64_t line = distance / x.ld;
+    if (line >= lines || distance >= kHuge) break;
+    if (distance % x.ld < width || (x.ld - distance % x.ld < width && line + 1 < lines))
+      return true;
+  }
+  return false;
+}
+
+// The manual leaves the result undefined.
 void CheckOutputStride(const Call& part, Violations& found) {
   const Matrix& d = part.matrices[Role::d];
-  if (!IsGemm(part.entry) || IsEmpty(part) || part.batch() <= 1 ||
-      d.batch_mode != batch_mode::kStrided || d.order > order::kRow || d.stride >= MinimumLd(d) ||
-      d.stride <= -MinimumLd(d))
-    return;
+  if (!IsGemm(part.entry) || !BatchesOverlap(d)) return;
   found.Invalid("stride",
                 Format("the outputs of the batch overlap, since their stride is {}", d.stride),
                 Format("a stride of {} for the output",

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "core/call/geometry.h"
+#include "core/oracle/judgeable.h"
 #include "replay/diagnose/evidence.h"
 #include "replay/report/phrases.h"
 
@@ -53,10 +54,13 @@ std::string_view BoundsAdvice(const Call& call, Role role) {
 
 MaybeVerdict InvalidArguments(const Evidence& evidence) {
   const pb::Violation* violation = evidence.Violation(pb::CAUSE_INVALID_ARGUMENTS);
-  const bool passed = evidence.replayed != nullptr
-                          ? !evidence.FailedWhenReplayed()
-                          : evidence.observed.has_status() && !evidence.FailedWhenRecorded();
-  if (violation == nullptr || (passed && !evidence.Refused()) ||
+  if (violation == nullptr) return std::nullopt;
+  // A status of success says nothing for arguments that describe no product.
+  const bool accepted = evidence.observed.has_status() && !evidence.FailedWhenRecorded() &&
+                        evidence.report.outcome().result() != pb::RESULT_INVALID &&
+                        !AnyPart(evidence.call, [](const Call& x) { return !IsWellFormed(x); });
+  const bool passed = evidence.replayed != nullptr ? !evidence.FailedWhenReplayed() : accepted;
+  if ((passed && !evidence.Refused()) ||
       (evidence.observed.error_before() != 0 && !evidence.Refused()))
     return std::nullopt;
   return OfViolation(evidence, *violation, "The call's arguments are invalid",

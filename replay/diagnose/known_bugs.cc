@@ -91,12 +91,14 @@ std::vector<pb::KnownBug> KnownBugsOf(int version, int capability) {
 
 std::optional<pb::KnownBug> MatchKnownBug(const Call& call, const pb::Outcome& outcome, int version,
                                           int capability) {
-  const CallNumbers facts = NumbersOf(call, outcome);
   for (const auto& bug : AllBugs().bugs()) {
-    const bool fits =
-        std::ranges::count(bug.results(), outcome.result()) > 0 &&
-        std::ranges::all_of(bug.facts(), [&](const auto& fact) { return Holds(fact, facts); });
-    if (fits && Affects(bug, version, capability)) return bug.name();
+    const auto fits = [&](const Call& part) {
+      const CallNumbers facts = NumbersOf(part, outcome);
+      return std::ranges::all_of(bug.facts(), [&](const auto& fact) { return Holds(fact, facts); });
+    };
+    if (std::ranges::count(bug.results(), outcome.result()) > 0 &&
+        Affects(bug, version, capability) && AnyPart(call, fits))
+      return bug.name();
   }
   return std::nullopt;
 }

@@ -76,6 +76,14 @@ def test_an_overflow_of_partial_sums_is_told_with_no_gpu(stack):
     assert report["verdict"]["advice"].startswith("Reduce in the compute type")
 
 
+@pytest.mark.parametrize("stride", [0, 63])
+def test_overlapping_outputs_are_invalid_though_accepted(stack, stride):
+    call = {"entry": "cublasSgemmStridedBatched", "m": 8, "n": 8, "k": 8, "batch": 3}
+    [bundle] = stack.record({**call, "stride_c": stride}, "--all").bundles
+    for command in ("inspect", "replay"):
+        assert stack.json(command, bundle)["verdict"]["cause"] == "invalid_arguments"
+
+
 def test_doctor(stack):
     healthy = stack.json("doctor")
     assert (healthy["exit_code"], "verdict" in healthy) == (0, False)

@@ -172,8 +172,8 @@ TEST(ArgumentRules, OutputsMayInterleaveButNotOverlap) {
     return found.empty() ? "" : found[0].fix();
   };
   EXPECT_EQ(fixes(0), "a stride of 128 for the output");
-  EXPECT_NE(fixes(7), "");
-  EXPECT_EQ(fixes(8), "");
+  for (const int64_t stride : {7, 9, 16, -32, 119}) EXPECT_NE(fixes(stride), "") << stride;
+  for (const int64_t stride : {8, 24, -8, 120, 128}) EXPECT_EQ(fixes(stride), "") << stride;
 }
 
 TEST(ArgumentRules, Fp8NeedsSixteenBytesInEachContiguousDimension) {
@@ -201,6 +201,19 @@ TEST(KnownBugs, NeedTheVersionTheGpuAndTheEvidence) {
   EXPECT_FALSE(MatchKnownBug(call, outcome, 130100, 90));
   outcome.mutable_algorithm()->set_split_k(7);  // A split of 1,646 is no whole number of stages.
   EXPECT_FALSE(MatchKnownBug(call, outcome, 130100, 90));
+}
+
+TEST(KnownBugs, AGroupedCallIsMatchedByItsGroups) {
+  Call call = LtCall(0, 0, 0, type::kF32, type::kF32, 2);
+  call.entry = Entry::cublasSgemmGroupedBatched;
+  for (Matrix& x : call.matrices) x.ld = 0;
+  call.beta = MakeScalar({1}, type::kF32);
+  call.groups = {{4, 4, 4, 4, 4, 4, 2, 0, 0, call.alpha, call.beta}};
+  pb::Outcome outcome;
+  outcome.set_result(pb::RESULT_WRONG_RESULT);
+  EXPECT_FALSE(MatchKnownBug(call, outcome, 130100, 90));
+  call.groups[0].ldc = 0;
+  EXPECT_EQ(MatchKnownBug(call, outcome, 130100, 90).value_or(pb::KnownBug()).id(), "5845724");
 }
 
 TEST(KnownBugs, OneFactMayStandInForAnother) {
