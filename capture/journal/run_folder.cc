@@ -152,12 +152,14 @@ std::optional<std::string> RunFolder::Claim(Incident& incident, const Options& o
   const int64_t most =
       options.max_bundles -
       (selected && options.max_bundles > 2 * kKeptForFailures ? kKeptForFailures : 0);
+  const int64_t most_bytes =
+      options.max_bytes - (selected && options.max_bytes > 2 * kMiB ? kMiB : 0);
   const auto note = [&](std::string_view cap) {
     AppendWhole(ledger, Format("fact 1 {} capped {}\n", recorder_, cap));
   };
   int64_t bytes = 0;
   for (const Operand& operand : OperandsToStore(incident)) bytes += std::ssize(operand.bytes);
-  if (bytes > 0 && ledger_.bytes + bytes > options.max_bytes) {
+  if (bytes > 0 && ledger_.bytes + bytes > most_bytes) {
     incident.notes.push_back(
         Format("Its operands ({}) were left out: the run was at its cap of {} (--max-bytes).",
                RoundBytes(bytes), RoundBytes(options.max_bytes)));
@@ -165,7 +167,7 @@ std::optional<std::string> RunFolder::Claim(Incident& incident, const Options& o
     bytes = 0;
   }
   bytes += std::ssize(EncodeManifest(incident));
-  if (std::ssize(ledger_.order) >= most || ledger_.bytes + bytes > options.max_bytes) {
+  if (std::ssize(ledger_.order) >= most || ledger_.bytes + bytes > most_bytes) {
     note(std::ssize(ledger_.order) >= most ? "--max-bundles" : "--max-bytes");
     return std::nullopt;
   }

@@ -147,6 +147,14 @@ def test_the_cap_on_bytes(stack):
     assert "--max-bytes" in recording.process.stderr
 
 
+def test_all_leaves_bytes_to_a_failure(stack):
+    items = [{**sgemm(512), "n": 512}, {**sgemm(513), "n": 512}, refused(64)]
+    recording = stack.record(items, "--all", "--operands", "--max-bytes", "2500K")
+    stored = [stack.json("inspect", x)["manifest"] for x in recording.bundles]
+    assert sum(bool(x["operands"]) for x in stored if x["trigger"] == "selected") == 1
+    assert "status" in [x["trigger"] for x in stored]
+
+
 def test_all_leaves_room_under_the_cap_for_a_failure(stack):
     items = [*(sgemm(m) for m in range(1, 45)), refused(64)]
     recording = stack.record(items, "--all", "--max-bundles", 40)

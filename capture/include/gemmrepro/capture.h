@@ -28,8 +28,8 @@ GEMMREPRO_API void gemmrepro_push_label(const char* label);
 GEMMREPRO_API void gemmrepro_pop_label(void);
 
 /* Writes a bundle of the process's last `calls` calls, of which exact repeats in a row count as
- * one, and puts its path into `path`, which may be null. Returns 0, or -1 if there is no call yet
- * or the bundle cannot be written. */
+ * one, and puts as much of its path as fits into `path`, which may be null. Returns 0, or -1 if
+ * there is no call yet, the same calls are saved already, or the bundle cannot be written. */
 GEMMREPRO_API int gemmrepro_save(int calls, char* path, size_t path_size);
 
 /* Waits up to two seconds for each GPU, and writes the bundle of a fault or NaN that no later
