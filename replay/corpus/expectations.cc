@@ -154,7 +154,7 @@ std::optional<Expectation> Expectations::On(const Platform& platform) const {
 
 pb::Result ParseExpectedResult(std::string_view word) {
   return static_cast<pb::Result>(
-      EnumOf(word, pb::Result_descriptor(), pb::RESULT_PASSED, pb::RESULT_HANG));
+      EnumOf(word, pb::Result_descriptor(), pb::RESULT_PASSED, pb::RESULT_INVALID));
 }
 
 Expectations ParseExpectations(std::string_view text) {

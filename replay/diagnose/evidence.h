@@ -51,6 +51,8 @@ struct Evidence {
   std::string Command(std::string_view name) const;
 };
 
+// The usual causes that the evidence excludes, as a sentence.
+std::string RuledOut(const Evidence& evidence);
 pb::Verdict MakeVerdict(pb::Cause cause, pb::Confidence confidence, std::string summary,
                         const std::vector<std::string>& evidence, std::string advice,
                         std::string next_command);

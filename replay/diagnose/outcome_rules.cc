@@ -37,15 +37,13 @@ bool AllReplaysPassed(const Evidence& evidence) {
          std::ranges::all_of(evidence.report.outcomes(), fine);
 }
 
-std::string RuledOut(const Evidence& evidence) {
-  std::vector<std::string> facts;
-  if (evidence.Violation(pb::CAUSE_INVALID_ARGUMENTS) == nullptr && HasShape(evidence.call.entry))
-    facts.emplace_back("the arguments are valid");
-  if (evidence.call.pointers[Role::a].available > 0)
-    facts.emplace_back("the operands lie inside their allocations");
-  if (evidence.observed.has_device() && evidence.observed.error_before() == 0)
-    facts.emplace_back("the context was healthy");
-  return facts.empty() ? "" : Sentence(Enumerate(facts));
+// A pass there says nothing about the kernels that the program ran.
+bool ReplayedOnAnotherStack(const Evidence& evidence) {
+  const pb::Machine& here = evidence.report.machine();
+  const auto differ = [](int then, int now) { return then > 0 && now > 0 && then != now; };
+  return differ(evidence.observed.cublas_version(), here.cublas_version()) ||
+         differ(evidence.gpu.compute_capability(),
+                GpuOf(here.environment(), 0).compute_capability());
 }
 
 bool DiedInside(const Evidence& evidence) {
@@ -78,7 +76,8 @@ MaybeVerdict EarlierKernel(const Evidence& evidence) {
   const bool exactly_this_call = evidence.observed.synchronized() &&
                                  evidence.observed.error_before() == 0 &&
                                  evidence.observed.error_after() != 0;
-  const bool reproduced = evidence.replayed != nullptr && KillsWorker(*evidence.replayed);
+  const bool reproduced = (evidence.replayed != nullptr && KillsWorker(*evidence.replayed)) ||
+                          KillsWorker(evidence.manifest.findings().baseline());
   if (fault == 0 || exactly_this_call || reproduced) return std::nullopt;
   const int64_t suspects = Suspects(evidence);
   const std::string& kernel = evidence.manifest.process().faulting_kernel();
@@ -88,8 +87,17 @@ MaybeVerdict EarlierKernel(const Evidence& evidence) {
                    SourceName(evidence.report.call().entry()), CudaErrorText(fault))
           : Format("The context held an error: {}.", CudaErrorText(fault));
   const bool named_another = !kernel.empty() && !LooksLikeGemmKernel(kernel);
-  if (fault != cuda_error::kAssert && suspects > 0 && !named_another &&
-      !AllReplaysPassed(evidence)) {
+  const bool is_open = fault != cuda_error::kAssert && suspects > 0 && !named_another;
+  if (is_open && evidence.FailedAlone()) return std::nullopt;
+  if (is_open && AllReplaysPassed(evidence) && ReplayedOnAnotherStack(evidence)) {
+    return MakeVerdict(pb::CAUSE_UNDETERMINED, pb::CONFIDENCE_NONE,
+                       "A kernel faulted. No recorded GEMM does so here, but this is another "
+                       "cuBLAS or kind of GPU.",
+                       {before},
+                       "Replay it where it failed, or let --culprit name the kernel there.",
+                       "gemmrepro record --culprit -- YOUR COMMAND");
+  }
+  if (is_open && !AllReplaysPassed(evidence)) {
     return MakeVerdict(
         pb::CAUSE_UNDETERMINED, pb::CONFIDENCE_NONE,
         Format("A kernel faulted, and it could be {}, or any other kernel.",
@@ -102,7 +110,7 @@ MaybeVerdict EarlierKernel(const Evidence& evidence) {
   const std::string cleared = fault == cuda_error::kAssert ? "cuBLAS's kernels hold no asserts."
                               : suspects == 0 ? "No GEMM was unaccounted for when it happened."
                               : named_another ? ""
-                                              : "Every recorded GEMM passes when replayed.";
+                                              : "No recorded GEMM faults when replayed.";
   const std::string usual = fault == cuda_error::kAssert
                                 ? "An assert usually means an index out of range: a token id that "
                                   "is not below an embedding's size, or a label that is not below "
@@ -135,8 +143,9 @@ MaybeVerdict Numerics(const Evidence& evidence) {
   const pb::Outcome* x = evidence.replayed;
   const bool overflows =
       x != nullptr && x->result() == pb::RESULT_NON_FINITE && x->judgement().non_finite() == 0;
+  const bool tried_real_data = x != nullptr && x->has_judgement() && !x->judgement().generated();
   if (!overflows && (evidence.manifest.trigger() != pb::TRIGGER_NON_FINITE_OUTPUT ||
-                     evidence.FailedWhenReplayed()))
+                     evidence.FailedWhenReplayed() || tried_real_data))
     return std::nullopt;
   const std::string type = TypeName(evidence.call.matrices[Role::d].type);
   if (!overflows) {
@@ -203,73 +212,6 @@ MaybeVerdict LibraryBug(const Evidence& evidence) {
               !evidence.report.machine().no_gpu().empty()
           ? evidence.Command("share")
           : evidence.Command("minimize") + " -o small.gemmrepro");
-}
-
-pb::Verdict Undetermined(const Evidence& evidence) {
-  const auto verdict = [&](std::string summary, std::string advice, std::string next) {
-    return MakeVerdict(pb::CAUSE_UNDETERMINED, pb::CONFIDENCE_NONE, std::move(summary),
-                       {RuledOut(evidence)}, std::move(advice), std::move(next));
-  };
-  const bool passed = evidence.replayed != nullptr && !evidence.FailedWhenReplayed();
-  const pb::Trigger trigger = evidence.manifest.trigger();
-  if (evidence.replayed == nullptr && evidence.report.has_outcome() &&
-      evidence.report.machine().no_gpu().empty()) {
-    return verdict("The replay decided nothing.",
-                   evidence.report.outcome().result() == pb::RESULT_IMPOSSIBLE
-                       ? "It takes a machine that can run the call."
-                       : "",
-                   evidence.Command("share"));
-  }
-  if (evidence.FailedAlone())
-    return verdict("The call fails on its own, and no known rule says why.",
-                   "A bisection finds the nearest call that passes.",
-                   evidence.Command(evidence.findings.has_baseline() ? "share" : "bisect"));
-  const bool failed_before =
-      evidence.FailedWhenRecorded() || IsFailure(evidence.manifest.findings().baseline());
-  if (passed && failed_before && evidence.replayed->fidelity() == pb::FIDELITY_SUBSTITUTED) {
-    return verdict(Format("The call passes here, but it is not the one that failed: {}.",
-                          Join({evidence.replayed->substitutions().begin(),
-                                evidence.replayed->substitutions().end()},
-                               "; ")),
-                   "Replay it with the GPU and the cuBLAS that it failed on.",
-                   evidence.Command("share"));
-  }
-  if (passed && failed_before && !evidence.FailedWhenRecorded()) {
-    return verdict("The call failed where it was bisected, and passes here.",
-                   "`inspect` shows that machine, and what was found there.",
-                   evidence.Command("inspect"));
-  }
-  if (!evidence.FailedWhenRecorded()) {
-    if (passed)
-      return verdict("Nothing has failed.", "",
-                     evidence.Command(evidence.findings.has_baseline() ? "share" : "bisect"));
-    return verdict(Format("Nothing is known to have failed.{}",
-                          evidence.observed.has_status()
-                              ? " A status of success does not prove that the result is right."
-                              : ""),
-                   std::ranges::any_of(evidence.manifest.operands(), &pb::Operand::output) &&
-                           !evidence.report.has_outcome()
-                       ? "A replay checks the stored result, even with no GPU."
-                       : "A replay on a GPU checks the result.",
-                   evidence.Command("replay"));
-  }
-  if (passed) {
-    return verdict(
-        "The call failed in the program and passes here, so its arguments alone are not the cause.",
-        "Replay it on the machine where it failed. If it passes there too, record it again with "
-        "its data.",
-        "gemmrepro record --sync --operands -- YOUR COMMAND");
-  }
-  if ((trigger == pb::TRIGGER_PROCESS_DEATH || trigger == pb::TRIGGER_HANG) &&
-      !evidence.observed.in_flight()) {
-    return verdict(
-        "The process was not inside cuBLAS at the time, and nothing shows that a GEMM is at fault.",
-        "A replay runs its last GEMMs, and names one that faults or hangs.",
-        evidence.Command("replay"));
-  }
-  return verdict("The bundle alone does not show the cause.",
-                 "A replay on a GPU shows whether the call fails on its own.",
-                 evidence.Command("replay"));
 }
 
 }  // namespace gemmrepro

@@ -186,6 +186,15 @@ MaybeVerdict OutOfMemory(const Evidence& evidence) {
           ? Format("{} of {} was free.", RoundBytes(evidence.observed.free_bytes()),
                    RoundBytes(evidence.gpu.memory_bytes()))
           : "";
+  if (evidence.observed.has_free_bytes() && !little) {
+    if (evidence.FailedAlone()) return std::nullopt;
+    return MakeVerdict(
+        pb::CAUSE_OUT_OF_MEMORY, pb::CONFIDENCE_POSSIBLE,
+        "cuBLAS could not allocate memory, though the GPU's was not full just afterwards.", {free},
+        "Look at the host's memory and `ulimit -v`, and for another process that took the GPU's "
+        "for a moment. A replay shows whether the call fails on its own.",
+        evidence.Command("replay"));
+  }
   return MakeVerdict(
       pb::CAUSE_OUT_OF_MEMORY,
       little && status == status::kAllocFailed ? pb::CONFIDENCE_CERTAIN : pb::CONFIDENCE_LIKELY,

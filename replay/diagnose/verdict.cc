@@ -75,6 +75,17 @@ std::string Evidence::Command(std::string_view name) const {
   return Format("gemmrepro {} {}", cannot ? "share" : name, PathWord(report.file()));
 }
 
+std::string RuledOut(const Evidence& evidence) {
+  std::vector<std::string> facts;
+  if (evidence.Violation(pb::CAUSE_INVALID_ARGUMENTS) == nullptr && HasShape(evidence.call.entry))
+    facts.emplace_back("the arguments are valid");
+  if (evidence.call.pointers[Role::a].available > 0)
+    facts.emplace_back("the operands lie inside their allocations");
+  if (evidence.observed.has_device() && evidence.observed.error_before() == 0)
+    facts.emplace_back("the context was healthy");
+  return facts.empty() ? "" : Sentence(Enumerate(facts));
+}
+
 pb::Verdict MakeVerdict(pb::Cause cause, pb::Confidence confidence, std::string summary,
                         const std::vector<std::string>& evidence, std::string advice,
                         std::string next_command) {

@@ -133,6 +133,9 @@ Section ResultSection(const pb::Report& report, const pb::Outcome& outcome) {
 
 std::string ReplayHeadline(const pb::Report& report) {
   const pb::Outcome& outcome = report.outcome();
+  if (outcome.result() == pb::RESULT_PASSED && std::ranges::any_of(report.outcomes(), IsFailure))
+    return Format("Of the {} calls, each passes or returns the status that the program saw.",
+                  report.outcomes_size());
   const std::string subject =
       report.manifest().events_size() > 1 && IsFailure(outcome)
           ? Format("Call {} (number {} of the {} replayed), {},",

@@ -94,7 +94,8 @@ void AddProbes(const pb::Findings& findings, Facts& facts) {
   std::vector<std::string> same;
   bool first = true;
   for (const pb::Probe& probe : findings.probes()) {
-    if (SameFailure(findings.baseline(), probe.outcome())) same.push_back(probe.change());
+    if (IsFailure(probe.outcome()) && SameFailure(findings.baseline(), probe.outcome()))
+      same.push_back(probe.change());
     if (probe.outcome().result() == pb::RESULT_PASSED)
       facts.emplace_back(std::exchange(first, false) ? "Passes with" : "", probe.change());
   }
@@ -141,6 +142,10 @@ std::string TriggerText(const pb::Findings& findings) {
     if (baseline.result() != pb::RESULT_PASSED)
       return Format("{}The call {}{}.", unfinished, OutcomeText(baseline),
                     baseline.reason().empty() ? "" : ": " + baseline.reason());
+    const auto elsewhere = std::ranges::find_if(findings.probes(), IsFailure, &pb::Probe::outcome);
+    if (elsewhere != findings.probes().end())
+      return Format("{}The call passes here, but with {} it {}.", unfinished, elsewhere->change(),
+                    OutcomeText(elsewhere->outcome()));
     if (!x.has_failure())
       return Format(
           "{}No trigger found: the call passes, and so did every variation tried ({} of {}).",

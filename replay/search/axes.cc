@@ -73,6 +73,8 @@ void FindSizeBoundaries(Bisection& bisection) {
   }
 }
 
+}  // namespace
+
 void ProbeLibraries(Bisection& bisection) {
   for (const auto& make : bisection.options.other_libraries) {
     if (bisection.experiment.lab().Interrupted()) return;
@@ -99,8 +101,6 @@ void ProbeLibraries(Bisection& bisection) {
              failed != outcomes.end() ? *failed : outcomes[0]);
   }
 }
-
-}  // namespace
 
 void ProbeAxes(Bisection& bisection) {
   ProbeLibraries(bisection);

@@ -83,7 +83,9 @@ pb::Findings Bisect(Experiment& experiment, const BisectOptions& options) {
     run("algorithms", 0.55, SweepAlgorithms);
     run("workspace", 0.75, SweepWorkspace);
   }
-  if (IsFailure(baseline)) {
+  if (!IsFailure(baseline)) {
+    run("other libraries", 1, ProbeLibraries);
+  } else {
     run("other axes", 0.95, ProbeAxes);
     run("workaround", 1, ChooseWorkaround);
     const int capability = hello.environment().gpus(0).compute_capability();

@@ -67,6 +67,7 @@ struct Bisection {
 
 void SweepAlgorithms(Bisection& bisection);
 void SweepWorkspace(Bisection& bisection);
+void ProbeLibraries(Bisection& bisection);
 void ProbeAxes(Bisection& bisection);
 void ChooseWorkaround(Bisection& bisection);
 

@@ -137,6 +137,9 @@ void Replay(Lab& lab, const Bundle& bundle, int repeat, pb::Report& report) {
   bundle.RequireWhole();
   NoteMachine(lab, report);
   const int events = bundle.manifest().events_size();
+  // What ended the program is still sought after a lesser failure.
+  const pb::Trigger trigger = bundle.manifest().trigger();
+  const bool ended_badly = trigger >= pb::TRIGGER_DEVICE_FAULT && trigger <= pb::TRIGGER_HANG;
   if (!report.machine().no_gpu().empty())
     *report.mutable_outcome() = JudgeWithoutGpu(bundle, report);
   for (int event = 0; event < events && report.machine().no_gpu().empty(); ++event) {
@@ -149,7 +152,8 @@ void Replay(Lab& lab, const Bundle& bundle, int repeat, pb::Report& report) {
     const bool is_subject = event == static_cast<int>(bundle.manifest().subject());
     const bool old_news = !is_subject && outcome.result() == pb::RESULT_BAD_STATUS &&
                           outcome.status() == observed.status();
-    const bool decides = IsFailure(outcome) && !old_news;
+    const bool decides =
+        IsFailure(outcome) && !old_news && (!IsFailure(report.outcome()) || KillsWorker(outcome));
     // Where one call could not be decided, neither can the bundle.
     if (decides ||
         (!report.has_outcome() && (is_subject || ExitCodeOf(outcome) == kExitUndecided)) ||
@@ -159,10 +163,16 @@ void Replay(Lab& lab, const Bundle& bundle, int repeat, pb::Report& report) {
       *report.mutable_outcome() = outcome;
       *report.mutable_repeats() = repeats;
     }
-    if (decides) break;
+    if (decides && (!ended_badly || KillsWorker(outcome))) break;
+  }
+  Diagnose(report);
+  // cuBLAS accepts some arguments that leave no result to judge.
+  if (report.outcome().result() == pb::RESULT_NOT_JUDGED &&
+      report.verdict().cause() == pb::CAUSE_INVALID_ARGUMENTS) {
+    report.mutable_outcome()->set_result(pb::RESULT_INVALID);
+    report.mutable_outcome()->set_reason(report.violations(0).rule());
   }
   report.set_exit_code(ExitCodeOf(report.outcome()));
-  Diagnose(report);
 }
 
 }  // namespace gemmrepro

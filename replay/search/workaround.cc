@@ -15,7 +15,10 @@ void ChooseWorkaround(Bisection& bisection) {
       how.thorough = how.timed = true;
       const pb::Outcome outcome = bisection.Try(remedy.call, how);
       if (outcome.result() != pb::RESULT_PASSED) continue;
-      remedy.seconds_per_call = outcome.seconds_per_call();
+      // A smaller batch takes that many more calls.
+      const int64_t calls = std::max<int64_t>(
+          bisection.call().batch() / std::max<int64_t>(remedy.call.batch(), 1), 1);
+      remedy.seconds_per_call = outcome.seconds_per_call() * static_cast<double>(calls);
     }
     if (best == nullptr || remedy.seconds_per_call < best->seconds_per_call) best = &remedy;
   }
