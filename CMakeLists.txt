@@ -7,7 +7,7 @@ endif()
 
 option(GEMMREPRO_TESTS "Build the tests, the simulated CUDA stack and the benchmarks" ON)
 option(GEMMREPRO_WERROR "Treat warnings as errors" OFF)
-option(GEMMREPRO_UNITY "Compile core and replay as one file each: faster from cold, slower after a change" OFF)
+option(GEMMREPRO_UNITY "Compile the large libraries as one file each: faster from cold, slower after a change" OFF)
 option(GEMMREPRO_DISTRIBUTABLE "Fail where a third-party notice cannot be found" OFF)
 set(GEMMREPRO_SANITIZE "" CACHE STRING "Sanitizers to build with, as for -fsanitize=")
 
@@ -51,7 +51,8 @@ add_subdirectory(core)
 add_subdirectory(proto)
 add_subdirectory(capture)
 add_subdirectory(replay)
-set_target_properties(core replay PROPERTIES UNITY_BUILD ${GEMMREPRO_UNITY} UNITY_BUILD_BATCH_SIZE 0)
+set_target_properties(core proto capture replay
+  PROPERTIES UNITY_BUILD ${GEMMREPRO_UNITY} UNITY_BUILD_BATCH_SIZE 0)
 include(tools/cmake/install.cmake)
 if(GEMMREPRO_TESTS)
   enable_testing()

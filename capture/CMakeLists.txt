@@ -8,6 +8,9 @@ add_library(capture SHARED ${sources})
 # The loops on the path of every call are short, and gain from being unrolled and vectorized.
 set_source_files_properties(engine/describer.cc engine/bounds.cc PROPERTIES COMPILE_OPTIONS
   "$<$<CONFIG:Release>:-O3>")
+# The hooks read their return addresses and hold assembly, so nothing may be inlined across them.
+file(GLOB hooks hooks/*.cc)
+set_source_files_properties(${hooks} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/hooks/exports.map)
 set_target_properties(capture PROPERTIES OUTPUT_NAME gemmrepro LINK_DEPENDS ${exports}
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)

@@ -7,6 +7,7 @@ namespace gemmrepro {
 void Cublas::Bind(const std::function<void*(const char*)>& lookup) {
 #define GEMMREPRO_BIND(name, ...) name = reinterpret_cast<decltype(name)>(lookup(#name));
   GEMMREPRO_CUBLAS_FUNCTIONS(GEMMREPRO_BIND)
+#undef GEMMREPRO_BIND
   for (size_t i = 0; i < kEntries.size(); ++i)
     entries.at(i) = lookup(std::string(kEntries[i].symbol).c_str());
   for (size_t i = 0; i < kHandleModes.size(); ++i) {

@@ -2,7 +2,7 @@
 
 A clean result is remembered under a hash of the source, the project's headers that it includes,
 its flags, the configuration and clang-tidy's version. Most of a run's time goes into the
-libraries' headers, so the sources that the build can compile as one file are checked in batches.
+libraries' headers, so sources that can be compiled as one file are checked in batches.
 """
 
 import hashlib
@@ -20,7 +20,7 @@ from pathlib import Path
 from .includes import closure_of
 
 CLANG_TIDY = "clang-tidy-19"
-UNITED = ("core", "replay")
+UNITED = ("core", "proto", "capture", "replay", "tests/fuzz", "tests/sim", "tests/unit")
 BATCH = 16
 # The compiler's input and output, and its precompiled headers, which clang cannot read.
 _NOT_FOR_CLANG = re.compile(r" (-o \S+|-c \S+|-include \S*cmake_pch\S*|-Winvalid-pch|-Werror)")
@@ -49,8 +49,8 @@ class Linter:
         groups: dict[object, list[Path]] = defaultdict(list)
         for source in sorted(sources):
             if not self.stamp_of(source).exists():
-                united = source.relative_to(Path.cwd()).parts[0] in UNITED
-                groups[tuple(self.flags[source]) if united else source].append(source)
+                folder = next((x for x in UNITED if source.is_relative_to(Path.cwd() / x)), None)
+                groups[(folder, *self.flags[source]) if folder else source].append(source)
         batches = [x[at : at + BATCH] for x in groups.values() for at in range(0, len(x), BATCH)]
         return sorted(batches, key=len, reverse=True)
 

@@ -11,8 +11,6 @@
 namespace sim {
 namespace {
 
-char* Pointer(CUdeviceptr address) { return reinterpret_cast<char*>(address); }
-
 // One side of a copy.
 struct Rows {
   char* first;

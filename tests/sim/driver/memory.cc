@@ -64,8 +64,6 @@ AddressSpace& Space() {
   return *space;
 }
 
-void* Pointer(CUdeviceptr address) { return reinterpret_cast<void*>(address); }
-
 CUdeviceptr Address(const void* pointer) { return reinterpret_cast<CUdeviceptr>(pointer); }
 
 Range* Find(Ranges& ranges, CUdeviceptr address) {

@@ -34,6 +34,8 @@ struct CUctx_st {
 
 namespace sim {
 
+inline char* Pointer(CUdeviceptr address) { return reinterpret_cast<char*>(address); }
+
 // Guards all driver state. Never held while a kernel runs or a synchronisation blocks.
 std::unique_lock<std::recursive_mutex> Lock();
 
