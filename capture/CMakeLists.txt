@@ -1,12 +1,12 @@
 # The half that `record` shares: options, journals and the run's folder.
-file(GLOB sources CONFIGURE_DEPENDS journal/*.cc)
+file(GLOB sources CONFIGURE_DEPENDS options/*.cc journal/*.cc bundling/*.cc)
 add_library(capture_journal STATIC ${sources})
 target_link_libraries(capture_journal PUBLIC proto_writer)
 
-file(GLOB sources CONFIGURE_DEPENDS engine/*.cc hooks/*.cc)
+file(GLOB sources CONFIGURE_DEPENDS probes/*.cc checks/*.cc engine/*.cc hooks/*.cc)
 add_library(capture SHARED ${sources})
 # The loops on the path of every call are short, and gain from being unrolled and vectorized.
-set_source_files_properties(engine/describer.cc engine/bounds.cc PROPERTIES COMPILE_OPTIONS
+set_source_files_properties(probes/describer.cc probes/bounds.cc PROPERTIES COMPILE_OPTIONS
   "$<$<CONFIG:Release>:-O3>")
 # The hooks read their return addresses and hold assembly, so nothing may be inlined across them.
 file(GLOB hooks hooks/*.cc)

@@ -1,7 +1,7 @@
 generate_field_numbers(${CMAKE_CURRENT_SOURCE_DIR}/bundle.proto ${GENERATED}/proto/bundle_fields.h)
 
 # Writing needs no protobuf runtime, so the capture library can link this half.
-add_library(proto_writer STATIC encode.cc writer.cc)
+add_library(proto_writer STATIC write/encode.cc write/writer.cc)
 target_link_libraries(proto_writer PUBLIC core ${zstd_ARCHIVE})
 
 # Compiles schemas into `target`, with the generated headers beside their schemas' paths.
@@ -16,6 +16,6 @@ function(target_schemas target)
   endforeach()
 endfunction()
 
-add_library(proto STATIC bundle.cc convert.cc queries.cc)
+add_library(proto STATIC read/bundle.cc read/convert.cc read/queries.cc read/stored_operands.cc)
 target_schemas(proto proto/bundle.proto)
 target_link_libraries(proto PUBLIC proto_writer ${protobuf_ARCHIVE})

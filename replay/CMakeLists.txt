@@ -1,17 +1,17 @@
 embed_text(${CMAKE_CURRENT_SOURCE_DIR}/diagnose/known_bugs.txtpb
            ${GENERATED}/replay/diagnose/known_bugs.inc)
 embed_text(${CMAKE_CURRENT_SOURCE_DIR}/report/page.css ${GENERATED}/replay/report/page.inc)
-embed_text(${CMAKE_CURRENT_SOURCE_DIR}/export/cuda_harness.txt
-           ${GENERATED}/replay/export/cuda_harness.inc)
+embed_text(${CMAKE_CURRENT_SOURCE_DIR}/exchange/export/cuda_harness.txt
+           ${GENERATED}/replay/exchange/export/cuda_harness.inc)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
 list(FILTER sources EXCLUDE REGEX "/cli/main.cc$")
 add_library(replay STATIC ${sources})
-target_schemas(replay replay/worker/protocol.proto replay/report/report.proto
+target_schemas(replay replay/protocol/protocol.proto replay/report/report.proto
                replay/report/exchange.proto replay/corpus/corpus.proto)
 target_link_libraries(replay PUBLIC proto capture_journal ${minizip_ARCHIVE} ${z_ARCHIVE}
                       ${pugixml_ARCHIVE})
-set_source_files_properties(cli/child.cc PROPERTIES
+set_source_files_properties(record/child.cc PROPERTIES
   COMPILE_DEFINITIONS GEMMREPRO_LIBDIR="${CMAKE_INSTALL_LIBDIR}")
 target_precompile_headers(replay PRIVATE <algorithm> <filesystem> <functional> <optional> <fmt/core.h>
   <google/protobuf/message.h> <google/protobuf/repeated_field.h> <google/protobuf/extension_set.h>)

@@ -6,7 +6,7 @@
 #include <cstdlib>
 #include <ctime>
 
-#include "capture/engine/backtrace.h"
+#include "capture/probes/backtrace.h"
 #include "capture/engine/host_manners.h"
 #include "capture/engine/thread_state.h"
 #include "proto/bundle_fields.h"

@@ -8,9 +8,9 @@
 #include <mutex>
 #include <unordered_map>
 
-#include "capture/engine/probe.h"
+#include "capture/probes/context.h"
 #include "capture/engine/reporter.h"
-#include "capture/engine/watch.h"
+#include "capture/checks/watch.h"
 #include "core/call/arguments.h"
 
 namespace gemmrepro {

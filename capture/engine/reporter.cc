@@ -5,11 +5,11 @@
 #include <algorithm>
 #include <bit>
 
-#include "capture/engine/backtrace.h"
+#include "capture/probes/backtrace.h"
 #include "capture/engine/host_manners.h"
-#include "capture/journal/recovery.h"
+#include "capture/bundling/recovery.h"
 #include "proto/bundle_fields.h"
-#include "proto/encode.h"
+#include "proto/write/encode.h"
 
 namespace gemmrepro {
 namespace {

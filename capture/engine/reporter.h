@@ -8,7 +8,7 @@
 #include <unordered_map>
 
 #include "capture/journal/journal.h"
-#include "capture/journal/run_folder.h"
+#include "capture/bundling/run_folder.h"
 #include "core/cuda/driver.h"
 
 namespace gemmrepro {

@@ -3,10 +3,10 @@
 #include <string>
 #include <vector>
 
-#include "capture/engine/bounds.h"
-#include "capture/engine/describer.h"
-#include "capture/journal/incident.h"
-#include "capture/journal/options.h"
+#include "capture/probes/bounds.h"
+#include "capture/probes/describer.h"
+#include "capture/bundling/incident.h"
+#include "capture/options/options.h"
 #include "core/cuda/driver.h"
 
 namespace gemmrepro {

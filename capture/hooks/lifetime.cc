@@ -10,7 +10,7 @@
 #include "capture/engine/host_manners.h"
 #include "capture/engine/thread_state.h"
 #include "capture/hooks/routes.h"
-#include "capture/journal/recovery.h"
+#include "capture/bundling/recovery.h"
 #include "core/system/modules.h"
 
 namespace gemmrepro {

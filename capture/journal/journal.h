@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "capture/journal/incident.h"
+#include "capture/bundling/incident.h"
 
 namespace gemmrepro {
 

@@ -7,16 +7,16 @@
 #include "replay/cli/commands.h"
 #include "replay/cli/console.h"
 #include "replay/cli/input.h"
-#include "replay/diagnose/culprit.h"
-#include "replay/diagnose/differences.h"
+#include "replay/dump/culprit.h"
+#include "replay/report/differences.h"
 #include "replay/diagnose/verdict.h"
 #include "replay/report/html.h"
 #include "replay/report/json.h"
 #include "replay/search/bisection.h"
 #include "replay/search/minimize.h"
 #include "replay/search/replay.h"
-#include "replay/worker/libraries.h"
-#include "replay/worker/pool.h"
+#include "replay/lab/libraries.h"
+#include "replay/lab/pool.h"
 
 namespace gemmrepro {
 namespace {

@@ -4,8 +4,8 @@
 
 #include "core/base/error.h"
 #include "core/cuda/cublas.h"
-#include "proto/container.h"
-#include "proto/queries.h"
+#include "proto/write/container.h"
+#include "proto/read/queries.h"
 #include "replay/cli/console.h"
 #include "replay/cli/corpus_command.h"
 #include "replay/cli/input.h"
@@ -13,7 +13,7 @@
 #include "replay/diagnose/verdict.h"
 #include "replay/report/json.h"
 #include "replay/search/replay.h"
-#include "replay/worker/pool.h"
+#include "replay/lab/pool.h"
 
 namespace gemmrepro {
 namespace {

@@ -8,17 +8,17 @@
 #include "core/call/classic.h"
 #include "core/oracle/passes.h"
 #include "core/system/modules.h"
-#include "proto/convert.h"
+#include "proto/read/convert.h"
 #include "replay/cli/commands.h"
 #include "replay/cli/console.h"
-#include "replay/cli/recording.h"
+#include "replay/record/recording.h"
 #include "replay/diagnose/evidence.h"
 #include "replay/diagnose/known_bugs.h"
-#include "replay/diagnose/silence.h"
+#include "replay/record/silence.h"
 #include "replay/report/json.h"
 #include "replay/search/edits.h"
 #include "replay/search/replay.h"
-#include "replay/worker/pool.h"
+#include "replay/lab/pool.h"
 
 namespace gemmrepro {
 namespace {

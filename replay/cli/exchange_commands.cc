@@ -4,16 +4,16 @@
 #include <filesystem>
 
 #include "core/base/error.h"
-#include "proto/convert.h"
+#include "proto/read/convert.h"
 #include "replay/cli/console.h"
 #include "replay/cli/input.h"
-#include "replay/export/exports.h"
-#include "replay/import/harvest.h"
+#include "replay/exchange/export/exports.h"
+#include "replay/exchange/import/harvest.h"
 #include "replay/report/exchange.pb.h"
 #include "replay/report/json.h"
-#include "replay/share/editable_json.h"
-#include "replay/share/post.h"
-#include "replay/share/zip.h"
+#include "replay/exchange/share/editable_json.h"
+#include "replay/exchange/share/post.h"
+#include "replay/exchange/share/zip.h"
 
 namespace gemmrepro {
 namespace {

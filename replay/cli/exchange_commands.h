@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "replay/import/flags.h"
+#include "replay/exchange/import/flags.h"
 
 namespace gemmrepro {
 

@@ -9,9 +9,9 @@
 
 #include "core/base/error.h"
 #include "core/base/host_memory.h"
-#include "replay/share/block.h"
-#include "replay/share/editable_json.h"
-#include "replay/share/zip.h"
+#include "replay/exchange/share/block.h"
+#include "replay/exchange/share/editable_json.h"
+#include "replay/exchange/share/zip.h"
 
 namespace gemmrepro {
 namespace {

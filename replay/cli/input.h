@@ -3,7 +3,7 @@
 #include <span>
 #include <string>
 
-#include "proto/bundle.h"
+#include "proto/read/bundle.h"
 
 namespace gemmrepro {
 

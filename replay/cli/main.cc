@@ -3,8 +3,8 @@
 #include <csignal>
 #include <functional>
 
-#include "capture/journal/options.h"
-#include "proto/container.h"
+#include "capture/options/options.h"
+#include "proto/write/container.h"
 #include "replay/cli/commands.h"
 #include "replay/cli/completion.h"
 #include "replay/cli/console.h"

@@ -4,11 +4,11 @@
 #include <cstdio>
 
 #include "core/base/error.h"
-#include "proto/bundle.h"
+#include "proto/read/bundle.h"
 #include "replay/cli/commands.h"
 #include "replay/cli/console.h"
-#include "replay/cli/recording.h"
-#include "replay/diagnose/silence.h"
+#include "replay/record/recording.h"
+#include "replay/record/silence.h"
 #include "replay/diagnose/verdict.h"
 
 namespace gemmrepro {

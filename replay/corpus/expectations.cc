@@ -8,7 +8,7 @@
 #include "core/base/arithmetic.h"
 #include "core/base/error.h"
 #include "core/base/file.h"
-#include "proto/convert.h"
+#include "proto/read/convert.h"
 #include "replay/corpus/toml.h"
 #include "replay/report/json.h"
 

@@ -6,7 +6,7 @@
 #include <filesystem>
 
 #include "core/base/error.h"
-#include "proto/container.h"
+#include "proto/write/container.h"
 
 namespace gemmrepro {
 namespace {

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "proto/bundle.h"
+#include "proto/read/bundle.h"
 #include "replay/corpus/expectations.h"
 
 namespace gemmrepro {

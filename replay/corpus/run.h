@@ -6,7 +6,7 @@
 
 #include "replay/corpus/corpus.pb.h"
 #include "replay/corpus/folder.h"
-#include "replay/worker/pool.h"
+#include "replay/lab/pool.h"
 
 namespace gemmrepro {
 

@@ -9,7 +9,7 @@
 #include <map>
 #include <set>
 
-#include "capture/journal/run_folder.h"
+#include "capture/bundling/run_folder.h"
 #include "core/base/clock.h"
 #include "core/base/error.h"
 #include "replay/report/json.h"

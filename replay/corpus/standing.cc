@@ -2,9 +2,9 @@
 
 #include "core/base/clock.h"
 #include "core/base/error.h"
-#include "core/call/architecture.h"
+#include "core/rules/architecture.h"
 #include "core/cuda/cublas.h"
-#include "proto/convert.h"
+#include "proto/read/convert.h"
 #include "replay/diagnose/verdict.h"
 #include "replay/report/json.h"
 #include "replay/report/phrases.h"

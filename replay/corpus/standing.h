@@ -3,10 +3,10 @@
 
 #include <functional>
 
-#include "proto/bundle.h"
+#include "proto/read/bundle.h"
 #include "replay/corpus/corpus.pb.h"
 #include "replay/corpus/folder.h"
-#include "replay/worker/lab.h"
+#include "replay/lab/lab.h"
 
 namespace gemmrepro {
 

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "core/call/call.h"
-#include "proto/queries.h"
+#include "proto/read/queries.h"
 #include "replay/report/report.pb.h"
 
 namespace gemmrepro {

@@ -4,7 +4,7 @@
 #include <csignal>
 
 #include "core/call/number.h"
-#include "proto/queries.h"
+#include "proto/read/queries.h"
 #include "replay/diagnose/evidence.h"
 #include "replay/report/phrases.h"
 

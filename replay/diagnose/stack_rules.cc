@@ -3,7 +3,7 @@
 #include <map>
 
 #include "core/base/arithmetic.h"
-#include "core/call/architecture.h"
+#include "core/rules/architecture.h"
 #include "core/cuda/cublas.h"
 #include "replay/diagnose/evidence.h"
 #include "replay/report/phrases.h"

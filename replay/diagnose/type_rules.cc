@@ -2,7 +2,7 @@
 
 #include "core/base/arithmetic.h"
 #include "core/base/text.h"
-#include "core/call/architecture.h"
+#include "core/rules/architecture.h"
 #include "core/call/geometry.h"
 #include "replay/diagnose/violations.h"
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "proto/convert.h"
-#include "proto/queries.h"
+#include "proto/read/convert.h"
+#include "proto/read/queries.h"
 #include "replay/diagnose/argument_rules.h"
 #include "replay/diagnose/evidence.h"
 #include "replay/report/phrases.h"

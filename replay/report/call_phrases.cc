@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "core/call/geometry.h"
-#include "proto/convert.h"
+#include "proto/read/convert.h"
 #include "replay/report/phrases.h"
 
 namespace gemmrepro {

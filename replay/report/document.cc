@@ -4,7 +4,7 @@
 
 #include "core/base/arithmetic.h"
 #include "core/cuda/cublas.h"
-#include "proto/queries.h"
+#include "proto/read/queries.h"
 
 namespace gemmrepro {
 namespace {

@@ -1,4 +1,4 @@
-#include "core/call/architecture.h"
+#include "core/rules/architecture.h"
 #include "core/cuda/cublas.h"
 #include "replay/report/json.h"
 #include "replay/report/phrases.h"

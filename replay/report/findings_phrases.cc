@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "core/call/attributes.h"
-#include "proto/queries.h"
+#include "proto/read/queries.h"
 #include "replay/report/phrases.h"
 
 namespace gemmrepro {

@@ -6,7 +6,7 @@
 #include <span>
 
 #include "core/oracle/tally.h"
-#include "proto/queries.h"
+#include "proto/read/queries.h"
 #include "replay/report/document.h"
 
 namespace gemmrepro {

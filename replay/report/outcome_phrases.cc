@@ -1,7 +1,7 @@
 
 #include <algorithm>
 
-#include "proto/convert.h"
+#include "proto/read/convert.h"
 #include "replay/report/json.h"
 #include "replay/report/phrases.h"
 

@@ -7,7 +7,7 @@
 #include "core/base/clock.h"
 #include "core/base/text.h"
 #include "core/call/geometry.h"
-#include "proto/convert.h"
+#include "proto/read/convert.h"
 #include "replay/report/phrases.h"
 #include "replay/search/bisection.h"
 #include "replay/search/edits.h"

@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "core/call/call.h"
-#include "replay/worker/protocol.pb.h"
+#include "replay/protocol/protocol.pb.h"
 
 namespace gemmrepro {
 

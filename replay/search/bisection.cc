@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "core/base/clock.h"
-#include "proto/convert.h"
+#include "proto/read/convert.h"
 #include "replay/diagnose/known_bugs.h"
 #include "replay/search/confirm.h"
 #include "replay/search/edits.h"

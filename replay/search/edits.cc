@@ -4,7 +4,7 @@
 
 #include "core/base/arithmetic.h"
 #include "core/call/geometry.h"
-#include "proto/convert.h"
+#include "proto/read/convert.h"
 
 namespace gemmrepro {
 namespace {

@@ -6,7 +6,7 @@
 
 #include "core/base/text.h"
 #include "core/call/geometry.h"
-#include "proto/convert.h"
+#include "proto/read/convert.h"
 #include "replay/worker/fidelity.h"
 
 namespace gemmrepro {

@@ -3,8 +3,8 @@
 #include <functional>
 #include <string>
 
-#include "proto/bundle.h"
-#include "replay/worker/lab.h"
+#include "proto/read/bundle.h"
+#include "replay/lab/lab.h"
 
 namespace gemmrepro {
 

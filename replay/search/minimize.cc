@@ -5,11 +5,11 @@
 #include "core/base/clock.h"
 #include "core/call/geometry.h"
 #include "core/oracle/passes.h"
-#include "proto/convert.h"
+#include "proto/read/convert.h"
 #include "replay/diagnose/argument_rules.h"
 #include "replay/report/phrases.h"
 #include "replay/search/edits.h"
-#include "replay/worker/stored_operands.h"
+#include "proto/read/stored_operands.h"
 
 namespace gemmrepro {
 namespace {

@@ -6,10 +6,10 @@
 
 #include "core/call/geometry.h"
 #include "core/system/privacy.h"
-#include "proto/convert.h"
-#include "replay/diagnose/differences.h"
+#include "proto/read/convert.h"
+#include "replay/report/differences.h"
 #include "replay/diagnose/verdict.h"
-#include "replay/worker/stored_operands.h"
+#include "proto/read/stored_operands.h"
 #include "replay/worker/trials.h"
 
 namespace gemmrepro {

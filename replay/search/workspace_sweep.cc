@@ -3,7 +3,7 @@
 
 #include "core/base/arithmetic.h"
 #include "core/base/text.h"
-#include "proto/convert.h"
+#include "proto/read/convert.h"
 #include "replay/search/bisection.h"
 #include "replay/search/edits.h"
 #include "replay/search/logic/intervals.h"

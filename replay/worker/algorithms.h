@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "core/run/launcher.h"
-#include "replay/worker/protocol.pb.h"
+#include "replay/protocol/protocol.pb.h"
 
 namespace gemmrepro {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "core/base/error.h"
-#include "core/call/architecture.h"
+#include "core/rules/architecture.h"
 #include "core/call/geometry.h"
 
 namespace gemmrepro {

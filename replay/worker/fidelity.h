@@ -4,7 +4,7 @@
 #include <string>
 
 #include "core/cuda/cublas.h"
-#include "replay/worker/protocol.pb.h"
+#include "replay/protocol/protocol.pb.h"
 
 namespace gemmrepro {
 

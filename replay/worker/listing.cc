@@ -8,7 +8,7 @@
 
 #include "core/call/geometry.h"
 #include "core/call/number.h"
-#include "proto/convert.h"
+#include "proto/read/convert.h"
 #include "replay/worker/algorithms.h"
 
 namespace gemmrepro {

@@ -15,9 +15,9 @@
 #include <thread>
 
 #include "core/system/environment.h"
-#include "proto/convert.h"
-#include "proto/encode.h"
-#include "replay/worker/channel.h"
+#include "proto/read/convert.h"
+#include "proto/write/encode.h"
+#include "replay/protocol/channel.h"
 #include "replay/worker/trials.h"
 
 namespace gemmrepro {

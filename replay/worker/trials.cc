@@ -4,8 +4,8 @@
 #include <filesystem>
 
 #include "core/base/clock.h"
-#include "proto/convert.h"
-#include "proto/encode.h"
+#include "proto/read/convert.h"
+#include "proto/write/encode.h"
 #include "replay/worker/fidelity.h"
 
 namespace gemmrepro {

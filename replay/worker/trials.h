@@ -6,7 +6,7 @@
 
 #include "core/run/runner.h"
 #include "replay/worker/algorithms.h"
-#include "replay/worker/stored_operands.h"
+#include "proto/read/stored_operands.h"
 
 namespace gemmrepro {
 

@@ -5,16 +5,16 @@
 
 #include "core/base/error.h"
 #include "core/call/geometry.h"
-#include "proto/convert.h"
-#include "replay/diagnose/differences.h"
+#include "proto/read/convert.h"
+#include "replay/report/differences.h"
 #include "replay/diagnose/verdict.h"
-#include "replay/export/exports.h"
+#include "replay/exchange/export/exports.h"
 #include "replay/report/document.h"
 #include "replay/report/html.h"
 #include "replay/report/json.h"
 #include "replay/search/replay.h"
-#include "replay/share/block.h"
-#include "replay/share/post.h"
+#include "replay/exchange/share/block.h"
+#include "replay/exchange/share/post.h"
 
 namespace gemmrepro {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <string_view>
 
-#include "proto/bundle.h"
+#include "proto/read/bundle.h"
 
 namespace gemmrepro {
 

@@ -5,16 +5,16 @@
 #include <bitset>
 #include <map>
 
-#include "capture/journal/match.h"
-#include "capture/journal/recovery.h"
+#include "capture/options/match.h"
+#include "capture/bundling/recovery.h"
 #include "core/base/error.h"
 #include "core/base/temporary_folder.h"
-#include "proto/writer.h"
+#include "proto/write/writer.h"
 #include "replay/cli/input.h"
 #include "replay/corpus/expectations.h"
 #include "replay/corpus/shards.h"
 #include "replay/corpus/summary.h"
-#include "replay/import/harvest.h"
+#include "replay/exchange/import/harvest.h"
 #include "tests/fuzz/exercise.h"
 #include "tests/fuzz/mutator.h"
 #include "tests/unit/calls.h"

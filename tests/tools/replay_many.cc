@@ -4,7 +4,7 @@
 #include "replay/diagnose/verdict.h"
 #include "replay/report/json.h"
 #include "replay/search/replay.h"
-#include "replay/worker/pool.h"
+#include "replay/lab/pool.h"
 #include "replay/worker/server.h"
 
 namespace gemmrepro {

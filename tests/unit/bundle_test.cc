@@ -1,11 +1,11 @@
-#include "proto/bundle.h"
+#include "proto/read/bundle.h"
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
 #include "core/base/error.h"
 #include "core/call/geometry.h"
-#include "proto/encode.h"
+#include "proto/write/encode.h"
 #include "tests/unit/calls.h"
 
 namespace gemmrepro {

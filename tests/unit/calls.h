@@ -1,7 +1,7 @@
 #pragma once
 
 #include "core/call/call.h"
-#include "proto/convert.h"
+#include "proto/read/convert.h"
 
 namespace gemmrepro {
 

@@ -10,8 +10,8 @@
 #include "core/call/classic.h"
 #include "core/cuda/memory.h"
 #include "core/oracle/passes.h"
-#include "proto/bundle.h"
-#include "proto/convert.h"
+#include "proto/read/bundle.h"
+#include "proto/read/convert.h"
 
 namespace gemmrepro {
 namespace {

@@ -10,11 +10,11 @@
 #include "core/base/clock.h"
 #include "core/base/error.h"
 #include "core/call/geometry.h"
-#include "proto/bundle.h"
-#include "proto/convert.h"
+#include "proto/read/bundle.h"
+#include "proto/read/convert.h"
 #include "replay/search/algorithm_sweep.h"
 #include "replay/search/edits.h"
-#include "replay/worker/pool.h"
+#include "replay/lab/pool.h"
 #include "replay/worker/server.h"
 
 namespace gemmrepro {

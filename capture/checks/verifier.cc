@@ -1,0 +1,82 @@
+#include "capture/checks/verifier.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "core/run/runner.h"
+#include "proto/bundle_fields.h"
+
+namespace gemmrepro {
+namespace {
+
+constexpr size_t kMaxStandings = 100'000;
+// An error this many times its bound is reported even if exact data does not show it again.
+constexpr double kGrossExcess = 8;
+// A longer pause between calls earns no more budget, or an idle hour would buy a burst of checks.
+constexpr double kLongestGapSeconds = 0.01;
+
+std::optional<Judgement> RunWithExactData(Launcher& launcher, const Kernels* kernels,
+                                          const Call& call) {
+  try {
+    Runner runner(launcher);
+    RunOptions options{.coverage = Coverage::kEveryIndex, .kernels = kernels};
+    // An overrun that the program's own memory absorbs must not become a fault here.
+    options.roomy.fill(true);
+    const RunResult result = runner.Run(call, options);
+    return result.judgement.passes > 0 ? std::optional(result.judgement) : std::nullopt;
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+}
+
+}  // namespace
+
+Verifier::Turn Verifier::Decide(uint64_t signature, double budget) {
+  const std::lock_guard lock(mutex_);
+  const double now = Now();
+  busy_seconds_ += std::min(now - std::exchange(last_call_, now), kLongestGapSeconds);
+  if (standings_.size() >= kMaxStandings) standings_.clear();
+  const auto [found, is_new] = standings_.emplace(signature, Standing::kChecked);
+  if (is_new) return Turn::kFirst;
+  if (found->second == Standing::kReported) return Turn::kSkip;
+  return budget >= 1 || spent_on_repeats_ < budget * busy_seconds_ ? Turn::kRepeat : Turn::kSkip;
+}
+
+void Verifier::Account(Turn turn, double seconds, bool judged) {
+  const std::lock_guard lock(mutex_);
+  if (turn == Turn::kRepeat) spent_on_repeats_ += seconds;
+  last_call_ = Now();
+  if (judged) ++totals_.checked;
+  if (!judged && turn == Turn::kFirst) ++totals_.not_judged;
+}
+
+Verifier::Totals Verifier::totals() {
+  const std::lock_guard lock(mutex_);
+  return totals_;
+}
+
+std::optional<Incident> Verifier::Confirm(Launcher& launcher, const Kernels* kernels,
+                                          const Call& call, uint64_t signature,
+                                          const Judgement& seen) {
+  if (seen.bad() == 0 && seen.doubtful == 0) return std::nullopt;
+  const bool gross = seen.unwritten + seen.non_finite > 0 || seen.worst_excess > kGrossExcess;
+  std::unique_lock lock(mutex_);
+  if (standings_[signature] == Standing::kCleared && !gross) return std::nullopt;
+  lock.unlock();
+  Incident incident{.trigger = field::Trigger::TRIGGER_WRONG_RESULT,
+                    .judgement = seen,
+                    .confirmation = RunWithExactData(launcher, kernels, call)};
+  const bool confirmed = incident.confirmation && incident.confirmation->bad() > 0;
+  if (!confirmed) {
+    incident.notes.emplace_back(
+        incident.confirmation
+            ? "The same call was right when it was made again with generated data: the error "
+              "depends on the data, or on other work on the GPU."
+            : "The call could not be made again in the program to confirm the error.");
+  }
+  lock.lock();
+  standings_[signature] = confirmed || gross ? Standing::kReported : Standing::kCleared;
+  return confirmed || gross ? std::optional(std::move(incident)) : std::nullopt;
+}
+
+}  // namespace gemmrepro

@@ -1,0 +1,46 @@
+// --verify: which calls to check, and whether a suspicion is worth a bundle.
+#pragma once
+
+#include <mutex>
+#include <optional>
+#include <unordered_map>
+
+#include "capture/bundling/incident.h"
+#include "core/base/clock.h"
+#include "core/cuda/device_executor.h"
+#include "core/run/launcher.h"
+
+namespace gemmrepro {
+
+class Verifier {
+ public:
+  enum class Turn : uint8_t { kSkip, kFirst, kRepeat };
+
+  struct Totals {
+    int64_t checked = 0;
+    int64_t not_judged = 0;
+  };
+
+  // `budget` is the share of the time so far that checks of repeats may have taken.
+  Turn Decide(uint64_t signature, double budget);
+  void Account(Turn turn, double seconds, bool judged);
+  Totals totals();
+
+  // Makes the call again, with exact data in memory of its own, if `seen` is suspicious. Returns
+  // an incident, with only its trigger, judgements and notes, if the result was really wrong.
+  std::optional<Incident> Confirm(Launcher& launcher, const Kernels* kernels, const Call& call,
+                                  uint64_t signature, const Judgement& seen);
+
+ private:
+  enum class Standing : uint8_t { kChecked, kCleared, kReported };
+
+  std::mutex mutex_;
+  std::unordered_map<uint64_t, Standing> standings_;
+  double last_call_ = Now();
+  // The program's own time between calls, of which the budget is a share.
+  double busy_seconds_ = 0;
+  double spent_on_repeats_ = 0;
+  Totals totals_;
+};
+
+}  // namespace gemmrepro

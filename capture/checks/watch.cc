@@ -1,0 +1,221 @@
+#include "capture/checks/watch.h"
+
+#include <algorithm>
+
+#include "capture/probes/bounds.h"
+#include "capture/probes/context.h"
+#include "core/call/geometry.h"
+#include "core/cuda/transfer.h"
+
+namespace gemmrepro {
+namespace {
+
+// Beyond this many multiply-adds, a lattice of the output is judged: a few milliseconds' work.
+constexpr int64_t kMostTermsOnDevice = int64_t{1} << 30;
+constexpr int64_t kMostTermsOnHost = int64_t{1} << 28;
+
+}  // namespace
+
+Watch::Watch(Watchers& watchers, const Options& options, const Cublas& cublas, Queue queue,
+             Event& event)
+    : watchers_(watchers), options_(options), cublas_(cublas), queue_(queue), event_(event) {}
+
+bool Watch::Wait(int32_t& error) {
+  const CUresult result = queue_.cuda.cuStreamSynchronize(queue_.stream);
+  if (IsSticky(result)) error = result;
+  return result == CUDA_SUCCESS;
+}
+
+void Watch::ReadIndirectArguments() {
+  Call& call = event_.call;
+  const auto readable = [&](Role role) {
+    return call.pointers[role] && !IsOutOfBounds(call, role);
+  };
+  for (const auto& [role, scalar] :
+       {std::pair{Role::alpha, &call.alpha}, {Role::beta, &call.beta}}) {
+    if (call[Setting::pointer_mode] != pointer_mode::kDevice || !readable(role) ||
+        !call.groups.empty())
+      continue;
+    const auto size = static_cast<uint8_t>(InfoOf(call[Setting::scale_type]).bits / 8);
+    DownloadBytes(queue_, scalar->bytes.data(), call.pointers[role].address, size);
+    scalar->size = size;
+  }
+  for (const Role role : kMatrixRoles) {
+    const int64_t count = ShapeOf(call, role).batch;
+    if (!IsPointerArray(call, role) || count <= 0 || count > kMaxArrayElements) continue;
+    if (!call.pointers[role] || IsOutOfBounds(call.pointers[role], ExtentOf(call, role))) continue;
+    Bounds bounds;
+    std::vector<uint64_t> addresses(count);
+    DownloadBytes(queue_, addresses.data(), call.pointers[role].address, count * 8);
+    const int64_t bytes = ExtentOf(ShapeOf(call, role)).high;
+    for (const uint64_t address : addresses)
+      bounds.Probe(queue_.cuda, call.elements[role].emplace_back(Pointer{.address = address}),
+                   bytes);
+  }
+}
+
+void Watch::Snapshot() {
+  const int64_t bytes = Operands::BytesFor(parts_);
+  if (const std::optional<Role> role = FirstOutOfBounds(event_.call)) {
+    why_no_operands_ = Format("{} is not all in GPU memory", InfoOf(*role).label);
+  } else if (parts_.empty() ||
+             !std::ranges::all_of(parts_, [](const Call& part) { return IsWellFormed(part); })) {
+    why_no_operands_ = "the arguments do not describe a product";
+  } else if (snapshot_ =
+                 watchers_.resources.BorrowHost(queue_.cuda, bytes, options_.operand_budget);
+             !snapshot_) {
+    why_no_operands_ = Format("they take {}, and the budget is {} (--operand-budget)",
+                              RoundBytes(bytes), RoundBytes(options_.operand_budget));
+  } else {
+    try {
+      operands_ = Operands(parts_, snapshot_->data());
+      DownloadAll(queue_, parts_, operands_, false);
+    } catch (const Error& error) {
+      Wait(event_.observed.error_before);
+      snapshot_.reset();
+      why_no_operands_ = error.what();
+    }
+  }
+}
+
+void Watch::KeepC() {
+  int64_t bytes = RoundUp(sizeof(Sheet), 256);
+  for (const Call& part : parts_) {
+    kept_c_.push_back(bytes);
+    if (OverwritesC(part)) bytes = Plus(bytes, RoundUp(PackedBytes(ShapeOf(part, Role::c)), 256));
+  }
+  scratch_ = watchers_.resources.BorrowDevice(queue_.cuda, *context_, bytes);
+  for (int64_t part = 0; part < std::ssize(parts_); ++part) {
+    if (!OverwritesC(parts_[part])) continue;
+    const CopyJob copy{.from = ViewsInPlace(parts_[part])[Role::c], .to = ProblemOf(part).c};
+    kernels_->Launch(queue_, copy, 0, copy.size(), 0);
+  }
+}
+
+Problem Watch::ProblemOf(int64_t part) const {
+  const Call& call = parts_[part];
+  if (kernels_ == nullptr) return MakeProblem(call, operands_.ViewsOf(parts_, part), Data::kReal);
+  Views views = ViewsInPlace(call);
+  if (scratch_ && OverwritesC(call)) {
+    views[Role::c] = MakeView(call, Role::c, Packed(ShapeOf(call, Role::c)),
+                              static_cast<char*>(scratch_->data()) + kept_c_[part]);
+  }
+  return MakeProblem(call, views, Data::kReal);
+}
+
+std::shared_ptr<const ScanPlan> Watch::PlanOnHost() const {
+  auto plan = std::make_shared<ScanPlan>();
+  for (int64_t part = 0; part < std::ssize(parts_); ++part) {
+    plan->push_back({ScanOf(ProblemOf(part))});
+    // The host's copy of C outlives the call.
+    plan->back().job.p.in_place = false;
+  }
+  return plan;
+}
+
+void Watch::StartScan() {
+  plan_ = kernels_ != nullptr ? watchers_.scan_plans.For(event_.call) : PlanOnHost();
+  if (plan_->empty()) return plan_.reset();
+  ticket_ = watchers_.nan.Enrol(queue_.cuda, event_, kernels_ != nullptr);
+  Scan(true);
+}
+
+void Watch::Scan(bool before_call) {
+  for (const PlannedScan& planned : *plan_) {
+    if (before_call && !planned.also_before_call) continue;
+    ScanJob job = planned.job;
+    job.flags = ticket_.flags;
+    job.alarm = ticket_.alarm;
+    job.before_call = before_call;
+    if (kernels_ != nullptr)
+      kernels_->Launch(queue_, job, 0, job.size(), 0);
+    else
+      MakeHostExecutor()->RunAll(job);
+  }
+}
+
+void Watch::Before() {
+  Call& call = event_.call;
+  if (options_.verify)
+    turn_ = watchers_.verifier.Decide(signature_ = SignatureOf(call), options_.verify_budget);
+  const bool verifies = turn_ != Verifier::Turn::kSkip;
+  const bool wants_scan =
+      options_.nan && watchers_.nan.active() && !InfoOf(call.matrices[Role::d].type).integer;
+  if (!verifies && !wants_scan && !options_.sync && !options_.operands) return;
+  const RelaxedCapture relaxed(queue_.cuda);
+  const double start = verifies ? Now() : 0;
+  if (verifies || wants_scan)
+    kernels_ = (context_ = &watchers_.resources.Current(queue_.cuda))->kernels.get();
+  const bool on_host = (verifies || wants_scan) && kernels_ == nullptr;
+  waits_ = options_.sync || options_.operands || verifies || on_host;
+
+  if (!waits_) return StartScan();
+  if (!Wait(event_.observed.error_before)) return;
+  ReadIndirectArguments();
+  parts_ = PartsOf(call);
+  const bool judgeable = (verifies || wants_scan) && WhyNotJudged(parts_, Data::kReal).empty();
+  if (options_.operands || (on_host && judgeable)) Snapshot();
+  const bool can = judgeable && (!on_host || snapshot_);
+  if (can && wants_scan) StartScan();
+  try {
+    if (can && verifies && !on_host) KeepC();
+    judges_ = can && verifies;
+  } catch (const CudaError&) {  // NOLINT(bugprone-empty-catch): counted as not judged.
+  }
+  if (verifies) seconds_ = Now() - start;
+}
+
+Judgement Watch::JudgeOutput() {
+  const auto seed = static_cast<uint64_t>(event_.observed.sequence);
+  if (kernels_ == nullptr)
+    return JudgeOnHost(parts_, operands_, {.most_terms = kMostTermsOnHost, .lattice_seed = seed});
+  DeviceExecutor executor(*kernels_, queue_, scratch_->begin());
+  Judgement total;
+  for (int64_t part = 0; part < std::ssize(parts_); ++part) {
+    Judgement one =
+        Judge(executor, ProblemOf(part), {.most_terms = kMostTermsOnDevice, .lattice_seed = seed});
+    one.group = part;
+    total.AddGroup(one);
+  }
+  return total;
+}
+
+std::optional<Incident> Watch::Examine() {
+  if (snapshot_) DownloadAll(queue_, parts_, operands_, true);
+  has_outputs_ = snapshot_ != nullptr;
+  if (plan_) Scan(false);
+  if (plan_ && waits_) queue_.Wait();
+  if (!judges_) return std::nullopt;
+  const std::shared_ptr<Handles> handles = watchers_.resources.BorrowHandles(*context_, cublas_);
+  Launcher launcher(cublas_, queue_, *handles);
+  return watchers_.verifier.Confirm(launcher, kernels_, event_.call, signature_, JudgeOutput());
+}
+
+std::optional<Incident> Watch::After() {
+  Observed& observed = event_.observed;
+  if (observed.error_before != 0 || (!waits_ && !plan_)) return std::nullopt;
+  const RelaxedCapture relaxed(queue_.cuda);
+  const double start = waits_ ? Now() : 0;
+  const bool healthy = !waits_ || Wait(observed.error_after);
+  observed.synchronized = waits_ && (healthy || observed.error_after != 0);
+  const bool ran = healthy && observed.status == status::kSuccess;
+  std::optional<Incident> incident = ran ? Examine() : std::nullopt;
+  scratch_.reset();
+  if (turn_ != Verifier::Turn::kSkip && ran)
+    watchers_.verifier.Account(turn_, seconds_ + Now() - start, judges_);
+  return incident;
+}
+
+void Watch::Attach(Incident& incident) const {
+  if (!options_.operands) return;
+  if (snapshot_) {
+    incident.operands = &operands_;
+    incident.with_outputs = has_outputs_;
+  } else {
+    incident.notes.push_back(
+        Format("Its operands were left out: {}.",
+               why_no_operands_.empty() ? "the GPU had already faulted" : why_no_operands_));
+  }
+}
+
+}  // namespace gemmrepro

@@ -1,0 +1,51 @@
+// The options of a recording. Each is a flag of `record`, a GEMMREPRO_ variable and a name for
+// gemmrepro_configure().
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "capture/options/match.h"
+#include "core/base/arithmetic.h"
+
+namespace gemmrepro {
+
+struct Options {
+  std::string out = "gemmrepro-out";
+  bool all = false;
+  Match match;
+  bool sync = false;
+  bool operands = false;
+  int64_t operand_budget = kGiB;
+  bool nan = false;
+  bool verify = false;
+  double verify_budget = 0.005;
+  int64_t max_bundles = 1000;
+  int64_t max_bytes = 8 * kGiB;
+
+  bool watches_calls() const { return sync || operands || nan || verify; }
+};
+
+struct OptionInfo {
+  std::string_view name;
+  std::string_view value;  // What the value is called in help; empty for a switch.
+  std::string_view help;
+  void (*set)(Options&, std::string_view);
+
+  // "GEMMREPRO_OPERAND_BUDGET".
+  std::string variable() const;
+};
+
+std::span<const OptionInfo> OptionTable();
+// Throws Error, naming the option, for an unknown name or a bad value.
+void SetOption(Options& options, std::string_view name, std::string_view value);
+// A bad value keeps its default, and goes to `complain`.
+Options OptionsFromEnvironment(const std::function<void(const std::string&)>& complain);
+
+// This process's rank under torchrun, mpirun or srun.
+std::optional<int> RankFromEnvironment();
+
+}  // namespace gemmrepro

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <vector>
+
+#include "capture/bundling/incident.h"
+
+namespace gemmrepro {
+
+Frame FrameAt(uint64_t address);
+// This thread's innermost frames outside the library.
+std::vector<Frame> Backtrace();
+
+}  // namespace gemmrepro

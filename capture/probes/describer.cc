@@ -1,0 +1,138 @@
+#include "capture/probes/describer.h"
+
+#include "core/call/classic.h"
+#include "core/cuda/descriptors.h"
+
+namespace gemmrepro {
+namespace {
+
+// A descriptor's padding and spare room hold whatever its memory held before, and would make equal
+// descriptors look different. They are the bits that initializing it leaves alone.
+template <class... Parameters, class... Values>
+std::vector<uint64_t> MaskOf(int (*initialize)(Handle, size_t, Parameters...), size_t words,
+                             Values... values) {
+  std::vector<uint64_t> mask(words, 0);
+  std::vector<uint64_t> other(words, ~uint64_t{0});
+  for (std::vector<uint64_t>* memory : {&mask, &other}) {
+    if (initialize == nullptr ||
+        initialize(memory->data(), 8 * words, values...) != status::kSuccess)
+      return {};
+  }
+  for (size_t i = 0; i < words; ++i) mask[i] = ~(mask[i] ^ other[i]);
+  while (!mask.empty() && mask.back() == 0) mask.pop_back();
+  return mask;
+}
+
+constexpr AlgorithmBytes kAllBits = {~0ULL, ~0ULL, ~0ULL, ~0ULL, ~0ULL, ~0ULL, ~0ULL, ~0ULL};
+constexpr CallRecord kBlank{};
+
+}  // namespace
+
+void* Describer::Describe(const Cublas& cublas, Entry entry, const Arguments& arguments,
+                          Call& call) {
+  // A matmul with all its descriptors sets nearly every field, and so need not start from a blank.
+  const bool sets_all = FormOf(entry) == Form::kLtMatmul && arguments[Arg::kDesc] != 0;
+  if (sets_all) {
+    call.in_graph_capture = call.workspace_dropped = false;
+    call.group_count = 0;
+    call.alpha = call.beta = {};
+  } else {
+    static_cast<CallRecord&>(call) = kBlank;
+  }
+  call.groups.clear();
+  for (std::vector<Pointer>& elements : call.elements) elements.clear();
+  call.entry = entry;
+  auto* handle = arguments.As<Handle>(Arg::kHandle);
+  call.null_handle = handle == nullptr;
+  if (!HasShape(entry)) return nullptr;
+  if (IsLt(entry)) {
+    DescribeLt(cublas, arguments, call);
+    return arguments.As<void*>(Arg::kStream);
+  }
+  void* stream = nullptr;
+  if (handle != nullptr) {
+    if (cublas.cublasGetStream_v2 != nullptr) cublas.cublasGetStream_v2(handle, &stream);
+    for (size_t i = 0; i < kHandleModes.size(); ++i) {
+      int value = 0;
+      if (cublas.get_mode[i] != nullptr && cublas.get_mode[i](handle, &value) == status::kSuccess)
+        call.settings[kHandleModes[i].setting] = value;
+    }
+  }
+  DescribeClassic(arguments, call);
+  return stream;
+}
+
+// Only for the versions whose descriptors are known to own nothing, and to be as large when created
+// as their structs are. Elsewhere every attribute is read on every call.
+const Describer::Masks& Describer::MasksOf(const Cublas& cublas) {
+  const auto [found, is_new] = masks_.try_emplace(&cublas);
+  if (!is_new || cublas.version < 120205 || cublas.version >= 131200) return found->second;
+  const bool grown = cublas.version >= 130200;
+  return found->second = {
+             MaskOf(cublas.cublasLtMatmulDescInit_internal, 32, compute::k32F, type::kF32),
+             MaskOf(cublas.cublasLtMatrixLayoutInit_internal, grown ? 14 : 8, type::kF32, 1, 1, 1),
+             MaskOf(cublas.cublasLtMatmulPreferenceInit_internal, grown ? 12 : 8)};
+}
+
+void Describer::DescribeLt(const Cublas& cublas, const Arguments& arguments, Call& call) {
+  const Masks& masks = MasksOf(cublas);
+  const auto* desc = arguments.As<const void*>(Arg::kDesc);
+  call.null_desc = desc == nullptr;
+  if (desc != nullptr) {
+    const Desc& known = descs_.Get(cublas, desc, masks.desc, [&](Desc& value) {
+      CallRecord read = kBlank;
+      value.emulation = ReadMatmulDesc(cublas, desc, read);
+      value.settings = read.settings;
+      value.pointers = read.pointers;
+    });
+    call.settings = known.settings;
+    call.pointers = known.pointers;
+    if (known.emulation != nullptr) ReadEmulationDesc(cublas, known.emulation, call);
+  }
+  static constexpr Matrix kNone{};
+  const Matrix* matrix = &kNone;
+  const void* previous = nullptr;
+  for (const auto& [role, layout_arg, data_arg] : {std::tuple{Role::a, Arg::kADesc, Arg::kA},
+                                                   {Role::b, Arg::kBDesc, Arg::kB},
+                                                   {Role::c, Arg::kCDesc, Arg::kC},
+                                                   {Role::d, Arg::kDDesc, Arg::kD}}) {
+    call.pointers[role].address = arguments[data_arg];
+    const auto* layout = arguments.As<const void*>(layout_arg);
+    if (layout != previous) {
+      matrix = layout == nullptr ? &kNone
+                                 : &layouts_.Get(cublas, layout, masks.layout, [&](Matrix& value) {
+                                     value = ReadLayout(cublas, layout);
+                                   });
+    }
+    previous = layout;
+    call.matrices[role] = *matrix;
+  }
+  if (FormOf(call.entry) == Form::kLtHeuristic) {
+    if (const auto* preference = arguments.As<const void*>(Arg::kPreference)) {
+      const Settings& known =
+          preferences_.Get(cublas, preference, masks.preference, [&](Settings& value) {
+            ReadPreference(cublas, preference, call);
+            value = call.settings;
+          });
+      for (const auto& setting : kSettings) {
+        if (setting.owner == Owner::kPreference) call.settings[setting.key] = known[setting.key];
+      }
+    }
+    call.settings[Setting::requested_algorithms] = arguments[Arg::kRequested];
+    return;
+  }
+  call.pointers[Role::alpha].address = arguments[Arg::kAlpha];
+  call.pointers[Role::beta].address = arguments[Arg::kBeta];
+  call.pointers[Role::workspace].address = arguments[Arg::kWorkspace];
+  call.workspace_set = true;
+  call.workspace_bytes = arguments[Arg::kWorkspaceBytes];
+  if (const auto* algorithm = arguments.As<const void*>(Arg::kAlgo)) {
+    call.algorithm = algorithms_.Get(cublas, algorithm, kAllBits, [&](Algorithm& value) {
+      value = ReadAlgorithm(cublas, algorithm);
+    });
+  } else {
+    call.algorithm = {};
+  }
+}
+
+}  // namespace gemmrepro

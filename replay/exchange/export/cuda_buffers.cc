@@ -1,0 +1,221 @@
+#include <algorithm>
+#include <set>
+
+#include "core/base/arithmetic.h"
+#include "core/call/geometry.h"
+#include "core/oracle/operands.h"
+#include "core/oracle/passes.h"
+#include "proto/read/convert.h"
+#include "replay/exchange/export/cuda_program.h"
+
+namespace gemmrepro {
+namespace {
+
+// The harness keeps these as bytes: a bit mask, a bare exponent and pairs of FP4.
+std::string TypeLiteral(int64_t id) {
+  const TypeInfo info = InfoOf(id);
+  if (info.precision == 0) return "{1, 0, 0, false}";
+  const int bits = InfoOf(info.real).bits;
+  return Format("{{{}, {}, {}, {}}}", bits / 8, info.integer ? 0 : bits - info.precision,
+                info.integer ? 0 : info.precision - 1, info.complex);
+}
+
+// The export allocates every buffer whole and apart, whatever the program did.
+Call WithSoundMemory(Call call) {
+  const bool in_place = InPlace(call);
+  call.elements = {};
+  for (const auto& role : kRoles) {
+    Pointer& pointer = call.pointers[role.key];
+    if (pointer) pointer = {.address = MadeUpAddress(role.key, pointer.address % 256)};
+  }
+  if (in_place) call.pointers[Role::d] = call.pointers[Role::c];
+  return call;
+}
+
+std::string WhyNotChecked(const std::vector<Call>& parts) {
+  std::vector<Call> sound(parts.size());
+  std::ranges::transform(parts, sound.begin(), WithSoundMemory);
+  if (std::string reason = WhyNotJudged(sound, Data::kGenerated); !reason.empty()) return reason;
+  for (const Call& part : parts) {
+    for (const Role role : kMatrixRoles) {
+      const Matrix shape = ShapeOf(part, role);
+      if (shape.order > order::kRow) return "a matrix is in a tiled order";
+      if (UseOf(part, role) != Use::kUnused && MayOverlapItself(shape))
+        return Format("the elements of {} overlap", InfoOf(role).label);
+    }
+  }
+  return "";
+}
+
+class BufferWriter {
+ public:
+  BufferWriter(const Call& call, CudaProgram& program)
+      : call_(call), parts_(PartsOf(call)), program_(program) {}
+
+  void Write() {
+    const std::string unchecked = IsGemm(call_.entry) ? WhyNotChecked(parts_) : "";
+    program_.Line("// A product: m, k, period, largest_b, alpha, beta, activation.");
+    program_.Line("// A matrix: type, width, lines, line_step, batches, batch_step, plane_step,");
+    program_.Line("// lines_are_rows, conjugate, data.");
+    program_.Line("std::vector<Product> products({});", parts_.size());
+    for (size_t i = 0; i < parts_.size(); ++i) WriteProduct(i);
+    for (const auto& role : kRoles) {
+      if (role.key <= Role::d)
+        WriteMatrixPointer(role.key);
+      else if (call_.pointers[role.key])
+        WriteOther(role.key);
+      else if (role.owner == Owner::kArgument)
+        program_.Line("[[maybe_unused]] void* {} = nullptr;", role.name);
+    }
+    if (!unchecked.empty()) {
+      program_.caveats.push_back("the result is not checked, because " + unchecked);
+      program_.Line("products.clear();");
+    } else if (std::ranges::any_of(kRoles, [&](const auto& x) {
+                 return x.key != Role::d && UseOf(call_, x.key) == Use::kOutput;
+               })) {
+      program_.caveats.emplace_back("of the outputs, only D is checked");
+    }
+  }
+
+ private:
+  std::string TypeOf(int64_t id) {
+    const std::string name = FindWord(Vocabulary::kType, id) != nullptr ? TypeName(id) : "other";
+    if (types_.insert(name).second) program_.Line("const Type {} = {};", name, TypeLiteral(id));
+    return name;
+  }
+
+  static double Real(const Call& part, const Scalar& scalar) {
+    return ScalarValue(scalar, part[Setting::scale_type]).value_or(Complex{}).re;
+  }
+
+  static std::string Allocation(Extent extent, uint64_t address) {
+    return Format("Allocate({}, {})", extent.high,
+                  RoundUp(-extent.low, 256) + static_cast<int64_t>(address % 256));
+  }
+
+  void WriteMatrix(size_t index, Role role) {
+    const Call& part = parts_[index];
+    const Matrix shape = ShapeOf(part, role);
+    Lines lines = LinesOf(shape);
+    Extent extent = ExtentOf(shape);
+    uint64_t address = part.pointers[role].address;
+    if (IsPointerArray(part, role)) {
+      lines.stride = RoundUp(extent.high - extent.low, 256);
+      lines.batches = std::max<int64_t>(shape.batch, 0);
+      extent.high = Times(lines.stride, lines.batches);
+      address = 0;
+      for (const Pointer& element : part.elements[role]) {
+        if (AlignmentOf(element.address) < AlignmentOf(address)) address = element.address;
+      }
+    }
+    const bool by_rows = shape.order == order::kRow;
+    const bool conjugate =
+        role <= Role::b && part[role == Role::a ? Setting::transa : Setting::transb] == op::kC;
+    const std::string type = TypeOf(shape.type);
+    program_.Line("products[{}].{} = {{{}, {}, {}, {}, {}, {}, {}, {}, {}, {}}};", index,
+                  InfoOf(role).name, type,
+                  lines.count == 0 ? 0
+                  : by_rows        ? shape.cols
+                                   : shape.rows,
+                  lines.count, lines.pitch, lines.batches, lines.stride, lines.plane_offset,
+                  by_rows != part.Transposed(role), conjugate, Allocation(extent, address));
+  }
+
+  void WriteProduct(size_t index) {
+    const Call& part = parts_[index];
+    const Pass pass = ExactPass(part);
+    const int64_t bits = part[Setting::epilogue];
+    const char* activation = (bits & epilogue::kRelu) != 0    ? "kRelu"
+                             : (bits & epilogue::kGelu) != 0  ? "kGelu"
+                             : (bits & epilogue::kDGelu) != 0 ? "kGeluSlopeAtZero"
+                                                              : "kNone";
+    program_.Line("products[{}] = {{{}, {}, {}, {}, {}, {}, {}, {{}}, {{}}, {{}}, {{}}, {{}}}};",
+                  index, part.m(), part.k(), pass.period, pass.largest_b, Real(part, pass.alpha),
+                  IntendedUse(part, Role::c) == Use::kInput ? Real(part, pass.beta) : 0,
+                  activation);
+    for (const Role role : kMatrixRoles) {
+      if (!part.pointers[role]) continue;
+      const bool shares =
+          role == Role::d && InPlace(part) && ShapeOf(part, Role::c) == ShapeOf(part, role);
+      if (shares)
+        program_.Line("products[{0}].d = products[{0}].c;", index);
+      else
+        WriteMatrix(index, role);
+      if (role == Role::d && InPlace(part) && !shares)
+        program_.Line("products[{0}].c.data = products[{0}].d.data;", index);
+    }
+    if (UseOf(part, Role::bias) == Use::kInput) WriteMatrix(index, Role::bias);
+  }
+
+  void WriteMatrixPointer(Role role) {
+    const std::string_view name = InfoOf(role).name;
+    if (role == Role::d && !IsLt(call_.entry)) return;
+    std::vector<std::string> matrices;
+    for (size_t i = 0; i < parts_.size(); ++i)
+      matrices.push_back(Format("products[{}].{}", i, name));
+    const std::string value = !call_.pointers[role]               ? "nullptr"
+                              : role == Role::d && InPlace(call_) ? "c"
+                              : IsPointerArray(call_, role)
+                                  ? Format("Pointers({{{}}})", Join(matrices, ", "))
+                                  : Format("products[0].{}.data", name);
+    program_.Line("[[maybe_unused]] void* {} = {};", name, value);
+    // A C that is not read needs no data, and may be too small for any.
+    if (role == Role::c && !InPlace(call_) && UseOf(call_, role) == Use::kUnused && !parts_.empty())
+      program_.Line("products[0].c.data = nullptr;");
+  }
+
+  void WriteScalar(Role role) {
+    const std::string_view name = InfoOf(role).name;
+    const std::string type = TypeOf(call_[Setting::scale_type]);
+    std::vector<std::string> values;
+    for (const Call& part : parts_) {
+      const Pass pass = ExactPass(part);
+      values.push_back(Format("{}", Real(part, role == Role::alpha ? pass.alpha : pass.beta)));
+    }
+    if (UseOf(call_, role) == Use::kInput && parts_.size() == 1) {
+      const int64_t count =
+          ExtentOf(call_, role).high / std::max(InfoOf(call_[Setting::scale_type]).bits / 8, 1);
+      return program_.Line("void* {} = Filled({}, {}, {}, {});", name, type, count, values[0],
+                           call_.pointers[role].address % 256);
+    }
+    program_.Line("Bytes {}_value = Scalars({}, {{{}}});", name, type, Join(values, ", "));
+    if (UseOf(call_, role) == Use::kInput)
+      program_.Line("void* {0} = Upload({0}_value, 0);", name);
+    else
+      program_.Line("[[maybe_unused]] void* {0} = {0}_value.data();", name);
+  }
+
+  void WriteOther(Role role) {
+    if (role == Role::alpha || role == Role::beta) return WriteScalar(role);
+    const std::string_view name = InfoOf(role).name;
+    const int id = ShapeOf(call_, role).type;
+    const Extent extent = ExtentOf(call_, role);
+    const uint64_t address = call_.pointers[role].address;
+    const bool is_input = IntendedUse(call_, role) == Use::kInput;
+    if (role == Role::bias && UseOf(call_, role) == Use::kInput && !parts_.empty()) {
+      program_.Line("void* bias = products[0].bias.data;");
+    } else if (is_input && (role > Role::aux || id == type::kU8)) {
+      // Scales are 1, and ReLU's mask lets everything through.
+      const std::string type = TypeOf(id);
+      program_.Line("void* {} = Filled({}, {}, {}, {});", name, type,
+                    extent.high / std::max(InfoOf(id).bits / 8, 1),
+                    id == type::kE8M0 ? 127
+                    : id == type::kU8 ? 255
+                                      : 1,
+                    address % 256);
+    } else {
+      program_.Line("[[maybe_unused]] void* {} = {};", name, Allocation(extent, address));
+    }
+  }
+
+  const Call& call_;
+  const std::vector<Call> parts_;
+  CudaProgram& program_;
+  std::set<std::string> types_;
+};
+
+}  // namespace
+
+void WriteBuffers(const Call& call, CudaProgram& program) { BufferWriter(call, program).Write(); }
+
+}  // namespace gemmrepro

@@ -1,0 +1,243 @@
+#include "replay/lab/pool.h"
+
+#include <fcntl.h>
+#include <spawn.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <atomic>
+#include <csignal>
+#include <cstdio>
+#include <map>
+
+#include "core/base/clock.h"
+#include "core/base/error.h"
+#include "core/call/names.h"
+#include "core/system/privacy.h"
+#include "replay/worker/fidelity.h"
+#include "replay/lab/libraries.h"
+#include "replay/worker/server.h"
+
+namespace gemmrepro {
+namespace {
+
+// An old cuBLAS compiles its kernels for a new GPU for minutes, inside cublasCreate.
+constexpr double kMostSecondsForATrial = 3600;
+constexpr double kSecondsBeforeExplaining = 10;
+
+volatile std::sig_atomic_t interrupted = 0;
+
+std::vector<std::string> WorkerEnvironment(const PoolOptions& options) {
+  std::vector<std::string> entries;
+  entries.reserve(options.variables.size());
+  for (const auto& [name, value] : options.variables)
+    entries.push_back(Format("{}={}", name, value));
+  for (char** entry = environ; *entry != nullptr; ++entry) entries.emplace_back(*entry);
+  std::ranges::move(AppliedVariables(options.recorded), std::back_inserter(entries));
+  return entries;
+}
+
+}  // namespace
+
+std::vector<std::string> AppliedVariables(const pb::Environment& recorded) {
+  std::map<std::string, std::string> by_name;
+  for (const pb::Pair& variable : recorded.variables()) {
+    if (MayApply(variable.name(), variable.value()) &&
+        std::getenv(variable.name().c_str()) == nullptr)
+      by_name.emplace(variable.name(), variable.name() + "=" + variable.value());
+  }
+  std::vector<std::string> entries;
+  entries.reserve(by_name.size());
+  for (auto& [name, entry] : by_name) entries.push_back(std::move(entry));
+  return entries;
+}
+
+void CatchInterrupts() {
+  struct sigaction action{};
+  action.sa_handler = [](int /*signal*/) { interrupted = 1; };
+  action.sa_flags = SA_RESETHAND;
+  sigaction(SIGINT, &action, nullptr);
+}
+
+void ForgetInterrupt() { interrupted = 0; }
+
+Pool::Pool(PoolOptions options)
+    : options_(std::move(options)), libraries_(FindCublas(options_.cublas)) {}
+
+Pool::~Pool() {
+  while (!workers_.empty()) Dismiss();
+  Reap(true);
+}
+
+bool Pool::Interrupted() const { return interrupted != 0; }
+
+std::unique_ptr<Pool::Worker> Pool::Spawn(bool warm_up) const {
+  std::array<int, 2> ends{};
+  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0)
+    throw Error("cannot start a worker: {}", ErrnoText(errno));
+  File ours(ends[0]);
+  const File theirs(fcntl(File(ends[1]).descriptor(), F_DUPFD_CLOEXEC, kWorkerSocket + 1));
+  // What cuBLAS prints must not end up among the results, and Ctrl-C is for the parent alone.
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  posix_spawn_file_actions_adddup2(&actions, theirs.descriptor(), kWorkerSocket);
+  posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
+  posix_spawnattr_t attributes;
+  posix_spawnattr_init(&attributes);
+  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID);
+  std::vector<std::string> entries = WorkerEnvironment(options_);
+  std::vector<char*> environment(entries.size() + 1);
+  std::ranges::transform(entries, environment.begin(),
+                         [](std::string& entry) { return entry.data(); });
+  const std::array<char*, 3> arguments = {const_cast<char*>("gemmrepro"),
+                                          const_cast<char*>(kWorkerArgument), nullptr};
+  pid_t pid = 0;
+  const int error = posix_spawn(&pid, "/proc/self/exe", &actions, &attributes, arguments.data(),
+                                environment.data());
+  posix_spawn_file_actions_destroy(&actions);
+  posix_spawnattr_destroy(&attributes);
+  if (error != 0) throw Error("cannot start a worker: {}", ErrnoText(error));
+  std::unique_ptr<Worker> worker(new Worker{pid, Channel(std::move(ours))});
+  pb::Request request;
+  request.mutable_setup()->mutable_libraries()->Add(libraries_.begin(), libraries_.end());
+  request.mutable_setup()->set_device(options_.device);
+  request.mutable_setup()->set_warm_up(warm_up);
+  request.mutable_setup()->set_lt_library(options_.lt_library);
+  worker->channel.Send(request);
+  return worker;
+}
+
+void Pool::Dismiss() {
+  kill(workers_.front()->pid, SIGKILL);
+  dying_.push_back(workers_.front()->pid);
+  workers_.pop_front();
+  lost_one_ = true;
+}
+
+void Pool::Reap(bool wait) {
+  std::erase_if(dying_, [&](pid_t pid) {
+    return TEMP_FAILURE_RETRY(waitpid(pid, nullptr, wait ? 0 : WNOHANG)) != 0;
+  });
+}
+
+std::optional<pb::Reply> Pool::Await(pb::Outcome& loss) {
+  const double start = Now();
+  double heard = start;
+  static std::atomic<bool> explained = false;
+  pb::Reply reply;
+  while (!Interrupted()) {
+    const Channel::Received received = workers_.front()->channel.Receive(reply, 0.1);
+    if (received == Channel::Received::kClosed) {
+      int status = 0;
+      TEMP_FAILURE_RETRY(waitpid(workers_.front()->pid, &status, 0));
+      workers_.pop_front();
+      lost_one_ = true;
+      loss.set_result(pb::RESULT_CRASH);
+      loss.set_signal(WIFSIGNALED(status) ? WTERMSIG(status) : 0);
+      loss.set_seconds(Now() - start);
+      return std::nullopt;
+    }
+    if (received == Channel::Received::kMessage) {
+      if (reply.has_error()) throw Error("{}", reply.error());
+      if (!reply.has_creating_handle()) return reply;
+      heard = Now();
+      if (reply.creating_handle() && heard - start > kSecondsBeforeExplaining &&
+          !explained.exchange(true)) {
+        std::fputs(
+            "gemmrepro: cuBLAS is still starting. One that is older than the GPU compiles its "
+            "kernels first, which takes minutes.\n",
+            stderr);
+      }
+    }
+    const double patience = workers_.front()->greeted ? options_.timeout_seconds + 0.2
+                                                      : std::max(options_.timeout_seconds, 60.0);
+    if (Now() - heard > patience) {
+      loss.set_result(pb::RESULT_HANG);
+      loss.set_reason(Format("it had not finished after {:g} s", options_.timeout_seconds));
+      break;
+    }
+    if (Now() - start > kMostSecondsForATrial) {
+      SetImpossible(Format("checking it takes more than {:g} s", kMostSecondsForATrial), loss);
+      break;
+    }
+  }
+  loss.set_seconds(Now() - start);
+  Dismiss();
+  return std::nullopt;
+}
+
+Pool::Worker* Pool::Current() {
+  Reap(false);
+  if (Interrupted()) return nullptr;
+  while (std::ssize(workers_) < (lost_one_ ? 1 + options_.spares : 1))
+    workers_.push_back(Spawn(!workers_.empty()));
+  if (workers_.front()->greeted) return workers_.front().get();
+  pb::Outcome loss;
+  const std::optional<pb::Reply> reply = Await(loss);
+  if (!reply && Interrupted()) return nullptr;
+  if (!reply)
+    throw Error("a worker {} while it was loading CUDA and cuBLAS",
+                loss.signal() != 0 ? "died of " + SignalName(loss.signal()) : "stopped");
+  if (!hello_) hello_ = reply->hello();
+  workers_.front()->greeted = true;
+  return workers_.front().get();
+}
+
+const pb::Hello& Pool::Hello() {
+  if (!hello_) Current();
+  if (!hello_) throw Error("interrupted");
+  return *hello_;
+}
+
+std::vector<pb::Outcome> Pool::Run(const pb::Batch& batch) {
+  std::vector<pb::Outcome> outcomes;
+  pb::Request request;
+  *request.mutable_batch() = batch;
+  while (std::ssize(outcomes) < batch.trials_size()) {
+    const double start = Now();
+    Worker* worker = Current();
+    if (worker == nullptr) break;
+    double starting = Now() - start;
+    request.mutable_batch()->mutable_trials()->Assign(batch.trials().begin() + std::ssize(outcomes),
+                                                      batch.trials().end());
+    const bool side_by_side = batch.side_by_side() && !lost_one_;
+    request.mutable_batch()->set_side_by_side(side_by_side);
+    worker->channel.Send(request);
+    for (bool alive = true; alive && std::ssize(outcomes) < batch.trials_size();) {
+      pb::Outcome outcome;
+      std::optional<pb::Reply> reply = Await(outcome);
+      if (reply) outcome = std::move(*reply->mutable_outcome());
+      // A worker that is still dying holds its GPU memory. After a loss, trials run one at a time.
+      const bool retry =
+          (outcome.cuda_error() == cuda_error::kOutOfMemory && (!dying_.empty() || side_by_side)) ||
+          (side_by_side && KillsWorker(outcome));
+      alive = reply && !KillsWorker(outcome) && !retry;
+      if (reply && !alive) Dismiss();
+      outcome.set_seconds(outcome.seconds() + std::exchange(starting, 0));
+      if (retry)
+        Reap(true);
+      else
+        outcomes.push_back(std::move(outcome));
+    }
+  }
+  outcomes.resize(batch.trials_size());
+  return outcomes;
+}
+
+pb::Listing Pool::List(const pb::ListRequest& request) {
+  pb::Request message;
+  *message.mutable_list() = request;
+  pb::Outcome loss;
+  Worker* worker = Current();
+  if (worker != nullptr) worker->channel.Send(message);
+  std::optional<pb::Reply> reply = worker != nullptr ? Await(loss) : std::nullopt;
+  if (reply) return std::move(*reply->mutable_listing());
+  pb::Listing listing;
+  listing.set_impossible(Interrupted() ? "interrupted"
+                                       : "cuBLASLt crashed or hung while it was listing them");
+  return listing;
+}
+
+}  // namespace gemmrepro

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <deque>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "replay/protocol/channel.h"
+#include "replay/lab/lab.h"
+
+namespace gemmrepro {
+
+struct PoolOptions {
+  std::string cublas;  // See FindCublas().
+  int device = 0;
+  // How long one call of cuBLAS may take before it counts as a hang.
+  double timeout_seconds = 30;
+  // Workers to keep ready once one has been lost.
+  int spares = 0;
+  // Its allow-listed variables are set for the workers, unless the user has set them.
+  pb::Environment recorded;
+  std::vector<std::pair<std::string, std::string>> variables;
+  // A libcublasLt to use in place of the one beside libcublas.
+  std::string lt_library;
+};
+
+// Runs trials in a worker process, and replaces the worker after a fault, crash or hang.
+class Pool final : public Lab {
+ public:
+  explicit Pool(PoolOptions options);
+  ~Pool() override;
+
+  const pb::Hello& Hello() override;
+  std::vector<pb::Outcome> Run(const pb::Batch& batch) override;
+  pb::Listing List(const pb::ListRequest& request) override;
+  bool Interrupted() const override;
+
+  void set_timeout(double seconds) { options_.timeout_seconds = seconds; }
+
+ private:
+  struct Worker {
+    pid_t pid;
+    Channel channel;
+    bool greeted = false;
+  };
+
+  std::unique_ptr<Worker> Spawn(bool warm_up) const;
+  // Null after an interruption.
+  Worker* Current();
+  // Nothing if the worker was lost, with what became of it in `loss`.
+  std::optional<pb::Reply> Await(pb::Outcome& loss);
+  void Dismiss();
+  void Reap(bool wait);
+
+  PoolOptions options_;
+  std::vector<std::string> libraries_;
+  std::optional<pb::Hello> hello_;
+  std::deque<std::unique_ptr<Worker>> workers_;  // The first is at work, and the rest are spares.
+  std::vector<pid_t> dying_;
+  bool lost_one_ = false;
+};
+
+// The "NAME=value" that a worker gets for a bundle's sake.
+std::vector<std::string> AppliedVariables(const pb::Environment& recorded);
+
+// From here on, Ctrl-C ends the trials and not the program. A second one ends the program.
+void CatchInterrupts();
+// Lets trials run again after one.
+void ForgetInterrupt();
+
+}  // namespace gemmrepro
