@@ -3,26 +3,23 @@
 import json
 import shutil
 import signal
-import subprocess
-import time
 
 import pytest
 
 from tests.gpu.helpers import rule_of
 from tests.support.cases import FP8_SCALE, HUGE_LD, INT8_REFUSED, LT, OVERFLOW, SGEMM, TAIL
+from tests.support.recordings import started, wait_until
+from tests.support.timing import AMPLE_BUDGET, hang_file, quick_hangs
 
 pytestmark = pytest.mark.simulated
-# Small, so that the simulated stack gets through it quickly. The budget only has to be ample.
+# Small, so that the simulated stack gets through it quickly.
 SMALL_TAIL = {**TAIL, "m": 8, "n": 4, "k": 1160}
-AMPLE = ("--budget", "120")
 
 
 def bisect(stack, call, bugs, *options):
     env = {"SIM_BUGS": bugs}
     [bundle] = stack.record(call, "--all").bundles
-    return stack.json(
-        "bisect", bundle, *(() if "--budget" in options else AMPLE), *options, env=env
-    )
+    return stack.json("bisect", bundle, *AMPLE_BUDGET, *options, env=env)
 
 
 def test_record_replay_bisect_and_minimize(stack):
@@ -31,7 +28,7 @@ def test_record_replay_bisect_and_minimize(stack):
     assert recording.reports[0]["first"] == 1152
     [bundle] = recording.bundles
     assert stack.json("replay", bundle, env=env)["outcome"]["result"] == "wrong_result"
-    report = stack.json("bisect", bundle, *AMPLE, "-o", "found", env=env)
+    report = stack.json("bisect", bundle, *AMPLE_BUDGET, "-o", "found", env=env)
     findings = report["findings"]
     bad = [s for s in findings["algorithms"]["split_k_tried"] if 1160 % s and 1160 // s % 64 == 0]
     assert rule_of(report) == [{"id": [66], "split_k": bad}]
@@ -47,7 +44,7 @@ def test_record_replay_bisect_and_minimize(stack):
         in stack.gemmrepro("inspect", "found", env={"SIM_GPUS": "none"}).stdout
     )
 
-    small = stack.json("minimize", bundle, "-o", "small", env=env)
+    small = stack.json("minimize", bundle, *AMPLE_BUDGET, "-o", "small", env=env)
     assert [small["call"][x] for x in "mnk"] == [8, 1, 584]
     assert stack.json("replay", "small", env=env)["exit_code"] == 1
     assert stack.json("replay", "small")["exit_code"] == 0
@@ -57,12 +54,15 @@ def test_record_replay_bisect_and_minimize(stack):
     ("effect", "result"), [("fault", "device_fault"), ("segv", "crash"), ("hang", "hang")]
 )
 def test_a_lost_worker_costs_only_itself(stack, effect, result):
-    report = bisect(
-        stack, {**LT, "transa": "T"}, f"{effect}@id=66", "--timeout", "0.3", "--budget", "4"
-    )
-    assert (report["outcome"]["result"], rule_of(report)) == (result, [{"id": [66]}])
+    # Algorithm 16 has only two configurations, so the search loses few workers.
+    call = {**LT, "m": 16, "n": 8, "k": 16, "transa": "T", "algo": {"id": 16, "tile": 15}}
+    [bundle] = stack.record(call, "--all").bundles
+    env = {"SIM_BUGS": f"{effect}@id=16,m=16,n=8,k=16", **quick_hangs(stack)}
+    # Each hang counts as a minute or more of the budget, so it gets the largest there is.
+    report = stack.json("bisect", bundle, "--budget", 86400, "--timeout", 60, env=env)
+    assert (report["outcome"]["result"], rule_of(report)) == (result, [{"id": [16]}])
     ids = {x["id"]: x for x in report["findings"]["algorithms"]["ids"]}
-    assert [ids[i]["passed"] > 0 for i in (0, 16, 21)] == [True] * 3
+    assert [ids[i]["passed"] > 0 for i in (0, 21, 66)] == [True] * 3
     assert ids[31]["listed"] == 0
 
 
@@ -100,7 +100,7 @@ def test_a_flaky_failure_has_a_rate(stack):
 def test_a_flaky_failure_is_minimized(stack):
     [bundle] = stack.record({**SGEMM, "m": 40}, "--all").bundles
     env = {"SIM_BUGS": "wrong_element@m>=8,chance=50"}
-    small = stack.json("minimize", bundle, "-o", "small", env=env)
+    small = stack.json("minimize", bundle, *AMPLE_BUDGET, "-o", "small", env=env)
     assert small["output"] == "small"
     assert small["call"]["m"] * small["call"]["n"] * small["call"]["k"] <= 512
 
@@ -125,12 +125,12 @@ def test_an_overflow_is_no_library_bug(stack):
     algorithm = {"id": 21, "tile": 15, "stages": 9, "split_k": 4, "reduction": 1}
     call = {**OVERFLOW, "m": 8, "n": 2, "k": 16384, "algo": algorithm}
     [bundle] = stack.record(call, "--all", "--operands").bundles
-    report = stack.json("bisect", bundle, *AMPLE)
+    report = stack.json("bisect", bundle, *AMPLE_BUDGET)
     assert (report["verdict"]["cause"], report["findings"]["workaround"]["change"]) == (
         "numerics",
         "reduction compute_type",
     )
-    small = stack.json("minimize", bundle, "-o", "small")
+    small = stack.json("minimize", bundle, *AMPLE_BUDGET, "-o", "small")
     assert small["outcome"]["result"] == "non_finite"
     assert 0 < sum(x["bytes"] for x in small["manifest"]["operands"]) < 16384 * 10 * 2
 
@@ -144,7 +144,7 @@ def test_another_library_is_an_axis(stack):
 def test_minimize_drops_operands_that_are_not_needed_and_spares_its_input(stack):
     env = {"SIM_BUGS": "wrong_element@n>=20"}
     [bundle] = stack.record({**LT, "epilogue": 4, "batch": 2}, "--all", "--operands").bundles
-    small = stack.json("minimize", bundle, "-o", "small", env=env)
+    small = stack.json("minimize", bundle, *AMPLE_BUDGET, "-o", "small", env=env)
     assert (small["call"]["n"], small["manifest"]["operands"], "epilogue" in small["call"]) == (
         20,
         [],
@@ -155,10 +155,10 @@ def test_minimize_drops_operands_that_are_not_needed_and_spares_its_input(stack)
 
 def test_ctrl_c_prints_what_is_known(stack):
     [bundle] = stack.record({**LT, "transa": "T"}, "--all").bundles
-    env = stack.environment({"SIM_BUGS": "wrong_element@id=66;hang@id=21"})
-    command = [stack.program, "bisect", bundle, "--json", "--timeout", "600"]
-    with subprocess.Popen(command, env=env, stdout=subprocess.PIPE) as process:
-        time.sleep(3)
+    env = {"SIM_BUGS": "wrong_element@id=66;hang@id=21", "SIM_HANG_FILE": hang_file(stack)}
+    command = [stack.program, "bisect", bundle, "--json", *AMPLE_BUDGET, "--timeout", "600"]
+    with started(stack, *command, env=env) as process:
+        wait_until(hang_file(stack).exists)
         process.send_signal(signal.SIGINT)
         findings = json.loads(process.communicate(timeout=60)[0])["findings"]
     assert (findings["interrupted"], findings["baseline"]["result"]) == (True, "wrong_result")

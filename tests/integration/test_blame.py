@@ -4,6 +4,7 @@ import pytest
 
 from tests.support.cases import NO_GPU
 from tests.support.exchange import PASTED, imported, save
+from tests.support.timing import AMPLE_BUDGET
 
 pytestmark = pytest.mark.simulated
 FAULT_IN_13 = {"SIM_BUGS": "fault@m=48,version=130100"}
@@ -22,6 +23,7 @@ def test_a_pass_on_another_cublas_clears_no_gemm(stack):
     older = ("--cublas", stack.build / "sim12")
     assert verdict_of(stack, "replay", bundle)["cause"] == "earlier_kernel"
     assert verdict_of(stack, "replay", bundle, *older)["cause"] == "undetermined"
+    # Only the first run of the call matters here, and no budget cuts that short.
     stack.gemmrepro("bisect", bundle, "--budget", 1, "-o", "found", env=FAULT_IN_13)
     assert "failed where it was bisected" in verdict_of(stack, "replay", "found")["summary"]
 
@@ -77,6 +79,6 @@ def test_a_broken_rule_that_cublas_lets_pass_fails_with_a_gpu_too(stack):
 
 def test_a_further_cublas_is_tried_though_the_first_passes(stack):
     [bundle] = stack.record(sgemm(32), "--all").bundles
-    both = ("--cublas", stack.build / "sim12", "--cublas", stack.build / "sim", "--budget", 1)
+    both = ("--cublas", stack.build / "sim12", "--cublas", stack.build / "sim", *AMPLE_BUDGET)
     text = stack.gemmrepro("bisect", bundle, *both, env={"SIM_BUGS": "nan@version=130100"}).stdout
     assert text.startswith("The call passes here, but with cuBLAS 13.1.0 it")

@@ -19,6 +19,7 @@ from tests.support.recordings import (
     subject,
     wait_until,
 )
+from tests.support.timing import hang_file
 
 SYNC = {"step": "sync"}
 READY = {"step": "touch", "path": "ready"}
@@ -146,12 +147,10 @@ def test_a_failing_exit_with_healthy_cuda_gives_no_bundle(stack, how):
 @pytest.mark.parametrize("effect", ["hang", "host_hang"])
 def test_ctrl_c_on_a_hung_job(stack, effect):
     out = stack.new_path("out")
-    # The call's line in the log shows that cuBLAS has been entered.
-    log = stack.folder / "log"
-    env = {"SIM_BUGS": f"{effect}@m=16", "CUBLASLT_LOG_LEVEL": 2, "CUBLASLT_LOG_FILE": log}
+    env = {"SIM_BUGS": f"{effect}@m=16", "SIM_HANG_FILE": hang_file(stack)}
     command = [stack.program, "record", "--out", out, "--", *stack.client([sgemm(8), sgemm(16)])]
     with started(stack, *command, env=env) as process:
-        wait_until(lambda: log.exists() and "rows=16" in log.read_text())
+        wait_until(hang_file(stack).exists)
         os.killpg(process.pid, signal.SIGINT)
         wait_until(lambda: list(out.glob("*.gemmrepro")))
         (bundle,) = out.glob("*.gemmrepro")

@@ -22,7 +22,7 @@ signal.signal(int(sys.argv[1]), lambda *_: seen.append(1))
 print("ready", sys.stdin.isatty(), sys.stdout.isatty(), flush=True)
 while not seen:
     time.sleep(0.01)
-time.sleep(0.2)
+time.sleep(0.2)  # Lets a second signal, which would be a bug, arrive.
 sys.exit(40 + len(seen))
 """
 
@@ -85,6 +85,7 @@ def test_a_kill_at_any_moment_leaves_only_whole_bundles(stack, seed):
     command = [program(stack, "refusals"), 10**9]
     with started(stack, *command, env=preloaded(stack, out), stderr=subprocess.DEVNULL) as process:
         wait_until(lambda: any(out.glob("*.gemmrepro")))
+        # Only varies the moment: what is asserted holds for every one.
         time.sleep(random.Random(seed).uniform(0, 0.01))
         process.kill()
     assert stack.gemmrepro("record", "--recover", out).returncode == 0

@@ -18,6 +18,7 @@ from tests.support.corpora import (
     results,
 )
 from tests.support.exchange import HOSTILE, TAIL_FLAGS, by_hand, edited
+from tests.support.timing import quick_hangs
 
 pytestmark = pytest.mark.simulated
 DEFAULT_WORKSPACE = {key: value for key, value in TAIL.items() if key != "workspace"}
@@ -159,8 +160,8 @@ def test_no_trouble_stops_the_rest(stack):
     (folder / "odd <&> \x1b\n.gemmrepro").write_text("version https://git-lfs")
     os.mkfifo(folder / "pipe.gemmrepro")
     expect(folder, "lost", WRONG)
-    env = {"SIM_BUGS": "fault@m=16;hang@m=24;segv@m=32"}
-    report = stack.json("corpus", folder, "--timeout", 1, "--junit", "j.xml", env=env)
+    env = {"SIM_BUGS": "fault@m=16;hang@m=24;segv@m=32", **quick_hangs(stack)}
+    report = stack.json("corpus", folder, "--junit", "j.xml", env=env)
     assert [report["totals"][x] for x in ("error", "regressed", "passed")] == [4, 3, 1]
     assert junit_cases(stack.folder / "j.xml")["odd <&> \\x1b\\x0a"] == "error"
 

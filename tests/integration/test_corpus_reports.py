@@ -5,6 +5,7 @@ import pytest
 from tests.conftest import ROOT
 from tests.support.cases import NO_GPU
 from tests.support.exchange import as_json, by_hand
+from tests.support.timing import AMPLE_BUDGET
 
 pytestmark = pytest.mark.simulated
 
@@ -32,14 +33,14 @@ def test_a_stored_bisection_counts_where_the_call_passes_or_cannot_run(stack):
 
 
 def test_other_sizes_get_no_credit_for_mending_a_leading_dimension(stack):
-    findings = stack.json("bisect", bundle("mistakes/small_lda"), "--budget", 3)["findings"]
+    findings = stack.json("bisect", bundle("mistakes/small_lda"), *AMPLE_BUDGET)["findings"]
     passing = [x["change"] for x in findings["probes"] if x["outcome"]["result"] == "passed"]
     assert [x for x in passing if x[0] in "kn"] == []
     assert findings["workaround"]["change"] == "lda = 32"
 
 
 def test_other_workspace_sizes_get_none_for_aligning_it(stack):
-    report = stack.json("bisect", bundle("mistakes/workspace_off_by_16"), "--budget", 3)
+    report = stack.json("bisect", bundle("mistakes/workspace_off_by_16"), *AMPLE_BUDGET)
     assert report["verdict"]["cause"] == "misaligned"
     assert report["findings"]["workaround"]["change"] != "a workspace of 4 MiB"
 

@@ -12,8 +12,16 @@ from tests.support.corpora import corpus_of, junit_cases, results
 from tests.support.recordings import started, wait_until
 
 pytestmark = pytest.mark.simulated
-# x0 fails at once, and x1 only after the time-out.
-BUGS = {"SIM_BUGS": "drop_k@m=8;hang@m=16"}
+BUGS = {"SIM_BUGS": "drop_k@m=8;fault@m=16"}  # x0 and x1.
+# Holds rank 1 back until rank 0, which is red, has reported. The last sleep gives mpirun the time
+# to stop rank 1 if rank 0 exits too early; a right program passes however long it is.
+RANK_1_IS_LATE = """
+if [ "$OMPI_COMM_WORLD_RANK" = 1 ]; then
+  until [ -e shards/shard-0-of-3.json ]; do sleep 0.01; done
+  sleep 2
+fi
+exec "$@"
+"""
 RESULTS = {f"x{i}": "regressed" if i < 2 else "passed" for i in range(7)}
 
 
@@ -23,7 +31,7 @@ def folder(module_stack):
 
 
 def shard_command(stack, folder):
-    return [stack.program, "corpus", folder, "--timeout", 2, "--reports", "shards"]
+    return [stack.program, "corpus", folder, "--reports", "shards"]
 
 
 def assert_merges(stack, shards):
@@ -64,7 +72,8 @@ def test_mpirun_lets_every_rank_finish(stack, folder):
     if not shutil.which("mpirun"):
         pytest.skip("mpirun is not installed")
     mpirun = ["mpirun", "--allow-run-as-root", "--oversubscribe", "-n", 3]
-    process = stack.run(*mpirun, *shard_command(stack, folder), "--junit", "j.xml", env=BUGS)
+    rank = ["sh", "-c", RANK_1_IS_LATE, "sh", *shard_command(stack, folder), "--junit", "j.xml"]
+    process = stack.run(*mpirun, *rank, env=BUGS)
     assert process.returncode == 1, process.stderr
     assert sorted(x.name for x in stack.folder.glob("j.*")) == ["j.0.xml", "j.1.xml", "j.2.xml"]
     assert_merges(stack, 3)

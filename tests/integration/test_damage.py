@@ -11,6 +11,7 @@ from tests.support.recordings import children_of, started, wait_until
 
 pytestmark = pytest.mark.simulated
 TAIL_BUG = {"SIM_BUGS": "dropped_tail"}
+# The short budgets in this file only save time: nothing is asserted of what a search finds.
 WRITERS = {
     "inspect": ["--html"],
     "bisect": ["--budget", 0.3, "-o"],

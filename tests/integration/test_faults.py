@@ -60,6 +60,7 @@ def test_workspace_below_the_algorithms_need(stack):
         "reduction": 2,
     }
     [bundle] = stack.record({**SPLIT, "algo": algorithm, "workspace": 1024}).bundles
+    # What is asserted comes from the first run of the call, which no budget cuts short.
     report = stack.json("bisect", bundle, "--budget", "3")
     assert report["outcome"]["status"] == "INVALID_VALUE"
     assert report["verdict"]["cause"] == "invalid_arguments"
@@ -83,7 +84,7 @@ def test_fault_of_the_last_call_is_found_at_exit(stack):
 
 
 def test_a_replay_clears_the_gemms_before_another_kernels_fault(stack):
-    steps = [{"step": "raise_fault", "error": 700}, {"step": "sleep", "seconds": 1.5 * stack.real}]
+    steps = [{"step": "raise_fault", "error": 700}, {"step": "sync"}]
     [bundle] = stack.record([LT, SGEMM, *steps, {**SGEMM, "n": 64}]).bundles
     assert stack.json("inspect", bundle)["verdict"]["cause"] == "undetermined"
     report = stack.json("replay", bundle)

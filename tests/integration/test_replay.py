@@ -3,6 +3,7 @@
 import pytest
 
 from tests.support.cases import FP8, LT, NO_GPU, SGEMM, TAIL
+from tests.support.timing import quick_hangs
 
 simulated = pytest.mark.simulated
 BATCHED = {**LT, "batch": 3, "ldc": 72, "epilogue": 4, "in_place": True}
@@ -83,7 +84,7 @@ def test_replay_restores(stack, call, condition):
     ("bug", "result"), [("segv", "crash"), ("hang", "hang"), ("host_hang", "hang")]
 )
 def test_a_dead_worker_is_a_result(stack, bug, result):
-    report = stack.json("replay", recorded(stack, LT), "--timeout", "0.5", env={"SIM_BUGS": bug})
+    report = stack.json("replay", recorded(stack, LT), env={"SIM_BUGS": bug, **quick_hangs(stack)})
     assert (report["exit_code"], report["outcome"]["result"]) == (1, result)
 
 

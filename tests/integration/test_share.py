@@ -20,6 +20,7 @@ from tests.support.exchange import (
     recorded,
     save,
 )  # fmt: skip
+from tests.support.timing import AMPLE_BUDGET
 
 BUGGY = {"SIM_BUGS": "dropped_tail"}
 
@@ -30,10 +31,11 @@ def post_of(stack, bundle, *options):
 
 def test_a_bisected_call_fits_a_short_post_that_replays(stack):
     found = stack.new_path("found")
-    stack.gemmrepro("bisect", recorded(stack, TAIL), "--budget", 2, "-o", found, env=BUGGY)
+    bundle = recorded(stack, {**TAIL, "m": 8, "n": 4, "k": 1160})
+    stack.gemmrepro("bisect", bundle, *AMPLE_BUDGET, "-o", found, env=BUGGY)
     post = post_of(stack, found)
     assert len(post) <= 3000
-    assert all(word in post for word in ("Verdict", "k=11528", "Machine", "Bisected", "replay"))
+    assert all(word in post for word in ("Verdict", "k=1160", "Machine", "Bisected", "replay"))
     assert stack.gemmrepro("replay", "-", input=post, env=BUGGY).returncode == 1
 
 

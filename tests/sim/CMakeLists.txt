@@ -37,6 +37,12 @@ sim_library(sim_cuda sim cuda 1 "cu*; sim*"
 sim_library(sim_cudart sim cudart 13 "cuda*" runtime/runtime.cc)
 target_link_libraries(sim_cudart PRIVATE sim_cuda)
 
+add_library(sim_clock MODULE clock.cc)
+sim_configure(sim_clock)
+target_link_options(sim_clock PRIVATE -fno-sanitize=all)
+set_target_properties(sim_clock PROPERTIES
+  OUTPUT_NAME simclock LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/sim)
+
 add_library(sim_lt_objects OBJECT
   lt/algorithms.cc lt/bugs.cc lt/descriptors.cc lt/kernel.cc lt/log.cc lt/matmul.cc lt/multiply.cc
   lt/rules.cc)

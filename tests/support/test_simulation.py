@@ -13,6 +13,8 @@ import pytest
 from tests.support import calls, random_calls, reference
 from tests.support.client import Client, parse_reports
 from tests.support.job import Job
+from tests.support.recordings import started, wait_until
+from tests.support.timing import hang_file
 
 pytestmark = pytest.mark.simulated
 
@@ -22,7 +24,7 @@ LT = {"entry": calls.MATMUL, "a_type": "f16", "m": 32, "n": 32, "k": 64}
 TAIL = {**LT, "k": 11528, "d_type": "f32", "data": "ones", "workspace": 1 << 20}
 
 
-def python(arguments, stdin=None, timeout=120, **variables):
+def python(arguments, stdin=None, **variables):
     build = Path(os.environ.get("GEMMREPRO_BUILD", ROOT / "build")).resolve()
     env = {**os.environ, "LD_LIBRARY_PATH": f"{build}/sim:{build}/sim12", **variables}
     command = [sys.executable, "-m", *arguments]
@@ -33,7 +35,7 @@ def python(arguments, stdin=None, timeout=120, **variables):
         cwd=ROOT,
         capture_output=True,
         text=True,
-        timeout=timeout,
+        timeout=300,
         check=False,
     )
 
@@ -116,12 +118,14 @@ def test_handles_need_a_gpu_with_room():
     assert errors([{"step": "fill_memory"}, SGEMM]) == [(3, 0)]
 
 
-def test_crashes_and_hangs():
+def test_crashes_and_hangs(stack):
     arguments = ["tests.support.client", json.dumps(SGEMM)]
     assert python(arguments, SIM_BUGS="segv").returncode == -signal.SIGSEGV
     assert errors({**SGEMM, "sync": False}, SIM_BUGS="hang") == [(0, 0)]
-    with pytest.raises(subprocess.TimeoutExpired):
-        python(arguments, timeout=2, SIM_BUGS="hang")
+    env = {"SIM_BUGS": "hang", "SIM_HANG_FILE": hang_file(stack)}
+    with started(stack, *stack.client(SGEMM), env=env) as process:
+        wait_until(hang_file(stack).exists)
+        assert process.poll() is None
 
 
 def print_misjudged(items):

@@ -1,10 +1,10 @@
 """Small PyTorch programs, chosen by name. None knows of gemmrepro."""
 
+import ctypes
 import hashlib
 import itertools
 import os
 import sys
-import time
 
 import torch
 import torch.nn.functional as F
@@ -151,8 +151,9 @@ def embedding(create_first=True):
         if create_first:
             layer(table(good))
         x = table(bad)
-        # The fault takes a moment to arrive, as it does behind the rest of a real model.
-        time.sleep(1.5)
+        # The fault arrives before the next GEMM, as it does behind the rest of a real model. The
+        # wait goes through the driver, because PyTorch's own would raise the error here.
+        ctypes.CDLL("libcuda.so.1").cuCtxSynchronize()
         print(layer(x).sum().item())
 
 

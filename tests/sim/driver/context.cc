@@ -1,4 +1,5 @@
 // Devices, primary contexts and faults.
+#include <fcntl.h>
 #include <unistd.h>
 
 #include <atomic>
@@ -86,7 +87,7 @@ CUresult Drain() {
   auto lock = Lock();
   if (current->hung) {
     lock.unlock();
-    for (;;) pause();
+    simBlockForever();
   }
   return current->error = current->pending;
 }
@@ -111,6 +112,15 @@ void simHang() {
   if (simEnsureContext() != CUDA_SUCCESS) return;
   const auto lock = Lock();
   if (!current->Stalled()) current->hung = true;
+}
+
+void simBlockForever() {
+  const char* path = std::getenv("SIM_HANG_FILE");
+  const int file =
+      path != nullptr ? open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600) : -1;
+  constexpr int kTickMicroseconds = 1000;
+  while (file >= 0 && write(file, ".", 1) == 1) usleep(kTickMicroseconds);
+  for (;;) pause();
 }
 
 CUresult simEnsureContext() {

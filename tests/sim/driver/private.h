@@ -14,6 +14,9 @@ void simRaiseFault(int error);
 // Stands in for a kernel that never ends on the current context.
 void simHang();
 
+// Where a thread that hangs spends its time. It adds a byte to SIM_HANG_FILE every millisecond.
+[[noreturn]] void simBlockForever();
+
 // Runs `kernel` at once, or at each graph launch if `stream` is capturing. A kernel queued behind a
 // fault or a hang never runs. Each launch brings a delayed fault one step closer.
 CUresult simLaunch(CUstream stream, const std::function<void()>& kernel);

@@ -1,6 +1,4 @@
 // cuBLASLt's handle, version and cublasLtMatmul.
-#include <unistd.h>
-
 #include <csignal>
 #include <cstdlib>
 
@@ -75,7 +73,7 @@ cublasStatus_t Start(Launch& launch) {
   if (effects.segv) Crash(SIGSEGV);
   if (effects.sigfpe) Crash(SIGFPE);
   if (effects.abort) std::abort();
-  while (effects.host_hang) pause();
+  if (effects.host_hang) simBlockForever();
   SIM_CHECK(effects.status);
 
   if (!simIsMapped(launch.workspace, launch.workspace_bytes)) {
