@@ -10,6 +10,7 @@ groups           for grouped entries: dicts with `size` and any of the keys of o
 pointer_mode, sm_count_target, math_mode (classic), gemm_algo (classic)
 workspace        bytes; if absent, none is ever set
 same_ab          B is A's memory
+b_past_a         with same_ab: B starts that many bytes into it, as slices of one tensor do
 offsets          bytes by which to move pointers: {"a": 2, "a_scale": 4, "workspace": 16}
 data, seed       see data.py
 graph            capture the call, then launch the graph

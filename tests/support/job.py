@@ -41,7 +41,8 @@ class Job:
 
     def pointer(self, name):
         """What cuBLAS is given for an operand."""
-        return self._arrays.get(name, self.tensors[0][name].address)
+        shift = self.call.get("b_past_a", 0) if name == "b" else 0
+        return self._arrays.get(name, self.tensors[0][name].address + shift)
 
     def run(self, cublas, report):
         """Makes the call, adding to `report` what is known so far before anything raises."""
