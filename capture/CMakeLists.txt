@@ -11,6 +11,7 @@ set_source_files_properties(probes/describer.cc probes/bounds.cc PROPERTIES COMP
 # The hooks read their return addresses and hold assembly, so nothing may be inlined across them.
 file(GLOB hooks hooks/*.cc)
 set_source_files_properties(${hooks} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+unite_by_folder(capture)
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/hooks/exports.map)
 set_target_properties(capture PROPERTIES OUTPUT_NAME gemmrepro LINK_DEPENDS ${exports}
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)

@@ -12,7 +12,7 @@ add_custom_command(OUTPUT ${ptx} ${fatbin}
   COMMAND sed -i -e "s/^[.]version .*/.version 6.0/" -e "s/^[.]target .*/.target sm_50/" ${ptx}
   COMMAND ${GEMMREPRO_NVCC} -fatbin ${ptx} -o ${fatbin} -Xfatbin=-compress-all
           -gencode "arch=compute_75,code=[sm_75,sm_80,sm_90,sm_100,sm_120]"
-  DEPENDS oracle/kernels.cu oracle/jobs.h call/number.h oracle/view.h oracle/tally.h
+  DEPENDS oracle/kernels.cu oracle/jobs.h call/number.h call/constants.h oracle/view.h oracle/tally.h
           oracle/problem.h oracle/bound.h ${kernel_headers}
   VERBATIM)
 set_source_files_properties(cuda/kernel_images.S PROPERTIES
@@ -22,3 +22,4 @@ set_source_files_properties(cuda/kernel_images.S PROPERTIES
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
 add_library(core STATIC ${sources} cuda/kernel_images.S)
 target_link_libraries(core PUBLIC product_options cuda_headers Threads::Threads ${CMAKE_DL_LIBS})
+unite_by_folder(core)

@@ -1,7 +1,8 @@
 generate_field_numbers(${CMAKE_CURRENT_SOURCE_DIR}/bundle.proto ${GENERATED}/proto/bundle_fields.h)
 
 # Writing needs no protobuf runtime, so the capture library can link this half.
-add_library(proto_writer STATIC write/encode.cc write/writer.cc)
+file(GLOB sources CONFIGURE_DEPENDS write/*.cc)
+add_library(proto_writer STATIC ${sources})
 target_link_libraries(proto_writer PUBLIC core ${zstd_ARCHIVE})
 
 # Compiles schemas into `target`, with the generated headers beside their schemas' paths.
@@ -16,6 +17,8 @@ function(target_schemas target)
   endforeach()
 endfunction()
 
-add_library(proto STATIC read/bundle.cc read/convert.cc read/queries.cc read/stored_operands.cc)
+file(GLOB sources CONFIGURE_DEPENDS read/*.cc)
+add_library(proto STATIC ${sources})
+unite_by_folder(proto_writer proto)
 target_schemas(proto proto/bundle.proto)
 target_link_libraries(proto PUBLIC proto_writer ${protobuf_ARCHIVE})

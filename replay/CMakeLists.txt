@@ -1,5 +1,3 @@
-embed_text(${CMAKE_CURRENT_SOURCE_DIR}/diagnose/known_bugs.txtpb
-           ${GENERATED}/replay/diagnose/known_bugs.inc)
 embed_text(${CMAKE_CURRENT_SOURCE_DIR}/report/page.css ${GENERATED}/replay/report/page.inc)
 embed_text(${CMAKE_CURRENT_SOURCE_DIR}/exchange/export/cuda_harness.txt
            ${GENERATED}/replay/exchange/export/cuda_harness.inc)
@@ -7,8 +5,9 @@ embed_text(${CMAKE_CURRENT_SOURCE_DIR}/exchange/export/cuda_harness.txt
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
 list(FILTER sources EXCLUDE REGEX "/cli/main.cc$")
 add_library(replay STATIC ${sources})
+unite_by_folder(replay)
 target_schemas(replay replay/protocol/protocol.proto replay/report/report.proto
-               replay/report/exchange.proto replay/corpus/corpus.proto)
+               replay/report/exchange.proto replay/diagnose/cause.proto replay/corpus/corpus.proto)
 target_link_libraries(replay PUBLIC proto capture_journal ${minizip_ARCHIVE} ${z_ARCHIVE}
                       ${pugixml_ARCHIVE})
 set_source_files_properties(record/child.cc PROPERTIES

@@ -4,48 +4,14 @@
 #include <cctype>
 #include <set>
 
-#include "core/call/geometry.h"
-#include "proto/write/encode.h"
-#include "proto/write/wire.h"
+#include "core/call/placement.h"
+#include "proto/bundle_fields.h"
 
 namespace gemmrepro {
 namespace {
 
 constexpr size_t kMaxSuspects = 32;
 constexpr size_t kMaxFlagged = 64;
-
-// Gives addresses small numbers, in order of appearance. Null stays 0.
-class Numbering {
- public:
-  int64_t operator()(uint64_t address) {
-    if (address == 0) return 0;
-    if (std::ranges::find(seen_, address) == seen_.end()) seen_.push_back(address);
-    return std::ranges::find(seen_, address) - seen_.begin() + 1;
-  }
-
- private:
-  std::vector<uint64_t> seen_;
-};
-
-Wire EncodeObserved(const Event& event, Numbering& streams, Numbering& workspaces) {
-  namespace f = field::Observation;
-  const Observed& x = event.observed;
-  return Wire()
-      .Number(f::sequence, x.sequence)
-      .Present(f::status, When(!x.in_flight, x.status))
-      .Number(f::in_flight, x.in_flight)
-      .Number(f::error_before, x.error_before)
-      .Number(f::error_after, x.error_after)
-      .Number(f::synchronized, x.synchronized)
-      .Present(f::device, When(x.device >= 0, x.device))
-      .Number(f::thread, x.thread)
-      .Number(f::stream, streams(x.stream))
-      .Number(f::workspace, workspaces(event.call.pointers[Role::workspace].address))
-      .Present(f::free_bytes, When(x.free_bytes >= 0, x.free_bytes))
-      .Number(f::cublas_version, x.cublas_version)
-      .Text(f::label, x.label.view())
-      .Present(f::algorithms_found, When(x.algorithms_found >= 0, x.algorithms_found));
-}
 
 std::string WhatHappened(const Incident& incident) {
   using namespace field::Trigger;
@@ -128,63 +94,13 @@ std::string FileStemOf(const Incident& incident) {
   return incident.rank ? Format("{}-rank{}", stem, *incident.rank) : stem;
 }
 
-std::vector<Operand> OperandsToStore(const Incident& incident) {
+std::vector<OperandData> OperandsToStore(const Incident& incident) {
   if (incident.operands == nullptr) return {};
-  std::vector<Operand> operands = incident.operands->list();
-  std::erase_if(operands,
-                [&](const Operand& operand) { return operand.output && !incident.with_outputs; });
+  std::vector<OperandData> operands = incident.operands->list();
+  std::erase_if(operands, [&](const OperandData& operand) {
+    return operand.output && !incident.with_outputs;
+  });
   return operands;
-}
-
-std::string EncodeManifest(const Incident& incident) {
-  namespace f = field::Manifest;
-  Wire wire;
-  wire.Text(f::writer, GEMMREPRO_VERSION)
-      .Number(f::trigger, incident.trigger)
-      .Number(f::subject, incident.subject)
-      .Bytes(f::environment, incident.environment);
-  Numbering streams;
-  Numbering workspaces;
-  for (const Event& event : incident.events) {
-    Wire observed = EncodeObserved(event, streams, workspaces);
-    if (&event == &incident.events[incident.subject]) {
-      if (incident.judgement)
-        observed.Message(field::Observation::judgement, EncodeJudgement(*incident.judgement));
-      if (incident.confirmation)
-        observed.Message(field::Observation::confirmation, EncodeJudgement(*incident.confirmation));
-    }
-    wire.Message(f::events, Wire()
-                                .Message(field::Event::call, EncodeCall(event.call))
-                                .Message(field::Event::observed, observed.bytes())
-                                .bytes());
-  }
-  namespace p = field::Process;
-  wire.Message(f::process, Wire()
-                               .Present(p::rank, incident.rank)
-                               .Number(p::signal, incident.signal)
-                               .Present(p::exit_code, incident.exit_code)
-                               .Number(p::cuda_error, incident.cuda_error)
-                               .Number(p::calls, incident.calls)
-                               .bytes());
-  for (const Operand& operand : OperandsToStore(incident)) {
-    namespace o = field::Operand;
-    wire.Message(f::operands, Wire()
-                                  .Text(o::role, InfoOf(operand.role).name)
-                                  .Number(o::group, operand.part)
-                                  .Number(o::output, operand.output)
-                                  .Number(o::bytes, operand.bytes.size())
-                                  .bytes());
-  }
-  for (const Frame& frame : incident.backtrace) {
-    namespace r = field::Frame;
-    wire.Message(f::backtrace, Wire()
-                                   .Text(r::library, frame.library.view())
-                                   .Text(r::symbol, frame.symbol.view())
-                                   .Number(r::offset, frame.offset)
-                                   .bytes());
-  }
-  for (const std::string& note : incident.notes) wire.Text(f::notes, note);
-  return wire.bytes();
 }
 
 }  // namespace gemmrepro

@@ -6,13 +6,21 @@
 
 namespace gemmrepro {
 
+Incident HistoryOf(const Journal& journal) {
+  const int rank = journal.owner().rank;
+  return {.events = journal.Events(),
+          .environment = journal.Environment(),
+          .rank = rank >= 0 ? std::optional(rank) : std::nullopt,
+          .calls = journal.calls()};
+}
+
 std::optional<Incident> IncidentOf(const Journal& journal, const Death& death) {
-  Incident incident = journal.History();
+  Incident incident = HistoryOf(journal);
   const bool in_flight = std::ranges::any_of(
       incident.events, [](const Event& event) { return event.observed.in_flight; });
   if (incident.events.empty() || journal.settled()) return std::nullopt;
   if (!in_flight && (death.command_succeeded || journal.fault_reported())) return std::nullopt;
-  // A program that aborts on a failed call has told its story in that call's bundle.
+  // A program that aborts on a failed call gets the bundle of that call, and not one of its death.
   if (!in_flight && incident.events.back().observed.status != status::kSuccess) {
     const Observed& last = incident.events.back().observed;
     if (last.error_before == 0 && last.error_after == 0) {

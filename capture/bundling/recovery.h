@@ -3,8 +3,8 @@
 
 #include <optional>
 
-#include "capture/journal/journal.h"
 #include "capture/bundling/run_folder.h"
+#include "capture/journal/journal.h"
 
 namespace gemmrepro {
 
@@ -16,6 +16,9 @@ struct Death {
   // The command as a whole succeeded, so only a call left in flight is worth a bundle.
   bool command_succeeded = false;
 };
+
+// The last calls and the process's facts, ready for a trigger.
+Incident HistoryOf(const Journal& journal);
 
 // Nothing where the journal holds no news.
 std::optional<Incident> IncidentOf(const Journal& journal, const Death& death);

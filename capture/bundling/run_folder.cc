@@ -5,9 +5,9 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <cstdlib>
 #include <filesystem>
 
+#include "capture/bundling/manifest.h"
 #include "core/base/error.h"
 #include "proto/bundle_fields.h"
 #include "proto/write/writer.h"
@@ -16,26 +16,6 @@ namespace gemmrepro {
 namespace {
 
 namespace fs = std::filesystem;
-
-std::string HashOf(std::string_view text) {
-  uint64_t hash = 0;
-  for (const char letter : text) hash = Mix(hash + letter);
-  return Format("{:012x}", hash >> 16);
-}
-
-// Tells a process from any other, on any machine, and from an earlier one with its number.
-std::string ProcessId(int pid) {
-  const std::string stat = ReadHead(Format("/proc/{}/stat", pid), 1024);
-  const std::vector<std::string_view> fields =
-      Split(std::string_view(stat).substr(stat.rfind(')') + 1), ' ');
-  constexpr size_t kStartTime = 20;
-  std::error_code ignored;
-  return HashOf(Format("{} {} {} {}", ReadHead("/proc/sys/kernel/random/boot_id", 40),
-                       fs::read_symlink("/proc/self/ns/pid", ignored).native(), pid,
-                       fields.size() > kStartTime ? fields[kStartTime] : ""));
-}
-
-int64_t Number(std::string_view text) { return ParseInteger(text).value_or(0); }
 
 // A line that a full disk cut short is taken back, or it would swallow the next.
 void AppendWhole(const File& ledger, std::string_view line) {
@@ -49,24 +29,6 @@ void AppendWhole(const File& ledger, std::string_view line) {
 }
 
 }  // namespace
-
-std::optional<std::string> LauncherJobId() {
-  std::string job;
-  for (const char* name : {"TORCHELASTIC_RUN_ID", "MASTER_PORT", "PMIX_NAMESPACE",
-                           "OMPI_MCA_ess_base_jobid", "SLURM_JOB_ID", "SLURM_STEP_ID"}) {
-    if (const char* value = std::getenv(name)) job += Format("{}={} ", name, value);
-  }
-  return job.empty() || !RankFromEnvironment() ? std::nullopt : std::optional(HashOf(job));
-}
-
-RunIdentity RunFromEnvironment() {
-  const char* value = std::getenv(kRunVariable);
-  const std::vector<std::string_view> parts = Split(value != nullptr ? value : "", ':');
-  if (parts.size() == 2 && !Contains(parts[0], "/"))
-    return {std::string(parts[0]), static_cast<uint64_t>(Number(parts[1]))};
-  const std::optional<std::string> job = LauncherJobId();
-  return {job ? *job : ProcessId(getpgrp())};
-}
 
 RunFolder::RunFolder(const std::string& out, const RunIdentity& identity)
     : out_(fs::absolute(out)),
@@ -104,30 +66,7 @@ File RunFolder::Lock() const {
   return file;
 }
 
-void RunFolder::Append(const std::string& line) const { AppendWhole(Lock(), line + "\n"); }
-
-void RunFolder::Apply(std::string_view line) {
-  const std::vector<std::string_view> words = Split(line, ' ');
-  if (words.size() < 4) return;
-  if (words[0] == "fact") {
-    int64_t& count = ledger_.facts[std::string(line.substr(words[2].data() - line.data()))];
-    count = Plus(count, Number(words[1]));
-    return;
-  }
-  const auto signature = static_cast<uint64_t>(Number(words[1]));
-  RunLedger::Written& bundle = ledger_.bundles[signature];
-  if (words[0] == "seen") {
-    bundle.occurrences = Plus(bundle.occurrences, Number(words[2]));
-    if (Number(words[3]) >= 0) bundle.ranks.insert(static_cast<int>(Number(words[3])));
-  } else if (words.size() == 5 && !Contains(words[4], "/")) {
-    if (bundle.name.empty()) ledger_.order.push_back(signature);
-    ledger_.bytes = Plus(ledger_.bytes, Saturate(Number(words[2])) - bundle.bytes);
-    bundle.bytes = Saturate(Number(words[2]));
-    bundle.recorder = Number(words[3]);
-    bundle.name = words[4];
-    bundle.done = words[0] == "done";
-  }
-}
+void RunFolder::Append(const std::string& line) const { AppendWhole(Lock(), line); }
 
 const RunLedger& RunFolder::Read() {
   const File file(open((folder_ + "/ledger").c_str(), O_RDONLY | O_CLOEXEC));
@@ -135,7 +74,7 @@ const RunLedger& RunFolder::Read() {
   std::string text = file.ReadAt(read_to_, file.Size() - read_to_);
   text.resize(text.rfind('\n') + 1);
   read_to_ += std::ssize(text);
-  for (const std::string_view line : Split(text, '\n')) Apply(line);
+  for (const std::string_view line : Split(text, '\n')) ledger_.Apply(line);
   return ledger_;
 }
 
@@ -148,6 +87,7 @@ std::optional<std::string> RunFolder::Claim(Incident& incident, const Options& o
   const RunLedger::Written known = ledger_.bundles[signature];
   if (!known.name.empty() && (known.done ? fs::exists(fs::path(out_) / known.name) : !again))
     return std::nullopt;
+  // Calls that were only selected leave some room under each cap, for failures that come later.
   const bool selected = incident.trigger == field::Trigger::TRIGGER_SELECTED;
   const int64_t most =
       options.max_bundles -
@@ -155,10 +95,10 @@ std::optional<std::string> RunFolder::Claim(Incident& incident, const Options& o
   const int64_t most_bytes =
       options.max_bytes - (selected && options.max_bytes > 2 * kMiB ? kMiB : 0);
   const auto note = [&](std::string_view cap) {
-    AppendWhole(ledger, Format("fact 1 {} capped {}\n", recorder_, cap));
+    AppendWhole(ledger, FactLine(1, recorder_, "capped", cap));
   };
   int64_t bytes = 0;
-  for (const Operand& operand : OperandsToStore(incident)) bytes += std::ssize(operand.bytes);
+  for (const OperandData& operand : OperandsToStore(incident)) bytes += std::ssize(operand.bytes);
   if (bytes > 0 && ledger_.bytes + bytes > most_bytes) {
     incident.notes.push_back(
         Format("Its operands ({}) were left out: the run was at its cap of {} (--max-bytes).",
@@ -176,8 +116,7 @@ std::optional<std::string> RunFolder::Claim(Incident& incident, const Options& o
   std::string name = stem + std::string(kExtension);
   for (int copy = 2; fs::exists(fs::path(out_) / name); ++copy)
     name = Format("{}-{}{}", stem, copy, kExtension);
-  AppendWhole(ledger, Format("claim {} {} {} {}\n", static_cast<int64_t>(signature), bytes,
-                             recorder_, name));
+  AppendWhole(ledger, ClaimLine(signature, bytes, recorder_, name));
   return name;
 }
 
@@ -188,7 +127,7 @@ std::optional<std::string> RunFolder::Write(Incident incident, const Options& op
   const auto write = [&] {
     AtomicFile output(path, incident.operands != nullptr ? 0600 : 0666);
     BundleWriter writer(output.file(), EncodeManifest(incident));
-    for (const Operand& operand : OperandsToStore(incident))
+    for (const OperandData& operand : OperandsToStore(incident))
       writer.AddOperand({operand.bytes.data(), operand.bytes.size()});
     const int64_t bytes = writer.Finish();
     output.Commit();
@@ -203,17 +142,16 @@ std::optional<std::string> RunFolder::Write(Incident incident, const Options& op
     incident.operands = nullptr;
     bytes = write();
   }
-  Append(Format("done {} {} {} {}", static_cast<int64_t>(SignatureOf(incident)), bytes, recorder_,
-                *name));
+  Append(DoneLine(SignatureOf(incident), bytes, recorder_, *name));
   return path;
 }
 
 void RunFolder::AddOccurrences(uint64_t signature, int64_t count, std::optional<int> rank) const {
-  Append(Format("seen {} {} {}", static_cast<int64_t>(signature), count, rank.value_or(-1)));
+  Append(SeenLine(signature, count, rank));
 }
 
 void RunFolder::AddFact(std::string_view key, std::string_view value, int64_t count) const {
-  Append(Format("fact {} {} {} {}", count, recorder_, key, Printable(value)));
+  Append(FactLine(count, recorder_, key, value));
 }
 
 // Where each rank has its own `record`, the others have yet to read the ledger.

@@ -9,40 +9,12 @@
 #include <vector>
 
 #include "capture/bundling/incident.h"
+#include "capture/bundling/ledger.h"
+#include "capture/bundling/run_identity.h"
 #include "capture/options/options.h"
 #include "core/base/file.h"
 
 namespace gemmrepro {
-
-// `record` passes "<run id>:<its own token>" to its program in this variable.
-inline constexpr const char* kRunVariable = "GEMMREPRO_RUN";
-
-struct RunIdentity {
-  std::string id;
-  uint64_t recorder = 0;
-};
-
-// The job that a launcher says this rank belongs to.
-std::optional<std::string> LauncherJobId();
-// Without `record` and without a launcher, a process group is a run.
-RunIdentity RunFromEnvironment();
-
-struct RunLedger {
-  struct Written {
-    std::string name;
-    uint64_t recorder = 0;
-    int64_t bytes = 0;
-    bool done = false;
-    int64_t occurrences = 0;
-    std::set<int> ranks;
-  };
-
-  std::map<uint64_t, Written> bundles;
-  std::vector<uint64_t> order;
-  int64_t bytes = 0;
-  // Facts about processes, as "<recorder> <key> <value>", with how often each was noted.
-  std::map<std::string, int64_t> facts;
-};
 
 class RunFolder {
  public:
@@ -72,7 +44,6 @@ class RunFolder {
   bool LeaveAsLastRecorder() const;
   void Append(const std::string& line) const;
   std::optional<std::string> Claim(Incident& incident, const Options& options, bool again);
-  void Apply(std::string_view line);
 
   std::string out_;
   std::string folder_;

@@ -37,7 +37,7 @@ class NanWatch {
   };
 
   std::mutex mutex_;
-  std::optional<HostBlock> block_;
+  std::optional<PinnableBlock> block_;
   std::atomic<Board*> board_ = nullptr;
   std::vector<Event> pending_;
   size_t next_ = 0;

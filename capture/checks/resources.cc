@@ -21,22 +21,22 @@ Resources::Context& Resources::Current(const Driver& cuda) {
   return contexts_.try_emplace(id, std::move(fresh)).first->second;
 }
 
-std::shared_ptr<HostBlock> Resources::BorrowHost(const Driver& cuda, int64_t bytes,
-                                                 int64_t budget) {
-  const auto lend = [this](std::unique_ptr<HostBlock> block) {
-    return std::shared_ptr<HostBlock>(block.release(), [this](HostBlock* returned) {
+std::shared_ptr<PinnableBlock> Resources::BorrowHost(const Driver& cuda, int64_t bytes,
+                                                     int64_t budget) {
+  const auto lend = [this](std::unique_ptr<PinnableBlock> block) {
+    return std::shared_ptr<PinnableBlock>(block.release(), [this](PinnableBlock* returned) {
       const std::lock_guard lock(mutex_);
       idle_.emplace_back(returned);
     });
   };
   if (bytes > budget) return nullptr;
-  std::vector<std::unique_ptr<HostBlock>> too_small;
+  std::vector<std::unique_ptr<PinnableBlock>> too_small;
   {
     const std::lock_guard lock(mutex_);
     const auto fit =
         std::ranges::find_if(idle_, [&](const auto& block) { return block->size() >= bytes; });
     if (fit != idle_.end()) {
-      std::unique_ptr<HostBlock> block = std::move(*fit);
+      std::unique_ptr<PinnableBlock> block = std::move(*fit);
       idle_.erase(fit);
       return lend(std::move(block));
     }
@@ -51,7 +51,7 @@ std::shared_ptr<HostBlock> Resources::BorrowHost(const Driver& cuda, int64_t byt
     host_bytes_ += bytes;
   }
   too_small.clear();
-  auto block = std::make_unique<HostBlock>(bytes);
+  auto block = std::make_unique<PinnableBlock>(bytes);
   try {
     block->Pin(cuda);
   } catch (const CudaError&) {  // NOLINT(bugprone-empty-catch): pageable memory is only slower.

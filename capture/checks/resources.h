@@ -23,14 +23,14 @@ class Resources {
   // Of this thread's context.
   Context& Current(const Driver& cuda);
   // Pinned where the driver allows. Null if all blocks together would pass `budget`.
-  std::shared_ptr<HostBlock> BorrowHost(const Driver& cuda, int64_t bytes, int64_t budget);
+  std::shared_ptr<PinnableBlock> BorrowHost(const Driver& cuda, int64_t bytes, int64_t budget);
   std::shared_ptr<DeviceBlock> BorrowDevice(const Driver& cuda, Context& context, int64_t bytes);
   std::shared_ptr<Handles> BorrowHandles(Context& context, const Cublas& cublas);
 
  private:
   std::mutex mutex_;
   std::map<uint64_t, Context> contexts_;
-  std::vector<std::unique_ptr<HostBlock>> idle_;
+  std::vector<std::unique_ptr<PinnableBlock>> idle_;
   int64_t host_bytes_ = 0;
 };
 

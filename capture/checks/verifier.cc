@@ -9,7 +9,7 @@
 namespace gemmrepro {
 namespace {
 
-constexpr size_t kMaxStandings = 100'000;
+constexpr size_t kMostCallsRemembered = 100'000;
 // An error this many times its bound is reported even if exact data does not show it again.
 constexpr double kGrossExcess = 8;
 // A longer pause between calls earns no more budget, or an idle hour would buy a burst of checks.
@@ -19,10 +19,10 @@ std::optional<Judgement> RunWithExactData(Launcher& launcher, const Kernels* ker
                                           const Call& call) {
   try {
     Runner runner(launcher);
-    RunOptions options{.coverage = Coverage::kEveryIndex, .kernels = kernels};
+    TrialOptions options{.coverage = Coverage::kEveryIndex};
     // An overrun that the program's own memory absorbs must not become a fault here.
-    options.roomy.fill(true);
-    const RunResult result = runner.Run(call, options);
+    options.slack_after.fill(true);
+    const RunResult result = runner.Run(CaseOf(call), options, {.kernels = kernels});
     return result.judgement.passes > 0 ? std::optional(result.judgement) : std::nullopt;
   } catch (const Error&) {
     return std::nullopt;
@@ -35,10 +35,10 @@ Verifier::Turn Verifier::Decide(uint64_t signature, double budget) {
   const std::lock_guard lock(mutex_);
   const double now = Now();
   busy_seconds_ += std::min(now - std::exchange(last_call_, now), kLongestGapSeconds);
-  if (standings_.size() >= kMaxStandings) standings_.clear();
-  const auto [found, is_new] = standings_.emplace(signature, Standing::kChecked);
+  if (states_.size() >= kMostCallsRemembered) states_.clear();
+  const auto [found, is_new] = states_.emplace(signature, CallState::kChecked);
   if (is_new) return Turn::kFirst;
-  if (found->second == Standing::kReported) return Turn::kSkip;
+  if (found->second == CallState::kReported) return Turn::kSkip;
   return budget >= 1 || spent_on_repeats_ < budget * busy_seconds_ ? Turn::kRepeat : Turn::kSkip;
 }
 
@@ -61,12 +61,12 @@ std::optional<Incident> Verifier::Confirm(Launcher& launcher, const Kernels* ker
   if (seen.bad() == 0 && seen.doubtful == 0) return std::nullopt;
   const bool gross = seen.unwritten + seen.non_finite > 0 || seen.worst_excess > kGrossExcess;
   std::unique_lock lock(mutex_);
-  if (standings_[signature] == Standing::kCleared && !gross) return std::nullopt;
+  if (states_[signature] == CallState::kCleared && !gross) return std::nullopt;
   lock.unlock();
   Incident incident{.trigger = field::Trigger::TRIGGER_WRONG_RESULT,
                     .judgement = seen,
                     .confirmation = RunWithExactData(launcher, kernels, call)};
-  const bool confirmed = incident.confirmation && incident.confirmation->bad() > 0;
+  const bool confirmed = incident.confirmation && IsFailure(ResultOf(*incident.confirmation));
   if (!confirmed) {
     incident.notes.emplace_back(
         incident.confirmation
@@ -75,7 +75,7 @@ std::optional<Incident> Verifier::Confirm(Launcher& launcher, const Kernels* ker
             : "The call could not be made again in the program to confirm the error.");
   }
   lock.lock();
-  standings_[signature] = confirmed || gross ? Standing::kReported : Standing::kCleared;
+  states_[signature] = confirmed || gross ? CallState::kReported : CallState::kCleared;
   return confirmed || gross ? std::optional(std::move(incident)) : std::nullopt;
 }
 

@@ -32,10 +32,11 @@ class Verifier {
                                   uint64_t signature, const Judgement& seen);
 
  private:
-  enum class Standing : uint8_t { kChecked, kCleared, kReported };
+  // Of each distinct call: it was seen, a suspicion of it proved false, or it has its bundle.
+  enum class CallState : uint8_t { kChecked, kCleared, kReported };
 
   std::mutex mutex_;
-  std::unordered_map<uint64_t, Standing> standings_;
+  std::unordered_map<uint64_t, CallState> states_;
   double last_call_ = Now();
   // The program's own time between calls, of which the budget is a share.
   double busy_seconds_ = 0;

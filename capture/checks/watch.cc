@@ -4,8 +4,9 @@
 
 #include "capture/probes/bounds.h"
 #include "capture/probes/context.h"
-#include "core/call/geometry.h"
+#include "core/call/placement.h"
 #include "core/cuda/transfer.h"
+#include "core/system/environment.h"
 
 namespace gemmrepro {
 namespace {
@@ -58,8 +59,9 @@ void Watch::Snapshot() {
   const int64_t bytes = Operands::BytesFor(parts_);
   if (const std::optional<Role> role = FirstOutOfBounds(event_.call)) {
     why_no_operands_ = Format("{} is not all in GPU memory", InfoOf(*role).label);
-  } else if (parts_.empty() ||
-             !std::ranges::all_of(parts_, [](const Call& part) { return IsWellFormed(part); })) {
+  } else if (parts_.empty() || !std::ranges::all_of(parts_, [](const Call& part) {
+               return WhyLayoutNotJudged(part).empty();
+             })) {
     why_no_operands_ = "the arguments do not describe a product";
   } else if (snapshot_ =
                  watchers_.resources.BorrowHost(queue_.cuda, bytes, options_.operand_budget);
@@ -79,10 +81,11 @@ void Watch::Snapshot() {
 }
 
 void Watch::KeepC() {
-  int64_t bytes = RoundUp(sizeof(Sheet), 256);
+  int64_t bytes = RoundUp(sizeof(CheckResults), kFullAlignment);
   for (const Call& part : parts_) {
     kept_c_.push_back(bytes);
-    if (OverwritesC(part)) bytes = Plus(bytes, RoundUp(PackedBytes(ShapeOf(part, Role::c)), 256));
+    if (OverwritesC(part))
+      bytes = Plus(bytes, RoundUp(PackedBytes(ShapeOf(part, Role::c)), kFullAlignment));
   }
   scratch_ = watchers_.resources.BorrowDevice(queue_.cuda, *context_, bytes);
   for (int64_t part = 0; part < std::ssize(parts_); ++part) {
@@ -134,34 +137,48 @@ void Watch::Scan(bool before_call) {
   }
 }
 
-void Watch::Before() {
-  Call& call = event_.call;
-  if (options_.verify)
-    turn_ = watchers_.verifier.Decide(signature_ = SignatureOf(call), options_.verify_budget);
-  const bool verifies = turn_ != Verifier::Turn::kSkip;
-  const bool wants_scan =
-      options_.nan && watchers_.nan.active() && !InfoOf(call.matrices[Role::d].type).integer;
-  if (!verifies && !wants_scan && !options_.sync && !options_.operands) return;
-  const RelaxedCapture relaxed(queue_.cuda);
-  const double start = verifies ? Now() : 0;
-  if (verifies || wants_scan)
-    kernels_ = (context_ = &watchers_.resources.Current(queue_.cuda))->kernels.get();
-  const bool on_host = (verifies || wants_scan) && kernels_ == nullptr;
-  waits_ = options_.sync || options_.operands || verifies || on_host;
-
-  if (!waits_) return StartScan();
-  if (!Wait(event_.observed.error_before)) return;
+// With the GPU idle: reads what lies behind pointers, and keeps what the call will overwrite.
+void Watch::PrepareWhileIdle(bool verifies, bool scans) {
   ReadIndirectArguments();
-  parts_ = PartsOf(call);
-  const bool judgeable = (verifies || wants_scan) && WhyNotJudged(parts_, Data::kReal).empty();
-  if (options_.operands || (on_host && judgeable)) Snapshot();
-  const bool can = judgeable && (!on_host || snapshot_);
-  if (can && wants_scan) StartScan();
+  parts_ = PartsOf(event_.call);
+  const bool is_judgeable = (verifies || scans) && WhyNotJudged(parts_, Data::kReal).empty();
+  const bool checks_on_host = kernels_ == nullptr;
+  if (options_.operands || (is_judgeable && checks_on_host)) Snapshot();
+  if (!is_judgeable || (checks_on_host && !snapshot_)) return;
+  if (scans) StartScan();
+  if (!verifies) return;
+  for (Call& part : parts_) part.tf32_forced = ThisProcessForcesTf32();
   try {
-    if (can && verifies && !on_host) KeepC();
-    judges_ = can && verifies;
+    if (!checks_on_host) KeepC();
+    judges_ = true;
   } catch (const CudaError&) {  // NOLINT(bugprone-empty-catch): counted as not judged.
   }
+}
+
+void Watch::Before() {
+  const Call& call = event_.call;
+  if (options_.verify) {
+    signature_ = SignatureOf(call);
+    turn_ = watchers_.verifier.Decide(signature_, options_.verify_budget);
+  }
+  const bool verifies = turn_ != Verifier::Turn::kSkip;
+  const bool scans =
+      options_.nan && watchers_.nan.active() && !InfoOf(call.matrices[Role::d].type).integer;
+  const bool user_wants_waits = options_.sync || options_.operands;
+  if (!verifies && !scans && !user_wants_waits) return;
+
+  const RelaxedCapture relaxed(queue_.cuda);
+  const double start = verifies ? Now() : 0;
+  if (verifies || scans) {
+    context_ = &watchers_.resources.Current(queue_.cuda);
+    kernels_ = context_->kernels.get();
+  }
+  // A scan by the GPU is only queued. Everything else needs the GPU to have caught up.
+  waits_ = user_wants_waits || verifies || kernels_ == nullptr;
+  if (!waits_)
+    StartScan();
+  else if (Wait(event_.observed.error_before))
+    PrepareWhileIdle(verifies, scans);
   if (verifies) seconds_ = Now() - start;
 }
 

@@ -33,6 +33,7 @@ class Watch {
 
  private:
   bool Wait(int32_t& error);
+  void PrepareWhileIdle(bool verifies, bool scans);
   void ReadIndirectArguments();
   void Snapshot();
   void KeepC();
@@ -58,11 +59,12 @@ class Watch {
   std::vector<Call> parts_;
   std::shared_ptr<const ScanPlan> plan_;  // Null if nothing is scanned.
   NanWatch::Ticket ticket_;
-  std::shared_ptr<HostBlock> snapshot_;
+  std::shared_ptr<PinnableBlock> snapshot_;
   Operands operands_;
   bool has_outputs_ = false;
   std::string why_no_operands_;
-  std::shared_ptr<DeviceBlock> scratch_;  // The sheet, then each part's C where D overwrites it.
+  std::shared_ptr<DeviceBlock>
+      scratch_;  // The check's results, then each part's C where D overwrites it.
   std::vector<uint64_t> kept_c_;
 };
 

@@ -6,9 +6,9 @@
 #include <cstdlib>
 #include <ctime>
 
-#include "capture/probes/backtrace.h"
 #include "capture/engine/host_manners.h"
 #include "capture/engine/thread_state.h"
+#include "capture/probes/backtrace.h"
 #include "proto/bundle_fields.h"
 
 namespace gemmrepro {
@@ -24,6 +24,23 @@ int64_t CoarseMilliseconds() {
 }
 
 CUstream StreamOf(const Event& event) { return reinterpret_cast<CUstream>(event.observed.stream); }
+
+// Whether it is a GEMM that --match, if given, selects.
+bool IsChosen(const Options& options, const Event& event) {
+  return IsGemm(event.call.entry) &&
+         (options.match.empty() ||
+          options.match.Selects(event.call, event.observed.sequence, event.observed.label.view()));
+}
+
+// Checks need a live context, and would become part of a graph that is being captured.
+bool CanTakeChecks(const ContextState& context) {
+  return context.context != nullptr && !context.capturing && context.sticky_error == 0;
+}
+
+bool ShowsFailure(const Observed& observed) {
+  return observed.status != status::kSuccess || observed.error_before != 0 ||
+         observed.error_after != 0 || observed.algorithms_found == 0;
+}
 
 // Puts before the call the last one that had its workspace on another stream.
 void AddWorkspaceRival(const Journal& journal, Incident& incident) {
@@ -76,7 +93,9 @@ void Engine::Track(const Invocation& invocation, int status) {
   reporter_.ReportFault(context.device, context.sticky_error, CurrentOptions());
 }
 
-void Engine::Meet(ThreadState& thread, const ContextState& context) {
+// Tells the reporter of each combination of caller, context and library once. A thread remembers
+// the last few, so that an ordinary call takes no lock.
+void Engine::NoteIfNewSite(ThreadState& thread, const ContextState& context) {
   const Observed& observed = thread.event.observed;
   const Driver* cuda = LoadedDriver(false);
   const uint64_t site = Mix(observed.caller + reinterpret_cast<uint64_t>(context.context) +
@@ -87,8 +106,8 @@ void Engine::Meet(ThreadState& thread, const ContextState& context) {
   sites[thread.seen.site_count++ % sites.size()] = site;
   const Shield shield;
   // Asking the driver about its GPUs would start CUDA in a program that has not.
-  reporter_.Meet(context.context != nullptr ? cuda : nullptr, observed.caller,
-                 observed.cublas_version, context.device);
+  reporter_.NoteCallSite(context.context != nullptr ? cuda : nullptr, observed.caller,
+                         observed.cublas_version, context.device);
   if (context.context == nullptr) return;
   const std::lock_guard lock(mutex_);
   contexts_[context.device] = context.context;
@@ -126,7 +145,7 @@ ContextState Engine::Observe(const Invocation& invocation, ThreadState& thread) 
     call.in_graph_capture = context.capturing;
     thread.bounds.Probe(cuda, call);
   }
-  Meet(thread, context);
+  NoteIfNewSite(thread, context);
   if (context.context == nullptr) return context;
   const int64_t now = CoarseMilliseconds();
   const bool stale = now - thread.seen.free_checked_ms >= kFreeMemoryPeriodMs ||
@@ -157,8 +176,8 @@ void Engine::Conclude(const Invocation& invocation, ThreadState& thread,
   if (failed && after.context != nullptr && after.sticky_error == 0 && !after.capturing)
     observed.free_bytes = FreeMemory(*cuda);
   const Shield shield;
-  reporter_.Meet(cuda, observed.caller, observed.cublas_version, after.device);
-  Meet(thread, after);
+  reporter_.NoteCallSite(cuda, observed.caller, observed.cublas_version, after.device);
+  NoteIfNewSite(thread, after);
 }
 
 void Engine::ReportNan(const Options& options, const Event* current, const Watch* watch) {
@@ -183,7 +202,8 @@ void Engine::FireTriggers(const Event& event, const Options& options, bool chose
     if (watch != nullptr) watch->Attach(incident);
   };
   if (const int error = std::max(observed.error_before, observed.error_after); error != 0) {
-    // A query may still succeed there. The call that the user sees fail comes next.
+    // The heuristic answers even on a dead context. The fault is reported at the GEMM that follows,
+    // which is the call that the user sees fail.
     if (!IsGemm(event.call.entry) && observed.status == status::kSuccess) return;
     if (reporter_.CountFault(observed.device)) return;
     return reporter_.ReportFault(observed.device, error, options, [&](Incident& incident) {
@@ -198,7 +218,7 @@ void Engine::FireTriggers(const Event& event, const Options& options, bool chose
   Incident incident = wrong ? std::move(*wrong) : Incident{};
   if (observed.status != status::kSuccess) incident.trigger = TRIGGER_STATUS;
   if (observed.algorithms_found == 0) incident.trigger = TRIGGER_NO_ALGORITHM;
-  if (incident.trigger == TRIGGER_NONE && chosen && (options.all || !options.match.empty()))
+  if (incident.trigger == TRIGGER_NONE && chosen && options.selects_calls())
     incident.trigger = TRIGGER_SELECTED;
   if (incident.trigger == TRIGGER_NONE ||
       !reporter_.IsNew(SignatureOf(incident.trigger, SignatureOf(event.call), observed.status)))
@@ -209,6 +229,27 @@ void Engine::FireTriggers(const Event& event, const Options& options, bool chose
   reporter_.Report(std::move(incident), options);
 }
 
+// Handlers run in reverse order, so one added after CUDA has started runs before CUDA's own.
+void Engine::FinishAtExit() {
+  if (exit_hooked_.load(std::memory_order_relaxed) || exit_hooked_.exchange(true)) return;
+  std::atexit([] {  // NOLINT(cert-err33-c)
+    if (Engine* engine = IfStarted()) engine->Finish();
+  });
+}
+
+// Null if the checks cannot be made. The call then runs without them.
+std::unique_ptr<Watch> Engine::StartWatch(const Invocation& invocation, const Options& options,
+                                          Event& event) {
+  std::unique_ptr<Watch> watch;
+  const bool started = Guarded([&] {
+    watch = std::make_unique<Watch>(watchers_, options, invocation.cublas,
+                                    Queue{*driver_.load(), StreamOf(event)}, event);
+    watch->Before();
+  });
+  return started ? std::move(watch) : nullptr;
+}
+
+// Whatever goes wrong in the library, the program's call is made exactly once.
 int Engine::Record(const Invocation& invocation) {
   ThreadState* thread = nullptr;
   const Options* options = nullptr;
@@ -218,52 +259,35 @@ int Engine::Record(const Invocation& invocation) {
     thread = &ThisThread();
     options = &CurrentOptions();
     context = Observe(invocation, *thread);
-    const Event& event = thread->event;
-    chosen = IsGemm(invocation.entry) &&
-             (options->match.empty() || options->match.Selects(event.call, event.observed.sequence,
-                                                               event.observed.label.view()));
+    chosen = IsChosen(*options, thread->event);
   });
   if (!described) return invocation.Forward();
-
   Event& event = thread->event;
   Observed& observed = event.observed;
+
   std::unique_ptr<Watch> watch;
-  if (chosen && options->watches_calls() && context.context != nullptr && !context.capturing &&
-      context.sticky_error == 0) {
-    const bool ready = Guarded([&] {
-      watch = std::make_unique<Watch>(watchers_, *options, invocation.cublas,
-                                      Queue{*driver_.load(), StreamOf(event)}, event);
-      watch->Before();
-    });
-    if (!ready) watch.reset();
-  }
+  if (chosen && options->watches_calls() && CanTakeChecks(context))
+    watch = StartWatch(invocation, *options, event);
   Journal& journal = reporter_.journal();
   const Journal::Slot slot = journal.Begin(event);
   observed.status = invocation.Forward();
-
   std::optional<Incident> wrong;
   if (watch) Guarded([&] { wrong = watch->After(); });
   Guarded([&] { Conclude(invocation, *thread, context); });
-  const bool eventful = observed.status != status::kSuccess || observed.error_before != 0 ||
-                        observed.error_after != 0 || observed.algorithms_found == 0;
-  if (!eventful && !IsGemm(invocation.entry)) {
+
+  const bool failed = ShowsFailure(observed);
+  const bool is_gemm = IsGemm(invocation.entry);
+  if (!failed && !is_gemm) {
     journal.Forget(slot);
-  } else if (eventful || watch || context.context == nullptr) {
-    journal.End(slot, observed);
+  } else if (failed || watch || context.context == nullptr) {
+    journal.End(slot, observed);  // More was learned of it than that it returned.
   } else {
     journal.End(slot);
   }
-  if (eventful || wrong || options->nan || options->all || !options->match.empty()) {
+  if (failed || wrong || options->nan || options->selects_calls())
     Guarded([&] { FireTriggers(event, *options, chosen, watch.get(), std::move(wrong)); });
-  }
-  // Handlers run in reverse order, so one added after CUDA has started runs before CUDA's own.
-  if (!exit_hooked_.load(std::memory_order_relaxed) && observed.device >= 0 &&
-      !exit_hooked_.exchange(true)) {
-    std::atexit([] {  // NOLINT(cert-err33-c)
-      if (Engine* engine = IfStarted()) engine->Finish();
-    });
-  }
-  if (IsGemm(invocation.entry)) thread->bounds.Leave();
+  if (observed.device >= 0) FinishAtExit();
+  if (is_gemm) thread->bounds.Leave();
   return observed.status;
 }
 

@@ -8,9 +8,9 @@
 #include <mutex>
 #include <unordered_map>
 
-#include "capture/probes/context.h"
-#include "capture/engine/reporter.h"
 #include "capture/checks/watch.h"
+#include "capture/engine/reporter.h"
+#include "capture/probes/context.h"
 #include "core/call/arguments.h"
 
 namespace gemmrepro {
@@ -47,7 +47,8 @@ class Engine {
   int64_t Check();
   // Does that and closes the journal, as the process ends.
   void Finish();
-  // For where nothing more is safe.
+  // Marks the journal as needing no recovery, and does nothing else. Unlike Finish(), it is safe in
+  // a signal handler.
   void Abandon() { reporter_.journal().MarkSettled(); }
   int pid() const { return pid_; }
 
@@ -63,9 +64,12 @@ class Engine {
 
   const Driver* LoadedDriver(bool look);
   void Track(const Invocation& invocation, int status);
+  void FinishAtExit();
+  std::unique_ptr<Watch> StartWatch(const Invocation& invocation, const Options& options,
+                                    Event& event);
   int Record(const Invocation& invocation);
   ContextState Observe(const Invocation& invocation, ThreadState& thread);
-  void Meet(ThreadState& thread, const ContextState& context);
+  void NoteIfNewSite(ThreadState& thread, const ContextState& context);
   void Conclude(const Invocation& invocation, ThreadState& thread, const ContextState& before);
   void FireTriggers(const Event& event, const Options& options, bool chosen, const Watch* watch,
                     std::optional<Incident> wrong);

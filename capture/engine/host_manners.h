@@ -10,14 +10,14 @@ namespace gemmrepro {
 
 // Marks this thread as inside the library. cuBLAS calls made meanwhile, by cuBLAS itself or by a
 // check, are only forwarded.
-class Inside {
+class InLibrary {
  public:
-  Inside() { ++depth; }
-  Inside(const Inside&) = delete;
-  Inside& operator=(const Inside&) = delete;
-  ~Inside() { --depth; }
+  InLibrary() { ++depth; }
+  InLibrary(const InLibrary&) = delete;
+  InLibrary& operator=(const InLibrary&) = delete;
+  ~InLibrary() { --depth; }
 
-  static bool Now() { return depth > 0; }
+  static bool OnThisThread() { return depth > 0; }
 
  private:
   static inline thread_local int depth __attribute__((tls_model("initial-exec"))) = 0;

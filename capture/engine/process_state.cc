@@ -103,7 +103,7 @@ int64_t Engine::Check() {
 
 void Engine::Finish() {
   if (finished_.exchange(true)) return;
-  const Inside inside;
+  const InLibrary in_library;
   Guarded([&] {
     Check();
     const Verifier::Totals totals = watchers_.verifier.totals();

@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <bit>
 
-#include "capture/probes/backtrace.h"
-#include "capture/engine/host_manners.h"
 #include "capture/bundling/recovery.h"
+#include "capture/engine/host_manners.h"
+#include "capture/probes/backtrace.h"
 #include "proto/bundle_fields.h"
 #include "proto/write/encode.h"
 
@@ -45,22 +45,22 @@ void Reporter::SetCallback(std::function<void(const std::string&)> callback) {
   TheCallback().function = std::move(callback);
 }
 
-void Reporter::Meet(const Driver* cuda, uint64_t caller, int version, int device) {
+void Reporter::NoteCallSite(const Driver* cuda, uint64_t caller, int version, int device) {
   // Both take the loader's lock, which a thread that waits for ours may hold.
   const std::optional<Frame> frame =
       journal_->Caller(caller) ? std::nullopt : std::optional(FrameAt(caller));
   std::unique_lock lock(mutex_);
   if (frame && !journal_->Caller(caller)) journal_->AddCaller(caller, *frame);
-  if (cuda == nullptr && met_driver_) return;
-  met_driver_ = cuda != nullptr;
-  if (!met_.emplace(met_driver_ ? version : -version, device).second) return;
+  if (cuda == nullptr && noted_driver_) return;
+  noted_driver_ = cuda != nullptr;
+  if (!noted_.emplace(noted_driver_ ? version : -version, device).second) return;
   if (device >= 0 && std::ranges::find(devices_, device) == devices_.end())
     devices_.push_back(device);
   const std::vector<int> devices = devices_.empty() ? std::vector{0} : devices_;
   lock.unlock();
   const std::string environment = EncodeEnvironment(ObserveEnvironment(cuda, devices));
   lock.lock();
-  if (devices.size() >= devices_.size() && met_driver_ == (cuda != nullptr))
+  if (devices.size() >= devices_.size() && noted_driver_ == (cuda != nullptr))
     journal_->SetEnvironment(environment);
 }
 

@@ -7,8 +7,8 @@
 #include <set>
 #include <unordered_map>
 
-#include "capture/journal/journal.h"
 #include "capture/bundling/run_folder.h"
+#include "capture/journal/journal.h"
 #include "core/cuda/driver.h"
 
 namespace gemmrepro {
@@ -21,7 +21,7 @@ class Reporter {
 
   Journal& journal() { return *journal_; }
   // Brings the journal's facts up to date with a call site, library or GPU that may be new.
-  void Meet(const Driver* cuda, uint64_t caller, int version, int device);
+  void NoteCallSite(const Driver* cuda, uint64_t caller, int version, int device);
   // Counts an occurrence, and returns whether it is the first in this process.
   bool IsNew(uint64_t signature);
   // Counts another call on a dead context, and returns whether its fault has been written.
@@ -54,8 +54,8 @@ class Reporter {
   std::string journal_path_;
   bool made_out_ = false;
   std::unique_ptr<Journal> journal_;
-  std::set<std::pair<int, int>> met_;
-  bool met_driver_ = false;
+  std::set<std::pair<int, int>> noted_;
+  bool noted_driver_ = false;
   std::vector<int> devices_;
   std::unordered_map<uint64_t, Occurrences> occurrences_;
   std::map<int, uint64_t> faults_;

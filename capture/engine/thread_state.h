@@ -3,10 +3,10 @@
 #include <string>
 #include <vector>
 
-#include "capture/probes/bounds.h"
-#include "capture/probes/describer.h"
 #include "capture/bundling/incident.h"
 #include "capture/options/options.h"
+#include "capture/probes/bounds.h"
+#include "capture/probes/describer.h"
 #include "core/cuda/driver.h"
 
 namespace gemmrepro {

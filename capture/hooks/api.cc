@@ -11,7 +11,7 @@ namespace {
 template <class Work>
 int Checked(const Work& work) noexcept {
   try {
-    const Inside inside;
+    const InLibrary in_library;
     work();
     return 0;
   } catch (const std::exception& error) {

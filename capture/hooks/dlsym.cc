@@ -25,7 +25,7 @@ GEMMREPRO_EARLY Dlsym TheRealDlsym() {
 
 // A hook is handed out only where the real lookup succeeds.
 void* DlsymOfEntry(void* handle, const char* name) {
-  const Inside inside;
+  const InLibrary in_library;
   void* real = RealDlsym(handle, name);
   // RTLD_DEFAULT also covers the caller's own dependencies, which it does not for this library.
   if (real == nullptr && handle == RTLD_DEFAULT) {
@@ -86,7 +86,7 @@ extern "C" GEMMREPRO_EARLY Dlsym gemmrepro_choose_dlsym(void* handle, const char
   for (int i = 0; prefix[i] != '\0'; ++i) {
     if (name == nullptr || name[i] != prefix[i]) return TheRealDlsym();
   }
-  if (Inside::Now() || !FindEntry(name)) return TheRealDlsym();
+  if (InLibrary::OnThisThread() || !FindEntry(name)) return TheRealDlsym();
   return handle != RTLD_NEXT || ReachesThisLibrary(caller, name) ? DlsymOfEntry : TheRealDlsym();
 }
 

@@ -21,8 +21,8 @@ void* NextOf(const Binding* binding, Entry entry) {
 }
 
 int Dispatch(Site site, const Arguments& arguments) {
-  const bool nested = Inside::Now();
-  const Inside inside;
+  const bool nested = InLibrary::OnThisThread();
+  const InLibrary in_library;
   const Binding* binding = BindingOf(site.route, site.entry, site.caller);
   void* next = NextOf(binding, site.entry);
   if (next == nullptr) return status::kNotInitialized;
@@ -57,8 +57,8 @@ auto CollectorOf(ArgList<kArgs...>)
 template <class Result, class... Types>
 struct Counter {
   [[gnu::noinline]] static Result Count(Types... values, Site site) {
-    const bool nested = Inside::Now();
-    const Inside inside;
+    const bool nested = InLibrary::OnThisThread();
+    const InLibrary in_library;
     void* next = NextOf(BindingOf(site.route, site.entry, site.caller), site.entry);
     if (Engine* engine = nested ? nullptr : Engine::Get()) engine->CountUncaptured(site.entry);
     return next != nullptr ? reinterpret_cast<Result (*)(Types...)>(next)(values...)

@@ -6,11 +6,11 @@
 
 #include <algorithm>
 
+#include "capture/bundling/recovery.h"
 #include "capture/engine/engine.h"
 #include "capture/engine/host_manners.h"
 #include "capture/engine/thread_state.h"
 #include "capture/hooks/routes.h"
-#include "capture/bundling/recovery.h"
 #include "core/system/modules.h"
 
 namespace gemmrepro {
@@ -65,7 +65,7 @@ void NoteModules() {
 }
 
 [[gnu::destructor]] void OnUnload() {
-  const Inside inside;
+  const InLibrary in_library;
   const Shield shield;
   Guarded(NoteModules);
   if (Engine* engine = Engine::IfStarted()) engine->Finish();
@@ -87,7 +87,7 @@ extern "C" [[gnu::visibility("default")]] void _exit(int status) {
   using gemmrepro::Engine;
   Engine* engine = Engine::IfStarted();
   // A child of vfork shares the engine, and must leave it alone.
-  if (engine != nullptr && engine->pid() == getpid() && !gemmrepro::Inside::Now()) {
+  if (engine != nullptr && engine->pid() == getpid() && !gemmrepro::InLibrary::OnThisThread()) {
     if (!gemmrepro::MayBeInSignalHandler())
       engine->Finish();
     else if (status == 0)

@@ -16,6 +16,7 @@
 #include "core/base/arithmetic.h"
 #include "core/base/error.h"
 #include "core/base/file.h"
+#include "core/call/number.h"
 
 namespace gemmrepro {
 namespace {
@@ -165,7 +166,7 @@ void Normalize(Record& record) {
   for (bool* flag :
        {&record.observed.in_flight, &record.observed.synchronized, &call.in_graph_capture,
         &call.null_handle, &call.null_desc, &call.workspace_set, &call.workspace_dropped,
-        &call.algorithm.present, &call.algorithm.has_bytes}) {
+        &call.tf32_forced, &call.algorithm.present, &call.algorithm.has_bytes}) {
     *flag = Read<uint8_t>(flag) != 0;
   }
 }
@@ -333,13 +334,6 @@ std::vector<Event> Journal::Events() const {
   events.reserve(found.size());
   for (auto& [order, event] : found) events.push_back(std::move(event));
   return events;
-}
-
-Incident Journal::History() const {
-  return {.events = Events(),
-          .environment = Environment(),
-          .rank = owner().rank >= 0 ? std::optional(owner().rank) : std::nullopt,
-          .calls = calls()};
 }
 
 std::string Journal::Environment() const {

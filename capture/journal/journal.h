@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "capture/bundling/incident.h"
+#include "capture/journal/event.h"
 
 namespace gemmrepro {
 
@@ -63,8 +63,6 @@ class Journal {
   int64_t uncaptured(Entry entry) const;
   // Oldest first.
   std::vector<Event> Events() const;
-  // The last calls and the process's facts, ready for a trigger.
-  Incident History() const;
   std::string Environment() const;
   std::optional<Frame> Caller(uint64_t address) const;
 

@@ -57,7 +57,7 @@ Match::Condition Match::ParseComparison(std::string_view text, size_t at) {
   } else if (condition.field == Field::kEntry) {
     condition.text = EntryKey(value);
     const bool known = std::ranges::any_of(kEntries, [&](const EntryInfo& entry) {
-      return entry.form <= Form::kLtMatmul && EntryKey(entry.symbol) == condition.text;
+      return EntryKey(entry.symbol) == condition.text && IsGemm(*FindEntry(entry.symbol));
     });
     if (!known) throw Error("\"{}\" is no GEMM of cuBLAS", Printable(value));
   } else if (condition.field == Field::kLabel) {

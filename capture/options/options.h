@@ -26,6 +26,8 @@ struct Options {
   int64_t max_bundles = 1000;
   int64_t max_bytes = 8 * kGiB;
 
+  // Whether calls get a bundle though nothing failed.
+  bool selects_calls() const { return all || !match.empty(); }
   bool watches_calls() const { return sync || operands || nan || verify; }
 };
 

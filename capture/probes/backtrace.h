@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "capture/bundling/incident.h"
+#include "capture/journal/event.h"
 
 namespace gemmrepro {
 

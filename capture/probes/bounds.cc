@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "core/base/arithmetic.h"
-#include "core/call/geometry.h"
 #include "core/call/number.h"
+#include "core/call/placement.h"
 
 namespace gemmrepro {
 namespace {
@@ -110,9 +110,7 @@ void Bounds::Probe(const Driver* cuda, Call& call) {
   for (size_t i = 0; i < kRoles.size(); ++i) {
     const auto role = static_cast<Role>(i);
     Pointer& pointer = call.pointers[role];
-    if (!pointer ||
-        ((role == Role::alpha || role == Role::beta) && IntendedUse(call, role) != Use::kInput))
-      continue;
+    if (!pointer || (IsAlphaOrBeta(role) && IntendedUse(call, role) != Use::kInput)) continue;
     if (role == Role::d && InPlace(call)) {
       pointer = call.pointers[Role::c];
     } else if (Range* range = Locate(*cuda, pointer)) {

@@ -66,12 +66,20 @@ void* Describer::Describe(const Cublas& cublas, Entry entry, const Arguments& ar
 // as their structs are. Elsewhere every attribute is read on every call.
 const Describer::Masks& Describer::MasksOf(const Cublas& cublas) {
   const auto [found, is_new] = masks_.try_emplace(&cublas);
-  if (!is_new || cublas.version < 120205 || cublas.version >= 131200) return found->second;
-  const bool grown = cublas.version >= 130200;
+  constexpr int kFirstKnown = CublasVersion(12, 2, 5);
+  constexpr int kFirstUnknown = CublasVersion(13, 12);
+  constexpr int kFirstWithLargerStructs = CublasVersion(13, 2);
+  if (!is_new || cublas.version < kFirstKnown || cublas.version >= kFirstUnknown)
+    return found->second;
+  // The sizes of the structs, in words of 8 bytes.
+  const bool grown = cublas.version >= kFirstWithLargerStructs;
+  const size_t desc_words = 32;
+  const size_t layout_words = grown ? 14 : 8;
+  const size_t preference_words = grown ? 12 : 8;
   return found->second = {
-             MaskOf(cublas.cublasLtMatmulDescInit_internal, 32, compute::k32F, type::kF32),
-             MaskOf(cublas.cublasLtMatrixLayoutInit_internal, grown ? 14 : 8, type::kF32, 1, 1, 1),
-             MaskOf(cublas.cublasLtMatmulPreferenceInit_internal, grown ? 12 : 8)};
+             MaskOf(cublas.cublasLtMatmulDescInit_internal, desc_words, compute::k32F, type::kF32),
+             MaskOf(cublas.cublasLtMatrixLayoutInit_internal, layout_words, type::kF32, 1, 1, 1),
+             MaskOf(cublas.cublasLtMatmulPreferenceInit_internal, preference_words)};
 }
 
 void Describer::DescribeLt(const Cublas& cublas, const Arguments& arguments, Call& call) {

@@ -1,10 +1,13 @@
 #include "core/base/host_memory.h"
 
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <cerrno>
 
+#include "core/base/arithmetic.h"
 #include "core/base/error.h"
 #include "core/base/file.h"
 
@@ -29,5 +32,16 @@ void RequireHostMemory(int64_t bytes) {
     throw Error("it needs {} of host memory, and the limit is half of this machine's: {}",
                 RoundBytes(bytes), RoundBytes(kMost));
 }
+
+HostBlock::HostBlock(int64_t bytes) : bytes_(std::max<int64_t>(bytes, 1)) {
+  RequireHostMemory(bytes);
+  void* pages = mmap(nullptr, bytes_, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (pages == MAP_FAILED)
+    throw Error("cannot allocate {} of host memory: {}", RoundBytes(bytes), ErrnoText(errno));
+  data_ = static_cast<char*>(pages);
+  if (bytes_ >= 8 * kMiB) madvise(pages, bytes_, MADV_HUGEPAGE);
+}
+
+HostBlock::~HostBlock() { munmap(data_, bytes_); }
 
 }  // namespace gemmrepro

@@ -57,6 +57,26 @@ enum class Arg : uint8_t {
   kCount,
 };
 
+constexpr bool IsSize(Arg arg) {
+  using enum Arg;
+  return IsOneOf(arg, kM, kN, kK, kLda, kLdb, kLdc, kBatch);
+}
+
+// Whether a grouped call takes an array of it, with a value for each group.
+constexpr bool IsPerGroup(Arg arg) {
+  return IsSize(arg) || IsOneOf(arg, Arg::kTransA, Arg::kTransB);
+}
+
+// Its type in an entry point that is neither grouped nor 64-bit. All other arguments are pointers.
+constexpr bool IsInt(Arg arg) {
+  using enum Arg;
+  return IsPerGroup(arg) ||
+         IsOneOf(arg, kAType, kBType, kCType, kComputeType, kGemmAlgo, kRequested, kGroupCount);
+}
+constexpr bool IsInt64(Arg arg) {
+  return IsOneOf(arg, Arg::kStrideA, Arg::kStrideB, Arg::kStrideC, Arg::kWorkspaceBytes);
+}
+
 class Arguments {
  public:
   int64_t& operator[](Arg arg) { return values_[static_cast<size_t>(arg)]; }
@@ -135,10 +155,11 @@ constexpr auto ArgsOf() {
 
 template <Arg kArg, bool kWide, bool kGrouped>
 constexpr auto ArgValue() {
-  if constexpr (kArg >= Arg::kHandle || (kGrouped && kArg <= Arg::kTransB)) {
+  constexpr bool kIsArray = kGrouped && IsPerGroup(kArg);
+  constexpr bool kIsWideSize = kWide && (IsSize(kArg) || kArg == Arg::kGroupCount);
+  if constexpr (kIsArray || !(IsInt(kArg) || IsInt64(kArg))) {
     return static_cast<const void*>(nullptr);
-  } else if constexpr (kArg >= Arg::kStrideA ||
-                       (kWide && (kArg <= Arg::kBatch || kArg == Arg::kGroupCount))) {
+  } else if constexpr (kIsWideSize || IsInt64(kArg)) {
     return int64_t{};
   } else {
     return int{};

@@ -7,7 +7,9 @@
 #include <cstdint>
 #include <string_view>
 
+#include "core/base/one_of.h"
 #include "core/call/names.h"
+#include "core/call/versions.h"
 
 // X(name, owner, attribute id, bytes, default, first cuBLAS version, vocabulary, NVIDIA's name)
 #define GEMMREPRO_SETTINGS(X)                                                                    \
@@ -120,7 +122,7 @@ struct Attribute {
 
   // Private ids answer too, so an attribute is touched only in versions where it is public.
   constexpr bool In(int version) const {
-    return version >= since && (owner != Owner::kDesc12 || version < 130000);
+    return version >= since && (owner != Owner::kDesc12 || version < CublasVersion(13));
   }
 };
 
@@ -153,9 +155,38 @@ constexpr const auto& InfoOf(Role key) { return kRoles[static_cast<size_t>(key)]
 constexpr const auto& InfoOf(Knob key) { return kKnobs[static_cast<size_t>(key)]; }
 
 inline constexpr std::array kMatrixRoles = {Role::a, Role::b, Role::c, Role::d};
+
+// The roles that have a layout of their own.
+constexpr bool IsMatrix(Role role) { return IsOneOf(role, Role::a, Role::b, Role::c, Role::d); }
+// The two matrices that are multiplied.
+constexpr bool IsFactor(Role role) { return IsOneOf(role, Role::a, Role::b); }
+constexpr bool IsAlphaOrBeta(Role role) { return IsOneOf(role, Role::alpha, Role::beta); }
+// The inputs that scale a narrow matrix.
+constexpr bool IsScale(Role role) {
+  return IsOneOf(role, Role::a_scale, Role::b_scale, Role::c_scale, Role::d_scale, Role::aux_scale);
+}
+
+// The settings that cublasLtMatmulDescCreate takes.
+constexpr bool IsSetAtCreation(Setting key) {
+  return IsOneOf(key, Setting::compute_type, Setting::scale_type);
+}
+// The settings that every GEMM states, at their default or not.
+constexpr bool IsAlwaysStated(Setting key) {
+  return IsSetAtCreation(key) || IsOneOf(key, Setting::transa, Setting::transb);
+}
+// The settings that reach cublasLtMatmul.
+constexpr bool IsTakenByLtMatmul(Setting key) {
+  return IsOneOf(InfoOf(key).owner, Owner::kDesc, Owner::kDesc12, Owner::kEmulation);
+}
+// The settings that reach a classic call, as an argument or through its handle.
+constexpr bool IsTakenByClassic(Setting key) {
+  return IsAlwaysStated(key) || IsOneOf(key, Setting::pointer_mode, Setting::sm_count_target) ||
+         IsOneOf(InfoOf(key).owner, Owner::kEmulation, Owner::kHandle, Owner::kArgument);
+}
+
 inline constexpr int kEmulationDescriptorId = 38;
-inline constexpr int kEmulationDescriptorSince = 130100;
-inline constexpr int kBatchModeSince = 120900;
+inline constexpr int kEmulationDescriptorSince = CublasVersion(13, 1);
+inline constexpr int kBatchModeSince = CublasVersion(12, 9);
 
 // An array indexed by an enum.
 template <class Key, class Value, size_t kSize>
@@ -168,6 +199,8 @@ struct Table : std::array<Value, kSize> {
 
 template <class Value>
 using PerRole = Table<Role, Value, kRoles.size()>;
+template <class Value>
+using PerMatrix = Table<Role, Value, kMatrixRoles.size()>;
 using Settings = Table<Setting, int64_t, kSettings.size()>;
 // A cuBLASLt algorithm's configuration.
 using Config = Table<Knob, int32_t, kKnobs.size()>;

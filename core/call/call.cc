@@ -5,8 +5,8 @@
 #include <cstring>
 
 #include "core/base/arithmetic.h"
-#include "core/call/geometry.h"
 #include "core/call/number.h"
+#include "core/call/placement.h"
 
 namespace gemmrepro {
 namespace {
@@ -72,32 +72,6 @@ std::vector<Call> PartsOf(const Call& call) {
   return parts;
 }
 
-std::optional<Complex> ScalarValue(const Scalar& scalar, int64_t scale_type) {
-  const TypeInfo info = InfoOf(scale_type);
-  if (info.precision == 0 || scalar.size != info.bits / 8) return std::nullopt;
-  const auto* bytes = reinterpret_cast<const char*>(scalar.bytes.data());
-  return Complex{Load(bytes, info.real),
-                 info.complex ? Load(bytes + scalar.size / 2, info.real) : 0};
-}
-
-Scalar MakeScalar(Complex value, int64_t scale_type) {
-  const TypeInfo info = InfoOf(scale_type);
-  Scalar scalar;
-  if (info.precision == 0) return scalar;
-  scalar.size = static_cast<uint8_t>(info.bits / 8);
-  auto* bytes = reinterpret_cast<char*>(scalar.bytes.data());
-  Store(bytes, info.real, value.re);
-  if (info.complex) Store(bytes + scalar.size / 2, info.real, value.im);
-  return scalar;
-}
-
-Scalar ReadScalar(const void* source, int64_t scale_type) {
-  Scalar scalar;
-  scalar.size = static_cast<uint8_t>(InfoOf(scale_type).bits / 8);
-  std::memcpy(scalar.bytes.data(), source, scalar.size);
-  return scalar;
-}
-
 uint64_t SignatureOf(const Call& call) {
   Hasher hasher;
   for (const char letter : InfoOf(call.entry).symbol) hasher.Add(letter);
@@ -113,7 +87,8 @@ uint64_t SignatureOf(const Call& call) {
     const Pointer& pointer = call.pointers[role.key];
     if (!pointer || UseOf(call, role.key) == Use::kHost) continue;
     hasher.Add(role.key,
-               std::min(AlignmentOf(pointer.address), role.key == Role::workspace ? 256 : 16),
+               std::min(AlignmentOf(pointer.address),
+                        role.key == Role::workspace ? kFullAlignment : kVectorAlignment),
                IsOutOfBounds(call, role.key));
   }
   hasher.AddScalar(call.alpha, call[Setting::scale_type]);

@@ -94,7 +94,7 @@ void DescribeClassic(const Arguments& arguments, Call& call) {
   settings[Setting::transa] = arguments[Arg::kTransA];
   settings[Setting::transb] = arguments[Arg::kTransB];
   call.SetSize(arguments[Arg::kM], arguments[Arg::kN], arguments[Arg::kK],
-               form <= Form::kEx ? 1 : arguments[Arg::kBatch]);
+               IsUnbatched(form) ? 1 : arguments[Arg::kBatch]);
 }
 
 ClassicArguments::ClassicArguments(const Call& call) : call_(call) {

@@ -35,6 +35,8 @@ inline constexpr int kN = 0, kT = 1, kC = 2;
 
 namespace order {
 inline constexpr int kCol = 0, kRow = 1, kCol32 = 2, kCol4 = 3, kCol32Tiled = 4;
+// The int8 orders, which store a matrix in tiles of 32 columns.
+constexpr bool IsTiled(int64_t id) { return id == kCol32 || id == kCol4 || id == kCol32Tiled; }
 }  // namespace order
 
 namespace batch_mode {
@@ -44,16 +46,26 @@ inline constexpr int kStrided = 0, kPointerArray = 1, kGrouped = 2;
 namespace pointer_mode {
 inline constexpr int kHost = 0, kDevice = 1, kVectors = 2, kAlphaVectorBetaZero = 3,
                      kAlphaVectorBetaHost = 4;
+// Whether alpha has a value for each row of the output.
+constexpr bool HasAlphaVector(int64_t id) {
+  return id == kVectors || id == kAlphaVectorBetaZero || id == kAlphaVectorBetaHost;
+}
 }  // namespace pointer_mode
 
 namespace scale_mode {
 inline constexpr int kScalar = 0, kVec16 = 1, kVec32 = 2, kOuter = 3, kVec128 = 4, kBlock128 = 5;
+constexpr bool IsOfBlackwell(int64_t id) { return id == kVec16 || id == kVec32; }
+constexpr bool IsOfHopper(int64_t id) { return id == kOuter || id == kVec128 || id == kBlock128; }
+constexpr bool IsKnown(int64_t id) { return id == kScalar || IsOfBlackwell(id) || IsOfHopper(id); }
 }  // namespace scale_mode
 
 // The bits that an epilogue's number is made of.
 namespace epilogue {
 inline constexpr int kNone = 1, kRelu = 2, kBias = 4, kDRelu = 8, kBiasGrad = 16, kGelu = 32,
                      kDGelu = 64, kAux = 128, kGradA = 256, kGradB = 512;
+// The auxiliary matrix's leading dimension is a multiple of this: for ReLU's mask of bits, and
+// else.
+inline constexpr int kMaskLdMultiple = 128, kAuxLdMultiple = 8;
 }  // namespace epilogue
 
 namespace math {
@@ -70,6 +82,8 @@ inline bool IsTensorOp(int64_t value) {
 
 namespace reduction {
 inline constexpr int kNone = 0, kInPlace = 1, kComputeType = 2, kOutputType = 4;
+// Whether the partial sums of split-K are kept in the output's type.
+constexpr bool IsNarrow(int64_t id) { return id == kInPlace || id == kOutputType; }
 }  // namespace reduction
 
 }  // namespace gemmrepro

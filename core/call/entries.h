@@ -8,6 +8,7 @@
 #include <string>
 #include <string_view>
 
+#include "core/base/one_of.h"
 #include "core/call/constants.h"
 
 // X(symbol, form, takes 64-bit sizes, the element type that the name implies or -1)
@@ -101,6 +102,7 @@ struct EntryInfo {
   Form form;
   bool wide;
   int element;
+  bool in_cublaslt = symbol.starts_with("cublasLt");
 };
 
 inline constexpr std::array kEntries = {
@@ -111,12 +113,31 @@ inline constexpr std::array kEntries = {
 
 constexpr const EntryInfo& InfoOf(Entry entry) { return kEntries[static_cast<size_t>(entry)]; }
 constexpr Form FormOf(Entry entry) { return InfoOf(entry).form; }
-constexpr bool IsLt(Entry entry) { return entry >= Entry::cublasLtMatmul; }
-constexpr bool IsClassicGemm(Entry entry) { return FormOf(entry) <= Form::kGroupedEx; }
-constexpr bool IsGemm(Entry entry) { return FormOf(entry) <= Form::kLtMatmul; }
-constexpr bool HasShape(Entry entry) { return FormOf(entry) <= Form::kLtHeuristic; }
+constexpr bool IsLt(Entry entry) { return InfoOf(entry).in_cublaslt; }
+
+// The classic forms that make one product.
+constexpr bool IsUnbatched(Form form) {
+  return IsOneOf(form, Form::kPlain, Form::kTyped, Form::kEx);
+}
+
+constexpr bool IsClassicGemm(Entry entry) {
+  using enum Form;
+  return IsOneOf(FormOf(entry), kPlain, kTyped, kEx, kArray, kArrayEx, kStrided, kStridedEx,
+                 kGrouped, kGroupedEx);
+}
+
+constexpr bool IsGemm(Entry entry) {
+  return IsClassicGemm(entry) || FormOf(entry) == Form::kLtMatmul;
+}
+
+// A GEMM, or a query of the heuristic about one.
+constexpr bool HasShape(Entry entry) {
+  return IsGemm(entry) || FormOf(entry) == Form::kLtHeuristic;
+}
+
 // Whether a bundle can hold a call of it.
-constexpr bool IsRecorded(Entry entry) { return FormOf(entry) <= Form::kCreate; }
+constexpr bool IsRecorded(Entry entry) { return HasShape(entry) || FormOf(entry) == Form::kCreate; }
+
 constexpr bool IsGrouped(Form form) { return form == Form::kGrouped || form == Form::kGroupedEx; }
 constexpr bool TakesArrays(Form form) {
   return form == Form::kArray || form == Form::kArrayEx || IsGrouped(form);

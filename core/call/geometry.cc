@@ -17,7 +17,7 @@ Matrix Vector(int64_t length, int64_t element, int64_t batch = 1, int64_t stride
           .present = 1};
 }
 
-int64_t BiasType(const CallRecord& call) {
+int64_t BiasType(const CallSpec& call) {
   if (call[Setting::bias_type] != -1) return call[Setting::bias_type];
   const int output = call.matrices[Role::d].type;
   if (IsNarrow(call.matrices[Role::a].type)) {
@@ -26,7 +26,7 @@ int64_t BiasType(const CallRecord& call) {
   return output == type::kI8 ? type::kF32 : output;
 }
 
-Matrix AuxShape(const CallRecord& call) {
+Matrix AuxShape(const CallSpec& call) {
   Matrix aux =
       Vector(call.m(), call.matrices[Role::d].type, call.batch(), call[Setting::aux_batch_stride]);
   aux.cols = call.n();
@@ -42,7 +42,7 @@ Matrix AuxShape(const CallRecord& call) {
   return aux;
 }
 
-Matrix ScaleShape(const CallRecord& call, Role role) {
+Matrix ScaleShape(const CallSpec& call, Role role) {
   const bool of_input = role == Role::a_scale || role == Role::b_scale;
   const int64_t outer = role == Role::a_scale ? call.m() : call.n();
   const int64_t inner = of_input ? call.k() : call.m();
@@ -68,16 +68,16 @@ Matrix ScaleShape(const CallRecord& call, Role role) {
   }
 }
 
-Matrix ScalarShape(const CallRecord& call, Role role) {
+Matrix ScalarShape(const CallSpec& call, Role role) {
   const int64_t mode = call[Setting::pointer_mode];
   const int64_t element = call[Setting::scale_type];
   if (role == Role::alpha && mode == pointer_mode::kAlphaVectorBetaHost) {
     return Vector(call.m(), element, call.batch(), call[Setting::alpha_vector_batch_stride]);
   }
-  return Vector(mode >= pointer_mode::kVectors ? call.m() : 1, element);
+  return Vector(pointer_mode::HasAlphaVector(mode) ? call.m() : 1, element);
 }
 
-bool BetaIsZero(const CallRecord& call) {
+bool BetaIsZero(const CallSpec& call) {
   return call[Setting::pointer_mode] == pointer_mode::kAlphaVectorBetaZero ||
          ScalarValue(call.beta, call[Setting::scale_type]) == Complex{0};
 }
@@ -90,7 +90,7 @@ void Widen(Extent& extent, int64_t steps, int64_t step) {
 
 }  // namespace
 
-Use IntendedUse(const CallRecord& call, Role role) {
+Use IntendedUse(const CallSpec& call, Role role) {
   using namespace epilogue;
   const int64_t bits = call[Setting::epilogue];
   const int64_t mode = call[Setting::pointer_mode];
@@ -126,11 +126,12 @@ Use IntendedUse(const CallRecord& call, Role role) {
   }
 }
 
-Use UseOf(const CallRecord& call, Role role) {
-  return call.pointers[role] && IsGemm(call.entry) ? IntendedUse(call, role) : Use::kUnused;
+bool IsRequired(const CallSpec& call, Role role) {
+  return (IsMatrix(role) || IsAlphaOrBeta(role) || IsOneOf(role, Role::bias, Role::aux)) &&
+         IntendedUse(call, role) != Use::kUnused;
 }
 
-int64_t ScaleModeOf(const CallRecord& call, Role role) {
+int64_t ScaleModeOf(const CallSpec& call, Role role) {
   switch (role) {
     case Role::a_scale:
       return call[Setting::a_scale_mode];
@@ -149,7 +150,7 @@ int64_t ScaleModeOf(const CallRecord& call, Role role) {
   }
 }
 
-Matrix ShapeOf(const CallRecord& call, Role role) {
+Matrix ShapeOf(const CallSpec& call, Role role) {
   switch (role) {
     case Role::a:
     case Role::b:
@@ -172,12 +173,8 @@ Matrix ShapeOf(const CallRecord& call, Role role) {
   }
 }
 
-bool InPlace(const CallRecord& call) {
-  return call.pointers[Role::c].address == call.pointers[Role::d].address;
-}
-
-bool IsPointerArray(const CallRecord& call, Role role) {
-  return role <= Role::d && ShapeOf(call, role).batch_mode != batch_mode::kStrided;
+bool IsPointerArray(const CallSpec& call, Role role) {
+  return IsMatrix(role) && ShapeOf(call, role).batch_mode != batch_mode::kStrided;
 }
 
 int64_t MinimumLd(const Matrix& matrix) {
@@ -258,78 +255,10 @@ Extent ExtentOf(const Matrix& matrix) {
   return extent;
 }
 
-Extent ExtentOf(const CallRecord& call, Role role) {
+Extent ExtentOf(const CallSpec& call, Role role) {
   const Matrix shape = ShapeOf(call, role);
   if (shape.batch_mode == batch_mode::kStrided) return ExtentOf(shape);
   return {.high = Times(std::max<int64_t>(shape.batch, 0), sizeof(void*))};
-}
-
-bool IsOutOfBounds(const Pointer& pointer, Extent extent) {
-  if (extent.high == 0) return false;
-  return pointer.memory == Memory::kNotCuda ||
-         (pointer.available > 0 && pointer.available < extent.high);
-}
-
-bool IsOutOfBounds(const CallRecord& call, Role role) {
-  const Use use = UseOf(call, role);
-  if (use == Use::kHost) return call.pointers[role].memory == Memory::kDevice;
-  return use != Use::kUnused && IsOutOfBounds(call.pointers[role], ExtentOf(call, role));
-}
-
-std::optional<Role> FirstOutOfBounds(const Call& call) {
-  for (const auto& role : kRoles) {
-    if (IsOutOfBounds(call, role.key)) return role.key;
-  }
-  if (call.elements[Role::d].empty()) return std::nullopt;
-  std::optional<Role> found;
-  AnyPart(call, [&](const Call& part) {
-    for (const Role role : kMatrixRoles) {
-      if (found || part.elements[role].empty() || UseOf(part, role) == Use::kUnused) continue;
-      const Extent extent = ExtentOf(ShapeOf(part, role));
-      if (std::ranges::any_of(part.elements[role],
-                              [&](const Pointer& x) { return IsOutOfBounds(x, extent); }))
-        found = role;
-    }
-    // The arrays of a grouped call may be described only in part.
-    return found || (part.batch() > 0 && part.elements[Role::d].empty());
-  });
-  return found;
-}
-
-bool MayOverlap(const CallRecord& call, Role first, Role second) {
-  if (call.pointers[first].address > call.pointers[second].address) std::swap(first, second);
-  const auto distance = Saturate(static_cast<int64_t>(
-      (call.pointers[second].address - call.pointers[first].address) & INT64_MAX));
-  if (distance > kMaxAliasDistance) return false;
-  const Extent low = ExtentOf(call, first);
-  const Extent high = ExtentOf(call, second);
-  if (low.high == 0 || high.high == 0 || distance + high.low >= low.high) return false;
-  if (IsPointerArray(call, first) || IsPointerArray(call, second)) return distance == 0;
-  const Lines a = LinesOf(ShapeOf(call, first));
-  const Lines b = LinesOf(ShapeOf(call, second));
-  // Under one period, each may keep to bytes of its own: within a line, or within a batch.
-  for (const int64_t period : {a.pitch, a.stride}) {
-    const auto width = [&](const Lines& x) {
-      int64_t bytes = x.width;
-      for (const auto& [step, count] :
-           {std::pair{x.pitch, x.count}, {x.stride, x.batches}, {x.plane_offset, x.planes}}) {
-        if (step % period != 0) bytes = Plus(bytes, step < 0 ? kHuge : Times(count - 1, step));
-      }
-      return bytes;
-    };
-    if (period > 0 && distance % period >= width(a) && distance % period + width(b) <= period)
-      return false;
-  }
-  return true;
-}
-
-std::optional<Role> OverwrittenInput(const CallRecord& call) {
-  for (const auto& role : kRoles) {
-    if (UseOf(call, role.key) != Use::kInput || (role.key == Role::c && InPlace(call))) continue;
-    if (IsOutOfBounds(call, role.key) || IsOutOfBounds(call, Role::d)) continue;
-    if (call.pointers[Role::d] && MayOverlap(call, role.key, Role::d)) return role.key;
-  }
-  return std::nullopt;
 }
 
 int64_t TermsOf(const Call& call) {
@@ -342,34 +271,6 @@ int64_t TermsOf(const Call& call) {
     terms = Plus(terms, Times(elements, std::max(part.k(), kLeastPerElement)));
   }
   return terms;
-}
-
-PerRole<Role> AliasBases(const CallRecord& call) {
-  PerRole<Role> bases{};
-  std::vector<Role> roles;
-  for (const auto& role : kRoles) {
-    bases[role.key] = role.key;
-    // An operand that runs past its allocation into a neighbour is no alias of it.
-    const bool candidate = UseOf(call, role.key) != Use::kHost && !IsOutOfBounds(call, role.key);
-    if (call.pointers[role.key] && candidate) roles.push_back(role.key);
-  }
-  std::ranges::stable_sort(roles, {}, [&](Role role) { return call.pointers[role].address; });
-  Role base{};
-  uint64_t end = 0;
-  for (const Role role : roles) {
-    const uint64_t address = call.pointers[role].address;
-    if (address >= end || address - call.pointers[base].address > kMaxAliasDistance) {
-      base = role;
-      end = 0;
-    }
-    bases[role] = base;
-    const Pointer& pointer = call.pointers[role];
-    int64_t size = std::max<int64_t>(ExtentOf(call, role).high, 1);
-    if (pointer.available > 0) size = std::min(size, pointer.available);
-    end = std::max(end, address + size);
-  }
-  if (InPlace(call)) bases[Role::d] = bases[Role::c];
-  return bases;
 }
 
 }  // namespace gemmrepro

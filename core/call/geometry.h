@@ -1,4 +1,5 @@
-// Which bytes a call reads and writes. Safe for any numbers: sizes saturate at kHuge.
+// Which bytes a call reads and writes, from each pointer on. Safe for any numbers: sizes saturate
+// at kHuge.
 #pragma once
 
 #include <cstdint>
@@ -16,14 +17,15 @@ enum class Use : uint8_t {
   kScratch,
 };
 
-Use UseOf(const CallRecord& call, Role role);
 // The use that the pointer would have if it were not null.
-Use IntendedUse(const CallRecord& call, Role role);
-// Any buffer as a matrix: a vector has one column, and a bit mask is a matrix of bytes.
-Matrix ShapeOf(const CallRecord& call, Role role);
-bool InPlace(const CallRecord& call);
-bool IsPointerArray(const CallRecord& call, Role role);
-int64_t ScaleModeOf(const CallRecord& call, Role role);
+Use IntendedUse(const CallSpec& call, Role role);
+// Whether the call needs this pointer. It can do without scales, maxima and a workspace.
+bool IsRequired(const CallSpec& call, Role role);
+
+// Any operand as a matrix: a vector has one column, and a bit mask is a matrix of bytes.
+Matrix ShapeOf(const CallSpec& call, Role role);
+bool IsPointerArray(const CallSpec& call, Role role);
+int64_t ScaleModeOf(const CallSpec& call, Role role);
 
 // A matrix in bytes: batches of planes of lines. What is broadcast is counted once.
 struct Lines {
@@ -54,27 +56,8 @@ struct Extent {
 // Of all batches, or of one where they are reached through a pointer array.
 Extent ExtentOf(const Matrix& matrix);
 // What lies directly behind the pointer: for a pointer array, the array.
-Extent ExtentOf(const CallRecord& call, Role role);
-// Whether the pointer is known not to be CUDA memory, or its allocation to be too short.
-bool IsOutOfBounds(const Pointer& pointer, Extent extent);
-bool IsOutOfBounds(const CallRecord& call, Role role);
-// The first buffer that is, among them those in pointer arrays.
-std::optional<Role> FirstOutOfBounds(const Call& call);
-
-// No memory is this large, so buffers that lie further apart share nothing, whatever they claim.
-inline constexpr int64_t kMaxAliasDistance = int64_t{1} << 48;
-
-// Whether two buffers may have an element in common. Interleaved rows of one matrix do not.
-bool MayOverlap(const CallRecord& call, Role first, Role second);
-// An input, other than a C that is D, that an output may overwrite.
-std::optional<Role> OverwrittenInput(const CallRecord& call);
-// For each buffer, the lowest-addressed one of those whose extents it is chained to by overlap.
-PerRole<Role> AliasBases(const CallRecord& call);
-
+Extent ExtentOf(const CallSpec& call, Role role);
 // How many multiply-adds the call asks for.
 int64_t TermsOf(const Call& call);
-
-// The largest power of two, up to 256, that divides the address.
-constexpr int AlignmentOf(uint64_t address) { return 1 << __builtin_ctzll(address | 256); }
 
 }  // namespace gemmrepro

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 
+#include "core/base/alignment.h"
 #include "core/call/constants.h"
 
 namespace gemmrepro {
@@ -54,6 +56,13 @@ constexpr TypeInfo InfoOf(int64_t id) {
     default:
       return {};
   }
+}
+
+// How many elements fill 16 bytes. A leading dimension that is a multiple of this keeps every line
+// aligned for tensor cores.
+constexpr int ElementsPerVector(int64_t id) {
+  constexpr int kFewestBits = 4;
+  return 8 * kVectorAlignment / std::max(InfoOf(id).bits, kFewestBits);
 }
 
 constexpr bool IsFp8(int64_t id) { return id == type::kE4M3 || id == type::kE5M2; }

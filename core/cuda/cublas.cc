@@ -1,7 +1,5 @@
 #include "core/cuda/cublas.h"
 
-#include "core/base/text.h"
-
 namespace gemmrepro {
 
 void Cublas::Bind(const std::function<void*(const char*)>& lookup) {
@@ -22,10 +20,6 @@ void Cublas::Bind(const std::function<void*(const char*)>& lookup) {
     get_property(part, &value);
     version = version * 100 + value % 100;
   }
-}
-
-std::string VersionText(int version) {
-  return Format("{}.{}.{}", version / 10000, version / 100 % 100, version % 100);
 }
 
 }  // namespace gemmrepro

@@ -8,6 +8,8 @@
 #include <string>
 
 #include "core/call/call.h"
+#include "core/call/handle_modes.h"
+#include "core/call/versions.h"
 
 namespace gemmrepro {
 
@@ -64,31 +66,6 @@ using LogCallback = void(int level, const char* function, const char* message);
   X(cublasLtLoggerSetFile, int(void*))                                                        \
   X(cublasLtLoggerSetLevel, int(int))
 
-// The settings that a classic handle holds, with the names of their getters and setters.
-struct HandleMode {
-  Setting setting;
-  const char* get;
-  const char* set;
-};
-
-#define GEMMREPRO_HANDLE_MODES(X, with)                                   \
-  X(with, pointer_mode, PointerMode_v2)                                   \
-  X(with, math_mode, MathMode)                                            \
-  X(with, atomics_mode, AtomicsMode)                                      \
-  X(with, sm_count_target, SmCountTarget)                                 \
-  X(with, emulation_strategy, EmulationStrategy)                          \
-  X(with, emulation_special_values, EmulationSpecialValuesSupport)        \
-  X(with, emulation_mantissa_control, FixedPointEmulationMantissaControl) \
-  X(with, emulation_max_bits, FixedPointEmulationMaxMantissaBitCount)     \
-  X(with, emulation_bit_offset, FixedPointEmulationMantissaBitOffset)
-
-inline constexpr std::array kHandleModes = {
-#define GEMMREPRO_ROW(with, setting, suffix) \
-  HandleMode{Setting::setting, "cublasGet" #suffix, "cublasSet" #suffix},
-    GEMMREPRO_HANDLE_MODES(GEMMREPRO_ROW, )
-#undef GEMMREPRO_ROW
-};
-
 struct Cublas {
 #define GEMMREPRO_MEMBER(name, ...) std::add_pointer_t<__VA_ARGS__> name = nullptr;
   GEMMREPRO_CUBLAS_FUNCTIONS(GEMMREPRO_MEMBER)
@@ -96,13 +73,10 @@ struct Cublas {
   Table<Entry, void*, kEntries.size()> entries{};
   std::array<GetMode*, kHandleModes.size()> get_mode{};
   std::array<SetMode*, kHandleModes.size()> set_mode{};
-  // major * 10000 + minor * 100 + patch. It is libcublasLt's where there is one.
+  // It is libcublasLt's where there is one.
   int version = 0;
 
   void Bind(const std::function<void*(const char*)>& lookup);
 };
-
-// "13.1.0".
-std::string VersionText(int version);
 
 }  // namespace gemmrepro

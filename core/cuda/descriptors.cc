@@ -103,7 +103,7 @@ bool SetKnob(const Cublas& cublas, AlgorithmBytes& bytes, Knob knob, int32_t val
 
 int ComputeTypeFor(const Cublas& cublas, int64_t recorded) {
   const int64_t modern = ModernComputeType(recorded);
-  if (cublas.version >= 110000) return static_cast<int>(modern);
+  if (cublas.version >= since::kComputeTypeEnum) return static_cast<int>(modern);
   return modern != recorded ? static_cast<int>(recorded) : AccumulatorType(modern);
 }
 
@@ -150,6 +150,14 @@ Descriptors::Descriptors(const Cublas& cublas, const CallRecord& call) : cublas_
   }
 }
 
+// A call that comes straight from a Case has no memory yet, and can only be asked about. Such a
+// query reads no memory. It looks at whether a pointer is null and at its alignment, so it gets
+// an address of that alignment in the process's first page, which is never mapped.
+static int64_t AddressToPass(const Pointer& pointer) {
+  if (pointer.buffer == kNoBuffer) return static_cast<int64_t>(pointer.address);
+  return kFullAlignment + Misalignment(pointer.address);
+}
+
 void Descriptors::Set(Owner owner, SetAttribute* set, Handle object, const CallRecord& call) {
   const auto put = [&](const auto& attribute, int64_t value) {
     if (attribute.owner != owner || value == attribute.fallback) return;
@@ -159,9 +167,9 @@ void Descriptors::Set(Owner owner, SetAttribute* set, Handle object, const CallR
     }
   };
   for (const auto& setting : kSettings) {
-    if (setting.key > Setting::scale_type) put(setting, call[setting.key]);
+    if (!IsSetAtCreation(setting.key)) put(setting, call[setting.key]);
   }
-  for (const auto& role : kRoles) put(role, static_cast<int64_t>(call.pointers[role.key].address));
+  for (const auto& role : kRoles) put(role, AddressToPass(call.pointers[role.key]));
 }
 
 Descriptors::Owned Descriptors::MakeLayout(const Matrix& matrix) {

@@ -44,7 +44,7 @@ class Descriptors {
   Owned emulation_{nullptr, nullptr};
   Owned desc_{nullptr, nullptr};
   Owned preference_{nullptr, nullptr};
-  Table<Role, std::shared_ptr<void>, kMatrixRoles.size()> layouts_;
+  PerMatrix<std::shared_ptr<void>> layouts_;
   std::vector<std::string> refused_;
 };
 

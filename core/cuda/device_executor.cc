@@ -36,11 +36,11 @@ std::unique_ptr<Kernels> Kernels::Load(const Driver& cuda) {
 }
 
 void Kernels::Launch(Queue queue, const Job& job, int64_t begin, int64_t end,
-                     uint64_t sheet) const {
+                     uint64_t results) const {
   if (begin >= end) return;
   const void* words =
       std::visit([](const auto& one) { return static_cast<const void*>(&one); }, job);
-  std::array<void*, 4> parameters = {const_cast<void*>(words), &begin, &end, &sheet};
+  std::array<void*, 4> parameters = {const_cast<void*>(words), &begin, &end, &results};
   const auto blocks =
       static_cast<unsigned>(std::min(DivideUp(end - begin, kThreads), most_blocks_));
   Check(queue.cuda.cuLaunchKernel(functions_[job.index()], blocks, 1, 1, kThreads, 1, 1, 0,
@@ -51,14 +51,15 @@ void Kernels::Launch(Queue queue, const Job& job, int64_t begin, int64_t end,
 void DeviceExecutor::Run(const Job& job, int64_t begin, int64_t end) {
   const bool tallies =
       !std::holds_alternative<FillJob>(job) && !std::holds_alternative<CopyJob>(job);
-  if (tallies && !std::exchange(started_, true)) FillBytes(queue_, sheet_, 0, sizeof(Sheet));
-  kernels_.Launch(queue_, job, begin, end, tallies ? sheet_ : 0);
+  if (tallies && !std::exchange(started_, true))
+    FillBytes(queue_, results_, 0, sizeof(CheckResults));
+  kernels_.Launch(queue_, job, begin, end, tallies ? results_ : 0);
 }
 
-Sheet DeviceExecutor::Take() {
-  Sheet sheet;
-  DownloadBytes(queue_, &sheet, sheet_, std::exchange(started_, false) ? sizeof(sheet) : 0);
-  return sheet;
+CheckResults DeviceExecutor::Take() {
+  CheckResults results;
+  DownloadBytes(queue_, &results, results_, std::exchange(started_, false) ? sizeof(results) : 0);
+  return results;
 }
 
 }  // namespace gemmrepro

@@ -14,8 +14,8 @@ class Kernels {
   // Null where this driver or GPU cannot load them.
   static std::unique_ptr<Kernels> Load(const Driver& cuda);
 
-  // Only queues the job. `sheet` is a device address, or 0 for a job whose tally is not wanted.
-  void Launch(Queue queue, const Job& job, int64_t begin, int64_t end, uint64_t sheet) const;
+  // Only queues the job. `results` is a device address, or 0 for a job whose tally is not wanted.
+  void Launch(Queue queue, const Job& job, int64_t begin, int64_t end, uint64_t results) const;
 
  private:
   std::array<CUfunction, std::variant_size_v<Job>> functions_{};
@@ -24,17 +24,17 @@ class Kernels {
 
 class DeviceExecutor final : public Executor {
  public:
-  // `sheet` is device memory for one Sheet, which nothing else uses meanwhile.
-  DeviceExecutor(const Kernels& kernels, Queue queue, uint64_t sheet)
-      : kernels_(kernels), queue_(queue), sheet_(sheet) {}
+  // `results` is device memory for one CheckResults, which nothing else uses meanwhile.
+  DeviceExecutor(const Kernels& kernels, Queue queue, uint64_t results)
+      : kernels_(kernels), queue_(queue), results_(results) {}
 
   void Run(const Job& job, int64_t begin, int64_t end) override;
-  Sheet Take() override;
+  CheckResults Take() override;
 
  private:
   const Kernels& kernels_;
   Queue queue_;
-  uint64_t sheet_;
+  uint64_t results_;
   bool started_ = false;
 };
 

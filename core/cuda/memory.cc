@@ -1,12 +1,9 @@
 #include "core/cuda/memory.h"
 
-#include <sys/mman.h>
-
 #include <algorithm>
 #include <cerrno>
 
 #include "core/base/arithmetic.h"
-#include "core/base/host_memory.h"
 
 namespace gemmrepro {
 
@@ -15,7 +12,7 @@ DeviceBlock::DeviceBlock(const Driver& cuda, int64_t bytes, int64_t guard) : cud
   if (bytes > 4096 * kGiB) throw CudaError(CUDA_ERROR_OUT_OF_MEMORY, doing);
   if (MapGuarded(std::max<int64_t>(bytes, 1), guard)) return;
   Release();
-  bytes_ = RoundUp(std::max<int64_t>(bytes, 1), 256);
+  bytes_ = RoundUp(std::max<int64_t>(bytes, 1), kFullAlignment);
   Check(cuda.cuMemAlloc(&begin_, bytes_), doing);
 }
 
@@ -53,22 +50,12 @@ void DeviceBlock::Release() {
   begin_ = reservation_ = 0;
 }
 
-HostBlock::HostBlock(int64_t bytes) : bytes_(std::max<int64_t>(bytes, 1)) {
-  RequireHostMemory(bytes);
-  void* pages = mmap(nullptr, bytes_, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (pages == MAP_FAILED)
-    throw Error("cannot allocate {} of host memory: {}", RoundBytes(bytes), ErrnoText(errno));
-  data_ = static_cast<char*>(pages);
-  if (bytes_ >= 8 * kMiB) madvise(pages, bytes_, MADV_HUGEPAGE);
+PinnableBlock::~PinnableBlock() {
+  if (pinned_by_ != nullptr) pinned_by_->cuMemHostUnregister(data());
 }
 
-HostBlock::~HostBlock() {
-  if (pinned_by_ != nullptr) pinned_by_->cuMemHostUnregister(data_);
-  munmap(data_, bytes_);
-}
-
-void HostBlock::Pin(const Driver& cuda) {
-  Check(cuda.cuMemHostRegister(data_, bytes_,
+void PinnableBlock::Pin(const Driver& cuda) {
+  Check(cuda.cuMemHostRegister(data(), size(),
                                CU_MEMHOSTREGISTER_PORTABLE | CU_MEMHOSTREGISTER_DEVICEMAP),
         "pinning host memory");
   pinned_by_ = &cuda;

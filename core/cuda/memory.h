@@ -4,6 +4,8 @@
 #include <memory>
 #include <span>
 
+#include "core/base/alignment.h"
+#include "core/base/host_memory.h"
 #include "core/cuda/driver.h"
 
 namespace gemmrepro {
@@ -22,9 +24,9 @@ class DeviceBlock {
   int64_t size() const { return static_cast<int64_t>(bytes_); }
   void* data() const { return reinterpret_cast<void*>(begin_); }
   bool guarded() const { return reservation_ != 0; }
-  // The last place for `bytes` whose address is `offset` modulo 256.
-  uint64_t PlaceAtEnd(int64_t bytes, uint64_t offset) const {
-    return ((end() - bytes - offset) & ~uint64_t{255}) + offset;
+  // The last place for `bytes` whose address has this misalignment.
+  uint64_t PlaceAtEnd(int64_t bytes, uint64_t misalignment) const {
+    return (end() - bytes - misalignment) / kFullAlignment * kFullAlignment + misalignment;
   }
 
  private:
@@ -38,22 +40,15 @@ class DeviceBlock {
   size_t bytes_ = 0;
 };
 
-// Zeroed host memory that costs nothing until it is touched.
-class HostBlock {
+class PinnableBlock : public HostBlock {
  public:
-  explicit HostBlock(int64_t bytes);
-  HostBlock(const HostBlock&) = delete;
-  HostBlock& operator=(const HostBlock&) = delete;
-  ~HostBlock();
+  using HostBlock::HostBlock;
+  ~PinnableBlock();
 
-  char* data() const { return data_; }
-  int64_t size() const { return bytes_; }
   // Pins it for every context. The pages stay the process's own, so they outlive a dead context.
   void Pin(const Driver& cuda);
 
  private:
-  char* data_;
-  int64_t bytes_;
   const Driver* pinned_by_ = nullptr;
 };
 

@@ -39,7 +39,7 @@ void Copy(Queue queue, Slab slab, bool to_device) {
   }
 }
 
-void Transfer(Queue queue, const Call& part, const Operand& operand, bool to_device) {
+void Transfer(Queue queue, const Call& part, const OperandData& operand, bool to_device) {
   if (operand.bytes.empty()) return;
   const Role role = operand.role;
   Lines lines = LinesOf(ShapeOf(part, role));
@@ -63,16 +63,16 @@ void Transfer(Queue queue, const Call& part, const Operand& operand, bool to_dev
 
 }  // namespace
 
-void Upload(Queue queue, const Call& part, const Operand& operand) {
+void Upload(Queue queue, const Call& part, const OperandData& operand) {
   Transfer(queue, part, operand, true);
 }
-void Download(Queue queue, const Call& part, const Operand& operand) {
+void Download(Queue queue, const Call& part, const OperandData& operand) {
   Transfer(queue, part, operand, false);
 }
 
 void DownloadAll(Queue queue, const std::vector<Call>& parts, const Operands& operands,
                  bool outputs) {
-  for (const Operand& operand : operands.list()) {
+  for (const OperandData& operand : operands.list()) {
     if (operand.output == outputs) Download(queue, parts[operand.part], operand);
   }
   queue.Wait();

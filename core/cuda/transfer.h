@@ -8,8 +8,8 @@
 namespace gemmrepro {
 
 // Both only queue the copies. A pointer array's elements must be known.
-void Upload(Queue queue, const Call& part, const Operand& operand);
-void Download(Queue queue, const Call& part, const Operand& operand);
+void Upload(Queue queue, const Call& part, const OperandData& operand);
+void Download(Queue queue, const Call& part, const OperandData& operand);
 
 // Fetches every input, or every output, and waits.
 void DownloadAll(Queue queue, const std::vector<Call>& parts, const Operands& operands,

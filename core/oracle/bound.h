@@ -24,7 +24,7 @@ GEMMREPRO_SHARED double GrainOf(double x) {
 }
 
 // What the terms of one sum say about the error of summing them.
-struct Spread {
+struct TermSizes {
   double sum = 0;
   double absolute = 0;
   double squares = 0;
@@ -50,47 +50,46 @@ struct Spread {
 GEMMREPRO_SHARED_COLD Bound BoundOfProduct(const Problem& p, Position at, double alpha,
                                            double others, bool plain, bool only_overflow) {
   const Tolerance& t = p.tolerance;
-  Spread spread;
+  TermSizes sizes;
   double terms = 0;
   double largest_input = 0;
   for (int64_t l = p.FirstTerm(at.i); l < p.k; l += p.period) {
     const Value a = p.Left(at.batch, at.i, l);
     const Value b = p.Right(at.batch, l, at.j);
     const bool ends_block = p.period > 1 || l % 8 == 7 || l == p.k - 1;
-    spread.Add(a.re * b.re, (Magnitude(a) + t.input_floor) * (Magnitude(b) + t.input_floor),
-               ends_block);
+    sizes.Add(a.re * b.re, (Magnitude(a) + t.input_floor) * (Magnitude(b) + t.input_floor),
+              ends_block);
     largest_input = fmax(largest_input, fmax(Magnitude(a), Magnitude(b)));
     ++terms;
-    if (only_overflow && spread.absolute > t.range) return {.may_overflow = true};
+    if (only_overflow && sizes.absolute > t.range) return {.may_overflow = true};
   }
   const bool complex = p.a.imaginary != 0;
-  const double range =
-      complex ? 2 * spread.absolute : fmin(spread.high - spread.low, spread.absolute);
+  const double range = complex ? 2 * sizes.absolute : fmin(sizes.high - sizes.low, sizes.absolute);
   Bound bound;
   const bool sums_exactly =
-      !complex && spread.absolute < spread.grain * PowerOfTwo(t.accumulate_bits);
+      !complex && sizes.absolute < sizes.grain * PowerOfTwo(t.accumulate_bits);
   if (!sums_exactly) {
     const double root = sqrt(terms);
     bound.usual = t.accumulate * range * (terms / 16 + 4 * root);
-    bound.most = t.accumulate * (terms * range + 4 * root * spread.absolute);
+    bound.most = t.accumulate * (terms * range + 4 * root * sizes.absolute);
   }
-  bound.usual += t.input * fmin(2 * range + 8 * sqrt(spread.squares), 2 * spread.absolute);
-  bound.most += t.input * 2 * spread.absolute;
+  bound.usual += t.input * fmin(2 * range + 8 * sqrt(sizes.squares), 2 * sizes.absolute);
+  bound.most += t.input * 2 * sizes.absolute;
   const double size = alpha * range + others;
   bound = bound.Scaled(alpha, t.underflow * (alpha * terms + 1));
   // Split-K cuts k at multiples of 8. Where each such partial sum fits D's type, none is rounded.
   const bool reduces_exactly =
-      sums_exactly && plain && t.input == 0 && range * UnitRoundoff(p.d.type) < spread.block_grain;
+      sums_exactly && plain && t.input == 0 && range * UnitRoundoff(p.d.type) < sizes.block_grain;
   if (!reduces_exactly) {
     const double subnormal = PowerOfTwo(1 - FormatOf(p.d.type).bias);
     bound.most += t.reduction * (size + subnormal);
   }
-  bound.may_overflow = alpha * spread.absolute + others > t.range || spread.absolute > t.range ||
+  bound.may_overflow = alpha * sizes.absolute + others > t.range || sizes.absolute > t.range ||
                        (t.input_floor > 0 && largest_input > FormatOf(type::kF16).largest);
   return bound;
 }
 
-// Which count an element belongs to; kSums for the nearest number to the right answer.
+// Which count an element belongs to.
 GEMMREPRO_SHARED_COLD Tally::Sum Classify(double got, double expected, Bound bound, int id) {
   if (!IsFinite(expected) || (id == type::kI32 && fabs(expected) > FormatOf(id).largest))
     return Tally::kUnjudged;
@@ -98,7 +97,7 @@ GEMMREPRO_SHARED_COLD Tally::Sum Classify(double got, double expected, Bound bou
     const bool explained = bound.may_overflow || fabs(expected) + bound.most > FormatOf(id).largest;
     return explained ? Tally::kOverflowed : Tally::kNonFinite;
   }
-  if (got == Round(expected, id)) return Tally::kSums;
+  if (got == Round(expected, id)) return Tally::kRight;
   if (got >= Round(expected - bound.usual, id) && got <= Round(expected + bound.usual, id))
     return Tally::kRounded;
   if (got >= Round(expected - bound.most, id) && got <= Round(expected + bound.most, id))

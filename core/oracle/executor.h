@@ -16,8 +16,8 @@ class Executor {
   virtual ~Executor() = default;
 
   virtual void Run(const Job& job, int64_t begin, int64_t end) = 0;
-  // Waits for the jobs and returns what they found. The next job starts a clean sheet.
-  virtual Sheet Take() = 0;
+  // Waits for the jobs and returns what they found. The next job starts from nothing.
+  virtual CheckResults Take() = 0;
 
   void RunAll(const Job& job) {
     Run(job, 0, std::visit([](const auto& one) { return one.size(); }, job));

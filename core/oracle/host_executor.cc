@@ -24,21 +24,21 @@ int64_t CostOf(const AnyJob& job) {
 class HostExecutor final : public Executor {
  public:
   void Run(const Job& job, int64_t begin, int64_t end) override {
-    std::visit([&](const auto& one) { Spread(one, begin, end); }, job);
+    std::visit([&](const auto& one) { RunOnThreads(one, begin, end); }, job);
   }
 
-  Sheet Take() override { return std::exchange(sheet_, {}); }
+  CheckResults Take() override { return std::exchange(results_, {}); }
 
  private:
   template <class AnyJob>
-  void Spread(const AnyJob& job, int64_t begin, int64_t end) {
+  void RunOnThreads(const AnyJob& job, int64_t begin, int64_t end) {
     constexpr int64_t kStepsPerTurn = 1 << 19;
     const int64_t turn = DivideUp(kStepsPerTurn, CostOf(job));
     std::atomic<int64_t> next = begin;
     const auto work = [&] {
       Tally tally;
       for (int64_t first = next.fetch_add(turn); first < end; first = next.fetch_add(turn)) {
-        for (int64_t i = first; i < std::min(end, first + turn); ++i) job(i, tally, &sheet_);
+        for (int64_t i = first; i < std::min(end, first + turn); ++i) job(i, tally, &results_);
       }
       return tally;
     };
@@ -58,12 +58,12 @@ class HostExecutor final : public Executor {
   }
 
   void Merge(const Tally& tally) {
-    for (int i = 0; i < Tally::kSums; ++i) sheet_.tally.sums[i] += tally.sums[i];
-    for (int i = 0; i < Tally::kPeaks; ++i)
-      sheet_.tally.Raise(static_cast<Tally::Peak>(i), tally.peaks[i]);
+    for (int i = 0; i < Tally::kSumCount; ++i) results_.tally.sums[i] += tally.sums[i];
+    for (int i = 0; i < Tally::kPeakCount; ++i)
+      results_.tally.Raise(static_cast<Tally::Peak>(i), tally.peaks[i]);
   }
 
-  Sheet sheet_;
+  CheckResults results_;
 };
 
 }  // namespace

@@ -47,6 +47,14 @@ bool IsDense(const View& d) {
 
 }  // namespace
 
+Result ResultOf(const Judgement& judgement) {
+  if (judgement.wrong + judgement.unwritten > 0) return Result::kWrongResult;
+  if (judgement.non_finite > 0 || (judgement.overflowed > 0 && !judgement.generated))
+    return Result::kNonFinite;
+  if (judgement.elements > 0 && judgement.unjudged >= judgement.elements) return Result::kNotJudged;
+  return Result::kPassed;
+}
+
 void Judgement::AddGroup(const Judgement& other) {
   Judgement sum = bad() + overflowed > 0 ? *this : other;
   for (const auto count :
@@ -94,10 +102,12 @@ Example Examination::Explain(uint64_t key) {
   return executor_.Take().example;
 }
 
-Judgement Examination::Finish(const Sheet& sheet, bool explain) {
-  const auto sum = [&](Tally::Sum which) { return static_cast<int64_t>(sheet.tally.sums[which]); };
+Judgement Examination::Finish(const CheckResults& results, bool explain) {
+  const auto sum = [&](Tally::Sum which) {
+    return static_cast<int64_t>(results.tally.sums[which]);
+  };
   const auto peak = [&](Tally::Peak which) {
-    return static_cast<int64_t>(sheet.tally.peaks[which]);
+    return static_cast<int64_t>(results.tally.peaks[which]);
   };
   Judgement result;
   result.elements = product_.p.batch * product_.rows * product_.cols;
@@ -111,18 +121,18 @@ Judgement Examination::Finish(const Sheet& sheet, bool explain) {
   result.passes = 1;
   result.exact = product_.p.tolerance.exact;
   result.sampled = IsSampled(product_);
-  result.checksum = sheet.tally.sums[Tally::kChecksum];
-  result.worst_excess = BitCast<double>(sheet.tally.peaks[Tally::kWorstExcess]);
+  result.checksum = results.tally.sums[Tally::kChecksum];
+  result.worst_excess = BitCast<double>(results.tally.peaks[Tally::kWorstExcess]);
   if (result.bad() + result.overflowed == 0) return result;
 
-  const uint64_t key = ~sheet.tally.peaks[Tally::kNotFirstBad];
+  const uint64_t key = ~results.tally.peaks[Tally::kNotFirstBad];
   constexpr std::array kOutputs = {Role::d, Role::aux, Role::bias, Role::d_amax, Role::aux_amax};
   result.output = kOutputs.at(key >> Tally::kOutputShift);
   if (result.output == Role::d) {
     result.box = {~peak(Tally::kNotFirstRow),   peak(Tally::kLastRow),
                   ~peak(Tally::kNotFirstCol),   peak(Tally::kLastCol),
                   ~peak(Tally::kNotFirstBatch), peak(Tally::kLastBatch)};
-    std::ranges::copy(sheet.map, result.map.begin());
+    std::ranges::copy(results.map, result.map.begin());
   }
   if (explain) result.example = Explain(key);
   return result;

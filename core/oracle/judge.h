@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "core/call/attributes.h"
+#include "core/case/result.h"
 #include "core/oracle/executor.h"
 
 namespace gemmrepro {
@@ -37,6 +38,10 @@ struct Judgement {
   void AddGroup(const Judgement& other);
 };
 
+// What the judgement says of the call. Generated data may overflow by design, so only in real data
+// is an overflow a failure.
+Result ResultOf(const Judgement& judgement);
+
 struct JudgeOptions {
   // Above this many multiply-adds only a lattice of elements is judged. 0 judges all.
   int64_t most_terms = 0;
@@ -54,8 +59,8 @@ int64_t CacheBytes(const Problem& problem);
 class Examination {
  public:
   Examination(Executor& executor, const Problem& problem, const JudgeOptions& options);
-  // `sheet` is the executor's. With `explain`, runs one more job to describe a bad element.
-  Judgement Finish(const Sheet& sheet, bool explain);
+  // `results` is the executor's. With `explain`, runs one more job to describe a bad element.
+  Judgement Finish(const CheckResults& results, bool explain);
 
  private:
   Example Explain(uint64_t key);

@@ -8,26 +8,26 @@ namespace gemmrepro {
 // NOLINTBEGIN(*-avoid-c-arrays): std::array is not available in device code.
 
 // Takes one thread's findings about elements.
-struct Marker {
+struct ElementRecorder {
   Tally& tally;
-  Sheet* sheet;
+  CheckResults* results;
   int64_t index;
-  uint64_t example_key;  // The element to describe in the sheet's example.
+  uint64_t example_key;  // The element to describe in the results.
 
   GEMMREPRO_SHARED void Note(Tally::Sum kind, Tally::Output output, const View& view, Position at,
                              Example values) const {
-    if (kind == Tally::kSums) return;
+    if (kind == Tally::kRight) return;
     ++tally.sums[kind];
-    if (kind < Tally::kOverflowed) return;
+    if (!Tally::IsBad(kind)) return;
     const uint64_t key = Tally::Key(output, index);
     tally.Raise(Tally::kNotFirstBad, ~key);
     if (kind == Tally::kWrong)
       tally.RaiseReal(Tally::kWorstExcess,
                       fabs(values.got - values.expected) /
                           (values.bound + UnitRoundoff(view.type) * fabs(values.expected)));
-    if (key == example_key && !sheet->has_example) {
-      sheet->example = {at.batch, at.i, at.j, values.got, values.expected, values.bound};
-      sheet->has_example = true;
+    if (key == example_key && !results->has_example) {
+      results->example = {at.batch, at.i, at.j, values.got, values.expected, values.bound};
+      results->has_example = true;
     }
     if (output != Tally::kD) return;
     tally.Raise(Tally::kNotFirstRow, ~at.i);
@@ -36,7 +36,7 @@ struct Marker {
     tally.Raise(Tally::kLastCol, at.j);
     tally.Raise(Tally::kNotFirstBatch, ~at.batch);
     tally.Raise(Tally::kLastBatch, at.batch);
-    SetBits(&sheet->map[at.i * kMapSide / view.rows], 1U << (at.j * kMapSide / view.cols));
+    SetBits(&results->map[at.i * kMapSide / view.rows], 1U << (at.j * kMapSide / view.cols));
   }
 
   // `before` is what the element held before the call, where that was not the sentinel.
@@ -48,12 +48,12 @@ struct Marker {
     Example values{.got = got.re, .expected = expected.re, .bound = bound.most};
     if (view.imaginary != 0) {
       const Tally::Sum other = Classify(got.im, expected.im, bound, view.type);
-      if (other != Tally::kSums && (kind == Tally::kSums || other > kind)) {
+      if (Tally::Gravity(other) > Tally::Gravity(kind)) {
         kind = other;
         values = {.got = got.im, .expected = expected.im, .bound = bound.most};
       }
     }
-    if (kind >= Tally::kOverflowed && kind != Tally::kSums) {
+    if (Tally::IsBad(kind)) {
       const bool kept = before != nullptr ? got.re == before->re && got.im == before->im
                                           : IsSentinel(view.At(at.batch, at.i, at.j), view.type);
       if (kept) kind = Tally::kUnwritten;
@@ -123,19 +123,20 @@ struct ProductJob {
     return (Read<uint8_t>(p.aux.At(at.batch, at.i / 8, at.j)) >> (at.i % 8) & 1) != 0;
   }
 
-  GEMMREPRO_SHARED void JudgeAux(const Marker& marker, Position at, double x, Bound bound) const {
+  GEMMREPRO_SHARED void JudgeAux(const ElementRecorder& recorder, Position at, double x,
+                                 Bound bound) const {
     if (p.Has(epilogue::kRelu)) {
       const bool set = MaskBit(at);
       if (IsFinite(x) && (set ? x + bound.most < 0 : x - bound.most > 0)) {
-        marker.Note(Tally::kWrong, Tally::kAux, p.aux, at,
-                    {.got = set ? 1.0 : 0.0, .expected = set ? 0.0 : 1.0});
+        recorder.Note(Tally::kWrong, Tally::kAux, p.aux, at,
+                      {.got = set ? 1.0 : 0.0, .expected = set ? 0.0 : 1.0});
       }
       return;
     }
-    marker.tally.RaiseReal(Tally::kAuxAmaxLow, fabs(x) - bound.most);
-    marker.tally.RaiseReal(Tally::kAuxAmaxHigh, fabs(x) + bound.most);
+    recorder.tally.RaiseReal(Tally::kAuxAmaxLow, fabs(x) - bound.most);
+    recorder.tally.RaiseReal(Tally::kAuxAmaxHigh, fabs(x) + bound.most);
     const double scale = p.aux_scale.At(0, 0, 0);
-    marker.Judge(Tally::kAux, p.aux, at, {x * scale}, bound.Scaled(scale, 0));
+    recorder.Judge(Tally::kAux, p.aux, at, {x * scale}, bound.Scaled(scale, 0));
   }
 
   // Applies the activation to x and carries the bound through it.
@@ -156,7 +157,8 @@ struct ProductJob {
     }
   }
 
-  GEMMREPRO_SHARED_COLD void JudgeElement(const Marker& marker, Position at, Value product) const {
+  GEMMREPRO_SHARED_COLD void JudgeElement(const ElementRecorder& recorder, Position at,
+                                          Value product) const {
     const Value alpha = p.Alpha(at.batch, at.i);
     const Value beta = p.Beta(at.batch, at.i);
     const bool reads_c = p.c && Magnitude(beta) != 0;
@@ -168,9 +170,9 @@ struct ProductJob {
 
     // The bound costs a second pass over k, which a result that is plainly right does not need.
     const Value got = p.d.Get(at.batch, at.i, at.j);
-    marker.tally.sums[Tally::kChecksum] +=
+    recorder.tally.sums[Tally::kChecksum] +=
         Mix(BitCast<uint64_t>(got.re) + 3 * BitCast<uint64_t>(got.im) +
-            static_cast<uint64_t>(marker.index) * 8 + at.j);
+            static_cast<uint64_t>(recorder.index) * 8 + at.j);
     const bool linear =
         !p.Has(~(epilogue::kNone | epilogue::kBias)) && !p.d_scale.values && !p.amax;
     if (linear && IsFinite(got) && got.re == Round(x.re, p.d.type) &&
@@ -193,16 +195,16 @@ struct ProductJob {
       bound.may_overflow |= staged && size > FormatOf(p.d.type).largest;
     }
     if (p.Has(epilogue::kAux) && p.Has(epilogue::kRelu | epilogue::kGelu))
-      JudgeAux(marker, at, x.re, bound);
+      JudgeAux(recorder, at, x.re, bound);
     Activate(at, x.re, bound);
-    marker.tally.RaiseReal(Tally::kAmaxLow, fabs(x.re) - bound.most);
-    marker.tally.RaiseReal(Tally::kAmaxHigh, fabs(x.re) + bound.most);
+    recorder.tally.RaiseReal(Tally::kAmaxLow, fabs(x.re) - bound.most);
+    recorder.tally.RaiseReal(Tally::kAmaxHigh, fabs(x.re) + bound.most);
     const double scale = p.d_scale.At(0, 0, 0);
-    marker.Judge(Tally::kD, p.d, at, x * scale, bound.Scaled(scale, 0),
-                 p.in_place && reads_c ? &c : nullptr);
+    recorder.Judge(Tally::kD, p.d, at, x * scale, bound.Scaled(scale, 0),
+                   p.in_place && reads_c ? &c : nullptr);
   }
 
-  GEMMREPRO_SHARED void operator()(int64_t index, Tally& tally, Sheet* sheet) const {
+  GEMMREPRO_SHARED void operator()(int64_t index, Tally& tally, CheckResults* results) const {
     const int64_t i = first_row + index % rows * row_step;
     const int64_t strip = index / rows % strips();
     const int64_t batch = index / rows / strips();
@@ -219,7 +221,7 @@ struct ProductJob {
       else if (cache != nullptr)
         cache[index * kWidth + w] = sums[w];
       if (strip * kWidth + w < cols)
-        JudgeElement({tally, sheet, index, example_key}, {batch, i, j[w]}, sums[w]);
+        JudgeElement({tally, results, index, example_key}, {batch, i, j[w]}, sums[w]);
     }
   }
 };
@@ -231,33 +233,33 @@ struct GradientJob {
 
   GEMMREPRO_SHARED int64_t size() const { return p.bias.size(); }
 
-  GEMMREPRO_SHARED void operator()(int64_t index, Tally& tally, Sheet* sheet) const {
+  GEMMREPRO_SHARED void operator()(int64_t index, Tally& tally, CheckResults* results) const {
     const Position at = Locate(p.bias, index);
     const bool of_d = p.Has(epilogue::kBiasGrad);
     const int64_t terms = of_d ? p.n : p.k;
-    Spread spread;
+    TermSizes sizes;
     for (int64_t l = 0; l < terms; ++l) {
       const double term = of_d ? p.d.Get(at.batch, at.i, l).re / p.d_scale.At(0, 0, 0)
                           : p.Has(epilogue::kGradA) ? p.Left(at.batch, at.i, l).re
                                                     : p.Right(at.batch, l, at.i).re;
-      spread.Add(term, fabs(term), false);
+      sizes.Add(term, fabs(term), false);
     }
     const auto count = static_cast<double>(terms);
-    const double range = spread.high - spread.low;
+    const double range = sizes.high - sizes.low;
     // D was rounded after cuBLAS summed it, and partial sums may pass through the bias's type.
     const double error =
         ((of_d ? UnitRoundoff(p.d.type) : 0) + p.tolerance.input +
          4 * sqrt(count) * p.tolerance.accumulate) *
-            spread.absolute +
+            sizes.absolute +
         (count * p.tolerance.accumulate + 4 * UnitRoundoff(p.bias.type)) * range +
         (of_d ? count * UnitRoundoff(p.d.type) * PowerOfTwo(1 - FormatOf(p.d.type).bias) : 0);
-    const Marker marker{tally, sheet, index, example_key};
-    marker.Judge(Tally::kBiasGradient, p.bias, at, {spread.sum},
-                 {error, error, spread.absolute > FormatOf(p.bias.type).largest});
+    const ElementRecorder recorder{tally, results, index, example_key};
+    recorder.Judge(Tally::kBiasGradient, p.bias, at, {sizes.sum},
+                   {error, error, sizes.absolute > FormatOf(p.bias.type).largest});
   }
 };
 
-// Judges the amax outputs against the range that a ProductJob left in the sheet.
+// Judges the amax outputs against the range that a ProductJob left in the results.
 struct AmaxJob {
   Problem p;
   bool sampled = false;  // Only some elements were seen, so the true maximum may be larger.
@@ -265,18 +267,18 @@ struct AmaxJob {
 
   GEMMREPRO_SHARED static int64_t size() { return 2; }
 
-  GEMMREPRO_SHARED void operator()(int64_t index, Tally& tally, Sheet* sheet) const {
+  GEMMREPRO_SHARED void operator()(int64_t index, Tally& tally, CheckResults* results) const {
     const View& view = index == 0 ? p.amax : p.aux_amax;
-    if (!view || sheet->tally.sums[Tally::kUnjudged] != 0) return;
+    if (!view || results->tally.sums[Tally::kUnjudged] != 0) return;
     const uint64_t* peaks =
-        sheet->tally.peaks + (index == 0 ? Tally::kAmaxLow : Tally::kAuxAmaxLow);
+        results->tally.peaks + (index == 0 ? Tally::kAmaxLow : Tally::kAuxAmaxLow);
     const auto low = BitCast<double>(peaks[0]);
     const auto high = BitCast<double>(peaks[1]);
     if (sampled && view.Get(0, 0, 0).re >= low) return;
     const double error = (high - low) / 2;
-    const Marker marker{tally, sheet, index, example_key};
-    marker.Judge(index == 0 ? Tally::kAmax : Tally::kAuxAmax, view, {0, 0, 0}, {low + error},
-                 {error, error});
+    const ElementRecorder recorder{tally, results, index, example_key};
+    recorder.Judge(index == 0 ? Tally::kAmax : Tally::kAuxAmax, view, {0, 0, 0}, {low + error},
+                   {error, error});
   }
 };
 

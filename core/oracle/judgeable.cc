@@ -1,14 +1,24 @@
 #include "core/oracle/judgeable.h"
 
 #include "core/base/text.h"
-#include "core/call/geometry.h"
 #include "core/call/number.h"
+#include "core/call/placement.h"
+#include "core/rules/validity.h"
 
 namespace gemmrepro {
 namespace {
 
-constexpr std::array kScaleRoles = {Role::a_scale, Role::b_scale, Role::c_scale, Role::d_scale,
-                                    Role::aux_scale};
+// The oracle reads whole lines, and needs each element of an output at an address of its own.
+bool CanAddress(const CallRecord& part, Role role) {
+  const bool is_output = UseOf(part, role) == Use::kOutput;
+  if (!IsMatrix(role) && !is_output) return true;
+  const Matrix shape = ShapeOf(part, role);
+  if (!IsOneOf(shape.batch_mode, batch_mode::kStrided, batch_mode::kPointerArray)) return false;
+  const bool is_broadcast = role == Role::c && shape.ld == 0;
+  if (shape.ld < MinimumLd(shape) && !is_broadcast) return false;
+  if (!is_output || PackedBytes(shape) == 0) return true;
+  return !MayOverlapItself(shape) && LinesOf(shape).batches == part.batch();
+}
 
 std::string WhyTypesNotJudged(const CallRecord& part) {
   for (const auto& role : kRoles) {
@@ -16,7 +26,7 @@ std::string WhyTypesNotJudged(const CallRecord& part) {
     if (use != Use::kInput && use != Use::kOutput) continue;
     const Matrix shape = ShapeOf(part, role.key);
     const bool of_bytes =
-        role.key > Role::d && (shape.type == type::kU8 || shape.type == type::kE8M0);
+        !IsMatrix(role.key) && (shape.type == type::kU8 || shape.type == type::kE8M0);
     if (InfoOf(shape.type).precision == 0 && !of_bytes)
       return Format("the oracle cannot read {} of type {}", role.label, TypeName(shape.type));
     if (part.pointers[role.key].address % FormatOf(InfoOf(shape.type).real).bytes != 0)
@@ -30,9 +40,8 @@ std::string WhyTypesNotJudged(const CallRecord& part) {
 
 std::string WhyMemoryNotJudged(const Call& part) {
   for (const auto& role : kRoles) {
-    const bool optional = role.key > Role::aux || role.key == Role::workspace ||
-                          (role.key <= Role::b && part.k() == 0);
-    if (!part.pointers[role.key] && !optional && IntendedUse(part, role.key) != Use::kUnused)
+    const bool adds_nothing = IsFactor(role.key) && part.k() == 0;
+    if (!part.pointers[role.key] && IsRequired(part, role.key) && !adds_nothing)
       return Format("{} is a null pointer", role.label);
   }
   if (const std::optional<Role> role = OverwrittenInput(part))
@@ -54,9 +63,10 @@ std::string WhyModesNotJudged(const CallRecord& part, Data data) {
   if (part.pointers[Role::d_out_scale]) return "the output is block-scaled";
   if (part.pointers[Role::aux_scale] && (part[Setting::epilogue] & epilogue::kDGelu) != 0)
     return "the auxiliary input is scaled";
-  for (const Role role : kScaleRoles) {
-    if (!part.pointers[role]) continue;
-    if (ScaleModeOf(part, role) > scale_mode::kBlock128 ||
+  for (const auto& info : kRoles) {
+    const Role role = info.key;
+    if (!IsScale(role) || !part.pointers[role]) continue;
+    if (!scale_mode::IsKnown(ScaleModeOf(part, role)) ||
         (data == Data::kReal && NeedsUniformScale(part, role))) {
       return Format("the oracle does not know the layout of {}", InfoOf(role).label);
     }
@@ -71,43 +81,23 @@ std::string WhyModesNotJudged(const CallRecord& part, Data data) {
 bool NeedsUniformScale(const CallRecord& part, Role role) {
   const int64_t mode = ScaleModeOf(part, role);
   if (mode == scale_mode::kScalar) return false;
-  return mode < scale_mode::kOuter || part.batch() > 1 || role > Role::b_scale;
+  return !scale_mode::IsOfHopper(mode) || part.batch() > 1 ||
+         !IsOneOf(role, Role::a_scale, Role::b_scale);
 }
 
-bool IsWellFormed(const CallRecord& part) {
-  if (part.m() < 0 || part.n() < 0 || part.k() < 0 || part.batch() < 0) return false;
-  for (const Setting setting : {Setting::transa, Setting::transb}) {
-    if (part[setting] < op::kN || part[setting] > op::kC) return false;
+std::string WhyLayoutNotJudged(const Call& part) {
+  if (!DescribesProduct(part)) return "the arguments do not describe a product";
+  for (const Role role : {Role::a, Role::b, Role::c, Role::d, Role::aux, Role::bias}) {
+    if (!CanAddress(part, role))
+      return Format("the oracle cannot tell the elements of {} apart", ShownAs(part, role).label);
   }
-  for (const Role role : kMatrixRoles) {
-    const Matrix shape = ShapeOf(part, role);
-    const bool broadcast = role == Role::c && shape.ld == 0;
-    if (shape.present == 0 ||
-        std::array{shape.rows, shape.cols} != part.ImpliedSize(role, part.m(), part.n(), part.k()))
-      return false;
-    if (shape.batch != part.batch() &&
-        (shape.batch != 1 || shape.stride != 0 || shape.batch_mode != batch_mode::kStrided))
-      return false;
-    if (shape.ld < MinimumLd(shape) && !broadcast) return false;
-    if (shape.order < 0 || shape.order > order::kCol32Tiled || shape.batch_mode < 0 ||
-        shape.batch_mode > batch_mode::kPointerArray)
-      return false;
-  }
-  for (const Role role : {Role::d, Role::aux, Role::bias}) {
-    if (UseOf(part, role) != Use::kOutput) continue;
-    const Matrix shape = ShapeOf(part, role);
-    const bool empty = PackedBytes(shape) == 0;
-    if (!empty && (MayOverlapItself(shape) || LinesOf(shape).batches != part.batch() ||
-                   shape.ld < MinimumLd(shape)))
-      return false;
-  }
-  return part[Setting::transc] == op::kN;
+  return "";
 }
 
 std::string WhyNotJudged(const Call& part, Data data) {
   if (!IsGemm(part.entry)) return "the call multiplies nothing";
-  if (!IsWellFormed(part)) return "the arguments do not describe a product";
-  std::string reason = WhyModesNotJudged(part, data);
+  std::string reason = WhyLayoutNotJudged(part);
+  if (reason.empty()) reason = WhyModesNotJudged(part, data);
   if (reason.empty()) reason = WhyTypesNotJudged(part);
   if (reason.empty()) reason = WhyMemoryNotJudged(part);
   return reason;

@@ -11,8 +11,8 @@ enum class Data : uint8_t { kGenerated, kReal };
 
 // Why the oracle cannot judge this part; empty if it can.
 std::string WhyNotJudged(const Call& part, Data data);
-// Whether the shapes agree and the output's elements are distinct.
-bool IsWellFormed(const CallRecord& part);
+// The same, of its sizes and layouts alone. Where it is empty, the operands can be copied.
+std::string WhyLayoutNotJudged(const Call& part);
 // The layout of such a scale is known only in part, so it is generated all alike.
 bool NeedsUniformScale(const CallRecord& part, Role role);
 

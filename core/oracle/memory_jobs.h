@@ -55,7 +55,8 @@ struct FillJob {
                    (flipped ? -1 : 1));
   }
 
-  GEMMREPRO_SHARED void operator()(int64_t index, Tally& /*tally*/, Sheet* /*sheet*/) const {
+  GEMMREPRO_SHARED void operator()(int64_t index, Tally& /*tally*/,
+                                   CheckResults* /*results*/) const {
     const Position at = Locate(view, index);
     char* element = view.At(at.batch, at.i, at.j);
     if (pattern == kSentinel) {
@@ -78,7 +79,8 @@ struct CopyJob {
 
   GEMMREPRO_SHARED int64_t size() const { return to.size(); }
 
-  GEMMREPRO_SHARED void operator()(int64_t index, Tally& /*tally*/, Sheet* /*sheet*/) const {
+  GEMMREPRO_SHARED void operator()(int64_t index, Tally& /*tally*/,
+                                   CheckResults* /*results*/) const {
     const Position at = Locate(to, index);
     const char* source = from.At(at.batch, at.i, at.j);
     char* target = to.At(at.batch, at.i, at.j);
@@ -108,7 +110,7 @@ struct ZoneJob {
 
   GEMMREPRO_SHARED int64_t size() const { return chunks; }
 
-  GEMMREPRO_SHARED void operator()(int64_t index, Tally& tally, Sheet* /*sheet*/) const {
+  GEMMREPRO_SHARED void operator()(int64_t index, Tally& tally, CheckResults* /*results*/) const {
     int at = count - 1;
     while (zones[at].chunks_before > index) --at;
     const Zone& zone = zones[at];
@@ -182,7 +184,7 @@ struct ScanJob {
 #endif
   }
 
-  GEMMREPRO_SHARED void operator()(int64_t index, Tally& tally, Sheet* /*sheet*/) const {
+  GEMMREPRO_SHARED void operator()(int64_t index, Tally& tally, CheckResults* /*results*/) const {
     if (per_index > 1 && (index + 1) * per_index <= p.d.size()) {
       struct alignas(kChunk) Words {
         uint64_t first, second;

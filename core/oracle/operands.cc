@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "core/base/arithmetic.h"
-#include "core/call/geometry.h"
+#include "core/call/placement.h"
 
 namespace gemmrepro {
 namespace {
@@ -56,7 +56,7 @@ Operands::Operands(const std::vector<Call>& parts, char* block) : places_(parts.
   }
 }
 
-const Operand* Operands::Find(int64_t part, Role role) const {
+const OperandData* Operands::Find(int64_t part, Role role) const {
   if (part < 0 || part >= std::ssize(places_) || places_[part][role] == 0) return nullptr;
   return &list_[places_[part][role] - 1];
 }
@@ -64,7 +64,7 @@ const Operand* Operands::Find(int64_t part, Role role) const {
 Views Operands::ViewsOf(const std::vector<Call>& parts, int64_t part) const {
   Views views{};
   for (const auto& role : kRoles) {
-    const Operand* operand = Find(part, role.key);
+    const OperandData* operand = Find(part, role.key);
     if (operand == nullptr) continue;
     views[role.key] = MakeView(parts[part], role.key, Packed(ShapeOf(parts[part], role.key)),
                                operand->bytes.data());
@@ -88,8 +88,8 @@ Judgement JudgeOnHost(const std::vector<Call>& parts, const Operands& operands,
 bool CropInputs(const std::vector<Call>& from_parts, const Operands& from,
                 const std::vector<Call>& to_parts, const Operands& to) {
   const std::unique_ptr<Executor> host = MakeHostExecutor();
-  for (const Operand& operand : to.list()) {
-    const Operand* source = from.Find(operand.part, operand.role);
+  for (const OperandData& operand : to.list()) {
+    const OperandData* source = from.Find(operand.part, operand.role);
     if (operand.output) continue;
     if (source == nullptr || source->output) return false;
     CopyJob copy{.from = from.ViewsOf(from_parts, operand.part)[operand.role],

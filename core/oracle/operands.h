@@ -19,7 +19,7 @@ struct OperandSlot {
 std::vector<OperandSlot> SlotsOf(const Call& call);
 
 // An input as it was before the call, or an output as it was after, with no padding.
-struct Operand {
+struct OperandData {
   int64_t part = 0;
   Role role{};
   bool output = false;
@@ -34,12 +34,12 @@ class Operands {
   Operands() = default;
   Operands(const std::vector<Call>& parts, char* block);
 
-  const std::vector<Operand>& list() const { return list_; }
-  const Operand* Find(int64_t part, Role role) const;
+  const std::vector<OperandData>& list() const { return list_; }
+  const OperandData* Find(int64_t part, Role role) const;
   Views ViewsOf(const std::vector<Call>& parts, int64_t part) const;
 
  private:
-  std::vector<Operand> list_;
+  std::vector<OperandData> list_;
   std::vector<PerRole<int32_t>> places_;  // In `list_`, plus one.
 };
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "core/base/arithmetic.h"
-#include "core/call/geometry.h"
+#include "core/call/placement.h"
 
 namespace gemmrepro {
 namespace {
@@ -21,7 +21,7 @@ Scalar ExactScalar(const Scalar& scalar, int64_t scale_type) {
 }
 
 bool HasVectorScalars(const CallRecord& part) {
-  return part[Setting::pointer_mode] >= pointer_mode::kVectors;
+  return pointer_mode::HasAlphaVector(part[Setting::pointer_mode]);
 }
 
 // Integers up to this survive every type that a partial sum may pass through.
@@ -68,19 +68,6 @@ Pass ExactPass(const CallRecord& part) {
   return pass;
 }
 
-Call WithKnownScalars(Call call) {
-  const auto complete = [&](Scalar& scalar, double value) {
-    if (scalar.size == 0) scalar = MakeScalar({value}, call[Setting::scale_type]);
-  };
-  complete(call.alpha, 1);
-  complete(call.beta, call[Setting::pointer_mode] == pointer_mode::kVectors ? 1 : 0);
-  for (Group& group : call.groups) {
-    complete(group.alpha, 1);
-    complete(group.beta, 0);
-  }
-  return call;
-}
-
 bool HasPlainScalars(const CallRecord& part) {
   return IsPlain(part.alpha, part[Setting::scale_type]) &&
          IsPlain(part.beta, part[Setting::scale_type]);
@@ -91,7 +78,7 @@ bool NeedsBoundedPass(const CallRecord& part) {
 }
 
 std::vector<Pass> PlanPasses(const CallRecord& part, Coverage coverage, bool bounded_first) {
-  if (coverage == Coverage::kRough)
+  if (coverage == Coverage::kFractions)
     return {{.largest_b = 0,
              .fractions = true,
              .exact = false,
@@ -128,7 +115,7 @@ FillJob FillOf(const CallRecord& part, const Pass& pass, Role role, const View& 
     job.largest = largest;
   };
   if (view.col_step == 0 && view.cols > 1) job.view.cols = 1;
-  if (pass.fractions && role <= Role::b) {
+  if (pass.fractions && IsFactor(role)) {
     set(FillJob::kFractions, InfoOf(view.type).integer ? 8 : 1);
     return job;
   }
@@ -158,8 +145,8 @@ FillJob FillOf(const CallRecord& part, const Pass& pass, Role role, const View& 
       set(FillJob::kConstant, 0.5);
       break;
     default: {
-      const bool varies = role <= Role::b_scale && ScaleModeOf(part, role) >= scale_mode::kOuter &&
-                          part.batch() == 1;
+      const bool varies =
+          ScaleModeOf(part, role) != scale_mode::kScalar && !NeedsUniformScale(part, role);
       set(varies ? FillJob::kPositive : FillJob::kConstant, 2);
     }
   }

@@ -4,6 +4,7 @@
 
 #include <vector>
 
+#include "core/case/trial.h"
 #include "core/oracle/executor.h"
 #include "core/oracle/setup.h"
 
@@ -23,14 +24,6 @@ struct Pass {
   bool operator==(const Pass&) const = default;
 };
 
-enum class Coverage : uint8_t {
-  kEveryIndex,    // Each index of k takes part in some row.
-  kEveryProduct,  // Each takes part in every element, where 256 passes suffice.
-  kRough,         // One dense pass of fractions, which is not exact.
-};
-
-// A scalar that the bundle lacks is taken as alpha = 1 and beta = 0, or 1 where beta is a vector.
-Call WithKnownScalars(Call call);
 // Whether exact passes can keep the recorded alpha and beta.
 bool HasPlainScalars(const CallRecord& part);
 // The first of the exact passes.

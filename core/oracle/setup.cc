@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "core/base/arithmetic.h"
-#include "core/call/geometry.h"
+#include "core/call/placement.h"
 #include "core/oracle/tolerance.h"
 
 namespace gemmrepro {
@@ -25,8 +25,8 @@ View MakeView(const CallRecord& part, Role role, const Matrix& shape, void* base
             .type = info.real,
             .indirect = shape.batch_mode != batch_mode::kStrided};
   if (shape.order == order::kRow) std::swap(view.row_step, view.col_step);
-  if (shape.order > order::kRow) view.tiling = static_cast<int8_t>(shape.order);
-  if (role > Role::d && shape.rows == 1) view.row_step = 0;  // A scalar serves every row.
+  if (order::IsTiled(shape.order)) view.tiling = static_cast<int8_t>(shape.order);
+  if (!IsMatrix(role) && shape.rows == 1) view.row_step = 0;  // A scalar serves every row.
   if (part.Transposed(role)) {
     std::swap(view.rows, view.cols);
     view.tiles_transposed = true;
@@ -38,8 +38,8 @@ View MakeView(const CallRecord& part, Role role, const Matrix& shape, void* base
 
 bool HoldsData(const CallRecord& part, Role role) {
   const Use use = UseOf(part, role);
-  const bool is_scalar = (role == Role::alpha || role == Role::beta) &&
-                         part[Setting::pointer_mode] == pointer_mode::kDevice;
+  const bool is_scalar =
+      IsAlphaOrBeta(role) && part[Setting::pointer_mode] == pointer_mode::kDevice;
   if (is_scalar && (role == Role::alpha ? part.alpha : part.beta).size != 0) return false;
   return use == Use::kInput || use == Use::kOutput;
 }

@@ -17,8 +17,35 @@ struct Tally {
     kUnwritten,
     kNonFinite,  // NaN or Inf that nothing explains.
     kChecksum,   // Of the output's bits.
-    kSums,
+    kSumCount,
+    kRight,  // The nearest number to the right answer. It is not counted.
   };
+
+  GEMMREPRO_SHARED static bool IsBad(Sum kind) {
+    return kind == kOverflowed || kind == kWrong || kind == kUnwritten || kind == kNonFinite;
+  }
+
+  // Of the two parts of a complex element, the graver one counts.
+  GEMMREPRO_SHARED static int Gravity(Sum kind) {
+    switch (kind) {
+      case kRounded:
+        return 1;
+      case kDoubtful:
+        return 2;
+      case kUnjudged:
+        return 3;
+      case kOverflowed:
+        return 4;
+      case kWrong:
+        return 5;
+      case kUnwritten:
+        return 6;
+      case kNonFinite:
+        return 7;
+      default:
+        return 0;
+    }
+  }
 
   // Minima are kept as the maxima of complements, and doubles as their bits.
   enum Peak : uint8_t {
@@ -35,13 +62,13 @@ struct Tally {
     kAuxAmaxLow,
     kAuxAmaxHigh,
     kNotFirstZone,  // The red zone that was written to.
-    kPeaks,
+    kPeakCount,
   };
 
   enum Output : uint8_t { kD, kAux, kBiasGradient, kAmax, kAuxAmax };
 
-  uint64_t sums[kSums] = {};
-  uint64_t peaks[kPeaks] = {};
+  uint64_t sums[kSumCount] = {};
+  uint64_t peaks[kPeakCount] = {};
 
   GEMMREPRO_SHARED void Raise(Peak peak, uint64_t value) {
     if (value > peaks[peak]) peaks[peak] = value;
@@ -69,7 +96,7 @@ struct Example {
 inline constexpr int kMapSide = 32;
 
 // Where the jobs of one check put their results.
-struct Sheet {
+struct CheckResults {
   Tally tally;
   uint32_t map[kMapSide] = {};  // Bit c of word r: a bad element in that cell of a grid over D.
   Example example;

@@ -1,21 +1,11 @@
 #include "core/oracle/tolerance.h"
 
 #include <algorithm>
-#include <cstdlib>
 
 #include "core/call/geometry.h"
 
 namespace gemmrepro {
 namespace {
-
-// Read once, as cuBLAS reads it.
-bool Tf32IsForced() {
-  static const bool kForced = [] {
-    const char* text = std::getenv("NVIDIA_TF32_OVERRIDE");
-    return text != nullptr && std::string_view(text) == "1";
-  }();
-  return kForced;
-}
 
 // The type that f32 inputs may be narrowed to on their way into the tensor cores.
 void AllowInputConversion(const CallRecord& part, Tolerance& tolerance) {
@@ -24,7 +14,7 @@ void AllowInputConversion(const CallRecord& part, Tolerance& tolerance) {
   const int64_t kind = part[Setting::compute_type];
   const bool old_tensor_op =
       mode == math::kTensorOp || gemm_algo::IsTensorOp(part[Setting::gemm_algo]);
-  if (kind == compute::kFastTF32 || mode == math::kTF32 || Tf32IsForced())
+  if (kind == compute::kFastTF32 || mode == math::kTF32 || part.tf32_forced)
     tolerance.input = 0x1p-10;
   if (kind == compute::kFast16F || old_tensor_op) {
     tolerance.input = 0x1p-10;

@@ -3,17 +3,20 @@
 #include <algorithm>
 
 #include "core/base/text.h"
+#include "core/call/versions.h"
 
 namespace gemmrepro {
 namespace {
 
+constexpr int kFirstWithFp8 = 89;
+
 template <class Predicate>
-bool AnyMatrix(const CallRecord& call, const Predicate& predicate) {
+bool AnyMatrix(const CallSpec& call, const Predicate& predicate) {
   return std::ranges::any_of(call.matrices,
                              [&](const Matrix& x) { return x.present != 0 && predicate(x); });
 }
 
-bool UsesType(const CallRecord& call, int first, int second) {
+bool UsesType(const CallSpec& call, int first, int second) {
   return AnyMatrix(call, [&](const Matrix& x) { return x.type == first || x.type == second; });
 }
 
@@ -23,54 +26,59 @@ std::string CapabilityText(int capability) {
   return Format("compute capability {}.{}", capability / 10, capability % 10);
 }
 
-std::optional<std::string> WhatGpuLacks(const CallRecord& call, int capability) {
-  const int64_t scales = std::max(call[Setting::a_scale_mode], call[Setting::b_scale_mode]);
-  const bool fp8 = UsesType(call, type::kE4M3, type::kE5M2);
+bool NeedsLayoutTn(const CallSpec& call, int capability) {
   const bool tn = call[Setting::transa] == op::kT && call[Setting::transb] == op::kN;
   const bool by_columns =
       call.matrices[Role::a].order == order::kCol && call.matrices[Role::b].order == order::kCol;
-  if (fp8 && capability < 89) return "FP8 needs compute capability 8.9 or more";
-  if (fp8 && by_columns && !tn && capability / 10 != 10 && capability / 10 != 11)
+  return UsesType(call, type::kE4M3, type::kE5M2) && capability >= kFirstWithFp8 && by_columns &&
+         !tn && !IsOneOf(capability / 10, 10, 11);
+}
+
+std::optional<std::string> WhatGpuLacks(const CallSpec& call, int capability) {
+  const int64_t scales = std::max(call[Setting::a_scale_mode], call[Setting::b_scale_mode]);
+  const bool fp8 = UsesType(call, type::kE4M3, type::kE5M2);
+  if (fp8 && capability < kFirstWithFp8) return "FP8 needs compute capability 8.9 or more";
+  if (NeedsLayoutTn(call, capability))
     return "FP8 in any layout but TN needs compute capability 10.x or 11.x";
   if (UsesType(call, type::kE2M1, type::kE2M1) && capability < 100)
     return "FP4 needs compute capability 10.0 or more";
   if ((scales == scale_mode::kVec16 || scales == scale_mode::kVec32) && capability < 100)
     return "block scales of 16 or 32 need compute capability 10.0 or more";
-  if (scales >= scale_mode::kOuter && scales <= scale_mode::kBlock128 && capability != 90)
+  if (scale_mode::IsOfHopper(scales) && capability != 90)
     return "row and 128-block scales need compute capability 9.0";
   if (UsesType(call, type::kCBF16, type::kCBF16) && capability < 80)
     return "complex bf16 needs compute capability 8.0 or more";
-  if (AnyMatrix(call, [](const Matrix& x) { return x.order > order::kRow; }) &&
+  if (AnyMatrix(call, [](const Matrix& x) { return order::IsTiled(x.order); }) &&
       (capability < 75 || capability > 89))
     return "the tiled int8 orders need compute capability 7.5 to 8.9";
   return std::nullopt;
 }
 
-std::optional<std::string> WhatLibraryLacks(const CallRecord& call, int version) {
+std::optional<std::string> WhatLibraryLacks(const CallSpec& call, int version) {
   if (version == 0) return std::nullopt;
-  if (UsesType(call, type::kE2M1, type::kE2M1) && version < 120800)
+  if (UsesType(call, type::kE2M1, type::kE2M1) && version < since::kFp4)
     return "FP4 needs cuBLAS 12.8 or later";
-  if (UsesType(call, type::kE4M3, type::kE5M2) && version < 111100)
+  if (UsesType(call, type::kE4M3, type::kE5M2) && version < since::kFp8)
     return "FP8 needs cuBLAS 11.11 or later";
-  if (UsesType(call, type::kBF16, type::kCBF16) && version < 110000)
+  if (UsesType(call, type::kBF16, type::kCBF16) && version < since::kBf16)
     return "bf16 needs cuBLAS 11 or later";
   return std::nullopt;
 }
 
 // Code for one major of compute capability runs on its later minors.
 FirstSupport FirstCublasFor(int capability) {
-  if (capability >= 110 && capability < 120) return {130000, "13.0"};
-  if (capability >= 100) return {120800, "12.8"};
-  if (capability >= 90) return {111100, "11.8"};
-  if (capability >= 80) return {110000, "11.0"};
+  if (capability >= 110 && capability < 120) return {CublasVersion(13), "13.0"};
+  if (capability >= 100) return {CublasVersion(12, 8), "12.8"};
+  if (capability >= 90) return {CublasVersion(11, 11), "11.8"};
+  if (capability >= 80) return {CublasVersion(11), "11.0"};
   return {0, "9.0"};
 }
 
 int OldestCapabilityOf(int cublas_version) {
-  return cublas_version >= 130000   ? 75
-         : cublas_version >= 120000 ? 50
-         : cublas_version >= 110000 ? 35
-                                    : 30;
+  const int major = MajorOfVersion(cublas_version);
+  if (major >= 13) return 75;
+  if (major == 12) return 50;
+  return major == 11 ? 35 : 30;
 }
 
 }  // namespace gemmrepro

@@ -1,18 +1,22 @@
-// What each generation of GPU, driver and cuBLAS can do.
+// What each generation of GPU, driver and cuBLAS can do. A capability is a compute capability
+// without its point: 90 for 9.0.
 #pragma once
 
 #include <optional>
 #include <string>
 
-#include "core/call/call.h"
+#include "core/call/spec.h"
 
 namespace gemmrepro {
 
 // "compute capability 9.0".
 std::string CapabilityText(int capability);
+// Whether this is an FP8 product that the GPU would take if its layout were TN.
+bool NeedsLayoutTn(const CallSpec& call, int capability);
+
 // A clause such as "FP8 needs compute capability 8.9 or more".
-std::optional<std::string> WhatGpuLacks(const CallRecord& call, int capability);
-std::optional<std::string> WhatLibraryLacks(const CallRecord& call, int version);
+std::optional<std::string> WhatGpuLacks(const CallSpec& call, int capability);
+std::optional<std::string> WhatLibraryLacks(const CallSpec& call, int version);
 
 struct FirstSupport {
   int cublas_version;

@@ -25,10 +25,11 @@ Inspector::Inspector(Queue queue, const Stage& stage, const Kernels* kernels)
     mirror_ = Operands(parts_, mirror_block_.emplace(Operands::BytesFor(parts_)).data());
     return;
   }
-  int64_t bytes = RoundUp(sizeof(Sheet), 256);
+  int64_t bytes = RoundUp(sizeof(CheckResults), kFullAlignment);
   for (const Call& part : parts_) {
     kept_c_.push_back(bytes);
-    if (OverwritesC(part)) bytes = Plus(bytes, RoundUp(PackedBytes(ShapeOf(part, Role::c)), 256));
+    if (OverwritesC(part))
+      bytes = Plus(bytes, RoundUp(PackedBytes(ShapeOf(part, Role::c)), kFullAlignment));
   }
   scratch_.emplace(queue.cuda, bytes);
   for (uint64_t& offset : kept_c_) offset += scratch_->begin();
@@ -45,16 +46,16 @@ Views Inspector::ViewsOf(int64_t part) const {
   return views;
 }
 
-void Inspector::WriteInput(const Feed& feed, int64_t part, Role role) {
+void Inspector::WriteInput(const RunData& data, int64_t part, Role role) {
   const Call& call = parts_[part];
   const bool kept = role == Role::c && OverwritesC(call);
-  if (feed.stored == nullptr)
-    executor_->RunAll(FillOf(call, feed.passes[part], role, ViewsOf(part)[role]));
-  const Operand* source = feed.stored != nullptr ? feed.stored->Find(part, role) : nullptr;
-  if (feed.stored != nullptr && source == nullptr)
+  if (data.stored == nullptr)
+    executor_->RunAll(FillOf(call, data.passes[part], role, ViewsOf(part)[role]));
+  const OperandData* source = data.stored != nullptr ? data.stored->Find(part, role) : nullptr;
+  if (data.stored != nullptr && source == nullptr)
     throw Error("the bundle lacks {}", InfoOf(role).label);
   if (!on_device_) {
-    const Operand& copy = *mirror_.Find(part, role);
+    const OperandData& copy = *mirror_.Find(part, role);
     if (source != nullptr) std::ranges::copy(source->bytes, copy.bytes.begin());
     if (!kept) Upload(queue_, call, copy);
   } else if (source != nullptr && kept) {
@@ -74,25 +75,25 @@ void Inspector::ResetOutput(int64_t part, Role role) {
   } else if (on_device_) {
     executor_->RunAll(FillJob{.view = ViewsOf(part)[role]});
   } else {
-    const Operand& copy = *mirror_.Find(part, role);
+    const OperandData& copy = *mirror_.Find(part, role);
     std::ranges::fill(copy.bytes, static_cast<char>(sentinel));
     Upload(queue_, call, copy);
   }
 }
 
-void Inspector::Prepare(const Feed& feed) {
+void Inspector::Prepare(const RunData& data) {
   for (int64_t part = 0; part < std::ssize(parts_); ++part) {
     const Call& call = parts_[part];
     // From one exact pass to the next only A changes.
     const auto same_but_for_a = [&] {
-      if (!loaded_ || feed.stored != nullptr || loaded_->stored != nullptr) return false;
-      return loaded_->passes[part].largest_b == feed.passes[part].largest_b &&
-             loaded_->passes[part].flipped == feed.passes[part].flipped;
+      if (!loaded_ || data.stored != nullptr || loaded_->stored != nullptr) return false;
+      return loaded_->passes[part].largest_b == data.passes[part].largest_b &&
+             loaded_->passes[part].flipped == data.passes[part].flipped;
     };
     // A is written last, so that its pattern is whole where it shares memory.
-    for (auto role = kRoles.rbegin(); loaded_ != feed && role != kRoles.rend(); ++role) {
+    for (auto role = kRoles.rbegin(); loaded_ != data && role != kRoles.rend(); ++role) {
       if (!HoldsData(call, role->key) || UseOf(call, role->key) != Use::kInput) continue;
-      if (role->key == Role::a || !same_but_for_a()) WriteInput(feed, part, role->key);
+      if (role->key == Role::a || !same_but_for_a()) WriteInput(data, part, role->key);
     }
     for (const auto& role : kRoles) {
       if (!HoldsData(call, role.key)) continue;
@@ -103,8 +104,8 @@ void Inspector::Prepare(const Feed& feed) {
           Upload(queue_, call, *mirror_.Find(part, Role::c));
       } else if (UseOf(call, role.key) == Use::kOutput) {
         ResetOutput(part, role.key);
-      } else if (!on_device_ && loaded_ != feed && !(role.key == Role::c && InPlace(call)) &&
-                 role.key <= Role::d) {
+      } else if (!on_device_ && loaded_ != data && !(role.key == Role::c && InPlace(call)) &&
+                 IsMatrix(role.key)) {
         // Where inputs share memory, the copy must hold what the GPU does.
         const bool shared = SharesWithA(call, role.key) ||
                             (role.key == Role::c && MayOverlap(call, Role::b, Role::c)) ||
@@ -114,14 +115,14 @@ void Inspector::Prepare(const Feed& feed) {
     }
   }
   if (!on_device_) queue_.Wait();
-  loaded_ = feed;
+  loaded_ = data;
 }
 
-Problem Inspector::ProblemOf(const Feed& feed, int64_t part, const Algorithm& algorithm) const {
+Problem Inspector::ProblemOf(const RunData& data, int64_t part, const Algorithm& algorithm) const {
   CallRecord call = parts_[part];
   call.algorithm = algorithm;
-  if (feed.stored != nullptr) return MakeProblem(call, ViewsOf(part), Data::kReal);
-  const Pass& pass = feed.passes[part];
+  if (data.stored != nullptr) return MakeProblem(call, ViewsOf(part), Data::kReal);
+  const Pass& pass = data.passes[part];
   call.alpha = pass.alpha;
   call.beta = pass.beta;
   Problem problem = MakeProblem(call, ViewsOf(part), Data::kGenerated);
@@ -133,16 +134,16 @@ Problem Inspector::ProblemOf(const Feed& feed, int64_t part, const Algorithm& al
   return problem;
 }
 
-JudgeOptions Inspector::CacheFor(const Feed& feed, const Problem& problem) {
+JudgeOptions Inspector::CacheFor(const RunData& data, const Problem& problem) {
   const auto memory_of = [](const Cache& cache) {
     return cache.on_device ? cache.on_device->data() : cache.on_host->data();
   };
-  const auto found = std::ranges::find(caches_, feed, &Cache::feed);
+  const auto found = std::ranges::find(caches_, data, &Cache::data);
   if (found != caches_.end()) return {.cache = memory_of(*found), .cache_filled = true};
   const int64_t bytes = RoundUp(CacheBytes(problem), 2 * kMiB);
   if (parts_.size() > 1 || cached_bytes_ + bytes > kCacheBudget) return {};
   try {
-    caches_.push_back({feed,
+    caches_.push_back({data,
                        on_device_ ? std::make_unique<DeviceBlock>(queue_.cuda, bytes) : nullptr,
                        on_device_ ? nullptr : std::make_unique<HostBlock>(bytes)});
   } catch (const CudaError&) {
@@ -175,23 +176,23 @@ void Inspector::QueueZones(bool between) {
   flush();
 }
 
-std::optional<RedZone> Inspector::ZoneIn(const Sheet& sheet) const {
-  const uint64_t peak = sheet.tally.peaks[Tally::kNotFirstZone];
+std::optional<RedZone> Inspector::ZoneIn(const CheckResults& results) const {
+  const uint64_t peak = results.tally.peaks[Tally::kNotFirstZone];
   return peak == 0 ? std::nullopt : std::optional(stage_.zones().at(~peak));
 }
 
-Inspection Inspector::Inspect(const Feed& feed, const Algorithm& algorithm, bool explain) {
+Inspection Inspector::Inspect(const RunData& data, const Algorithm& algorithm, bool explain) {
   if (!on_device_) DownloadAll(queue_, parts_, mirror_, true);
   Inspection result;
   QueueZones(false);
   for (int64_t part = 0; part < std::ssize(parts_); ++part) {
-    const Problem problem = ProblemOf(feed, part, algorithm);
+    const Problem problem = ProblemOf(data, part, algorithm);
     // A replay sees each pass once, and only a search gains from keeping the reference.
     Examination examination(*executor_, problem,
-                            explain ? JudgeOptions{} : CacheFor(feed, problem));
-    const Sheet sheet = executor_->Take();
-    if (part == 0) result.overrun = ZoneIn(sheet);
-    Judgement one = examination.Finish(sheet, explain);
+                            explain ? JudgeOptions{} : CacheFor(data, problem));
+    const CheckResults results = executor_->Take();
+    if (part == 0) result.overrun = ZoneIn(results);
+    Judgement one = examination.Finish(results, explain);
     one.group = part;
     result.judgement.AddGroup(one);
   }
@@ -203,7 +204,7 @@ Inspection Inspector::Inspect(const Feed& feed, const Algorithm& algorithm, bool
     QueueZones(true);
     result.overrun = ZoneIn(executor_->Take());
   }
-  result.judgement.generated = feed.stored == nullptr;
+  result.judgement.generated = data.stored == nullptr;
   return result;
 }
 

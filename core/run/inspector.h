@@ -11,11 +11,11 @@
 namespace gemmrepro {
 
 // The data of one run: a pass for each part, or stored operands.
-struct Feed {
+struct RunData {
   std::vector<Pass> passes;
   const Operands* stored = nullptr;
 
-  bool operator==(const Feed&) const = default;
+  bool operator==(const RunData&) const = default;
 };
 
 struct Inspection {
@@ -30,35 +30,36 @@ class Inspector {
   Inspector(Queue queue, const Stage& stage, const Kernels* kernels);
 
   // Writes the inputs, and the sentinel into the outputs.
-  void Prepare(const Feed& feed);
+  void Prepare(const RunData& data);
   // `algorithm` is the one that ran, where known: it decides how much error is allowed.
-  Inspection Inspect(const Feed& feed, const Algorithm& algorithm, bool explain);
+  Inspection Inspect(const RunData& data, const Algorithm& algorithm, bool explain);
 
  private:
   struct Cache {
-    Feed feed;
+    RunData data;
     std::unique_ptr<DeviceBlock> on_device;
     std::unique_ptr<HostBlock> on_host;
   };
 
   Views ViewsOf(int64_t part) const;
-  void WriteInput(const Feed& feed, int64_t part, Role role);
+  void WriteInput(const RunData& data, int64_t part, Role role);
   void ResetOutput(int64_t part, Role role);
-  Problem ProblemOf(const Feed& feed, int64_t part, const Algorithm& algorithm) const;
-  JudgeOptions CacheFor(const Feed& feed, const Problem& problem);
+  Problem ProblemOf(const RunData& data, int64_t part, const Algorithm& algorithm) const;
+  JudgeOptions CacheFor(const RunData& data, const Problem& problem);
   void QueueZones(bool between);
-  std::optional<RedZone> ZoneIn(const Sheet& sheet) const;
+  std::optional<RedZone> ZoneIn(const CheckResults& results) const;
 
   Queue queue_;
   const Stage& stage_;
   const std::vector<Call>& parts_;
   bool on_device_;
   std::unique_ptr<Executor> executor_;
-  std::optional<DeviceBlock> scratch_;  // The sheet, then each part's C where D overwrites it.
+  std::optional<DeviceBlock>
+      scratch_;  // The check's results, then each part's C where D overwrites it.
   std::vector<uint64_t> kept_c_;
   std::optional<HostBlock> mirror_block_;
   Operands mirror_;
-  std::optional<Feed> loaded_;
+  std::optional<RunData> loaded_;
   std::vector<Cache> caches_;
   int64_t cached_bytes_ = 0;
 };

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "core/call/classic.h"
-#include "core/call/geometry.h"
+#include "core/call/placement.h"
 
 namespace gemmrepro {
 namespace {
@@ -19,7 +19,8 @@ int CallEntry(const Cublas& cublas, Entry entry,
 // A classic call of cuBLAS 10 takes a data type, complex where the data is.
 int64_t ClassicComputeType(const Cublas& cublas, const Call& call) {
   const int64_t recorded = call[Setting::compute_type];
-  if (cublas.version >= 110000 || recorded < compute::k16F) return recorded;
+  const bool is_data_type = FindWord(Vocabulary::kCompute, recorded) == nullptr;
+  if (cublas.version >= since::kComputeTypeEnum || is_data_type) return recorded;
   return call[Setting::scale_type];
 }
 
@@ -54,7 +55,7 @@ int Launcher::ConfigureHandle(const Call& call) {
     if (set != nullptr &&
         set(handles_.classic, static_cast<int>(call[setting])) == status::kSuccess) {
       handles_.modes[setting] = call[setting];
-    } else if (setting <= Setting::pointer_mode || setting == Setting::math_mode) {
+    } else if (IsOneOf(setting, Setting::pointer_mode, Setting::math_mode)) {
       throw Impossible("cuBLAS {} does not take {} {}", VersionText(cublas_.version),
                        InfoOf(setting).name, call[setting]);
     }

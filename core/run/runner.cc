@@ -2,34 +2,29 @@
 
 #include <algorithm>
 
+#include "core/case/edits.h"
+#include "core/system/environment.h"
+
 namespace gemmrepro {
 namespace {
 
-// What a stage depends on.
-Call StageKey(Call call) {
-  call.algorithm = {};
-  call.workspace_set = false;
-  call.workspace_bytes = 0;
-  call.pointers[Role::workspace] = {};
-  return call;
-}
-
-std::vector<Feed> PlanFeeds(const std::vector<Call>& parts, Coverage coverage) {
+std::vector<RunData> PlanRuns(const std::vector<Call>& parts, Coverage coverage) {
   const bool bounded_first =
       std::ranges::any_of(parts, [](const Call& part) { return NeedsBoundedPass(part); });
   std::vector<std::vector<Pass>> plans;
   size_t count = 0;
   for (const Call& part : parts)
     count = std::max(count, plans.emplace_back(PlanPasses(part, coverage, bounded_first)).size());
-  std::vector<Feed> feeds(count);
+  std::vector<RunData> runs(count);
   for (size_t i = 0; i < count; ++i) {
     for (const std::vector<Pass>& plan : plans)
-      feeds[i].passes.push_back(plan[std::min(i, plan.size() - 1)]);
+      runs[i].passes.push_back(plan[std::min(i, plan.size() - 1)]);
   }
-  return feeds;
+  return runs;
 }
 
 // Where B shares A's memory it shares its zeros, and sparse passes would leave most of D at zero.
+// Such a call is run a second time, with B apart.
 bool SparseAndShared(const Call& call) {
   return call.groups.empty() && HoldsData(call, Role::a) && HoldsData(call, Role::b) &&
          !IsPointerArray(call, Role::a) && MayOverlap(call, Role::a, Role::b) &&
@@ -50,26 +45,41 @@ void AddRun(Judgement& total, Judgement run) {
 
 }  // namespace
 
+Result RunResult::result() const {
+  // An error that spares the context is only a detail of a bad status.
+  if (cuda_error != 0 && (IsSticky(cuda_error) || status == status::kSuccess))
+    return Result::kDeviceFault;
+  if (status != status::kSuccess) return Result::kBadStatus;
+  if (overwritten || is_too_short) return Result::kOverrun;
+  return not_judged.empty() ? ResultOf(judgement) : Result::kNotJudged;
+}
+
 void Runner::Clear() {
   inspector_.reset();
   stage_.reset();
 }
 
-void Runner::Restage(const Call& recorded, const RunOptions& options) {
-  Call key = StageKey(recorded);
-  if (stage_ && key == staged_ && options.roomy == staged_with_.roomy &&
-      options.kernels == staged_with_.kernels)
-    return;
+void Runner::Restage(const Case& subject, const TrialOptions& options, const RunSupport& support) {
+  Case bare = subject;
+  Step& step = bare.subject();
+  step.call.algorithm = {};
+  step.call.workspace_set = false;
+  step.call.workspace_bytes = 0;
+  step.operands[Role::workspace] = {};
+  // cuBLAS obeys the variables of the process that calls it, whatever was recorded.
+  step.call.tf32_forced = ThisProcessForcesTf32();
+  StageKey key{OnlyStep(bare, static_cast<int>(bare.steps.size()) - 1), options.slack_after,
+               support.kernels};
+  if (stage_ && key == staged_) return;
   Clear();
-  stage_ = std::make_unique<Stage>(launcher_.queue(), key, options.roomy);
+  stage_ = std::make_unique<Stage>(launcher_.queue(), key.subject, options.slack_after);
   staged_ = std::move(key);
-  staged_with_ = options;
 }
 
-void Runner::Launch(Call& call, const Feed& feed, RunResult& result) {
-  for (size_t part = 0; part < feed.passes.size(); ++part) {
-    (call.groups.empty() ? call.alpha : call.groups[part].alpha) = feed.passes[part].alpha;
-    (call.groups.empty() ? call.beta : call.groups[part].beta) = feed.passes[part].beta;
+void Runner::Launch(Call& call, const RunData& data, RunResult& result) {
+  for (size_t part = 0; part < data.passes.size(); ++part) {
+    (call.groups.empty() ? call.alpha : call.groups[part].alpha) = data.passes[part].alpha;
+    (call.groups.empty() ? call.beta : call.groups[part].beta) = data.passes[part].beta;
   }
   const Queue queue = launcher_.queue();
   for (const auto& [role, scalar] : {std::pair{Role::alpha, call.alpha}, {Role::beta, call.beta}}) {
@@ -86,57 +96,62 @@ void Runner::Launch(Call& call, const Feed& feed, RunResult& result) {
   }
 }
 
-RunResult Runner::RunStaged(const Call& recorded, const RunOptions& options) {
-  Restage(recorded, options);
+RunResult Runner::RunOnce(const Case& subject, const TrialOptions& options,
+                          const RunSupport& support) {
+  Restage(subject, options, support);
+  const Call planned = CallOf(subject);
   Call call = stage_->call();
-  call.algorithm = recorded.algorithm;
-  call.workspace_set = recorded.workspace_set;
-  call.workspace_bytes = recorded.workspace_bytes;
-  call.pointers[Role::workspace] = recorded.pointers[Role::workspace];
-  workspace_.Place(call, options.roomy[Role::workspace]);
+  call.algorithm = planned.algorithm;
+  call.workspace_set = planned.workspace_set;
+  call.workspace_bytes = planned.workspace_bytes;
+  call.pointers[Role::workspace] = workspace_.Place(planned, options.slack_after[Role::workspace]);
 
-  RunResult result{.algorithm = recorded.algorithm};
+  RunResult result{.out_of_bounds = FirstOutOfBounds(planned), .algorithm = planned.algorithm};
+  // cuBLAS need not use all of a workspace, and some GPUs can read the host's memory.
+  result.is_too_short = result.out_of_bounds && result.out_of_bounds != Role::workspace &&
+                        planned.pointers[*result.out_of_bounds].memory != Memory::kNotCuda;
   result.not_judged =
-      WhyNotJudged(stage_->parts(), options.stored != nullptr ? Data::kReal : Data::kGenerated);
-  std::vector<Feed> feeds = {Feed{.passes = {}, .stored = options.stored}};
-  if (result.not_judged.empty()) {
-    if (!inspector_)
-      inspector_ = std::make_unique<Inspector>(launcher_.queue(), *stage_, options.kernels);
-    if (options.stored == nullptr) feeds = PlanFeeds(stage_->parts(), options.coverage);
-  }
-  for (const Feed& feed : feeds) {
-    if (result.not_judged.empty()) inspector_->Prepare(feed);
-    if (options.in_cublas) options.in_cublas(true);
-    Launch(call, feed, result);
-    if (options.in_cublas) options.in_cublas(false);
-    if (options.observe && &feed == feeds.data() && !result.algorithm.present)
-      result.algorithm = options.observe();
-    if (result.failed() || !result.not_judged.empty()) break;
-    const Inspection inspection = inspector_->Inspect(feed, result.algorithm, options.explain);
-    result.overrun = inspection.overrun;
+      WhyNotJudged(stage_->parts(), support.stored != nullptr ? Data::kReal : Data::kGenerated);
+  const bool is_judged = result.not_judged.empty();
+  if (is_judged && !inspector_)
+    inspector_ = std::make_unique<Inspector>(launcher_.queue(), *stage_, support.kernels);
+  const std::vector<RunData> runs = is_judged && support.stored == nullptr
+                                        ? PlanRuns(stage_->parts(), options.coverage)
+                                        : std::vector{RunData{.stored = support.stored}};
+  const auto in_cublas = [&](const auto& work) {
+    if (support.in_cublas) support.in_cublas(true);
+    work();
+    if (support.in_cublas) support.in_cublas(false);
+  };
+
+  for (const RunData& data : runs) {
+    if (is_judged) inspector_->Prepare(data);
+    in_cublas([&] { Launch(call, data, result); });
+    if (support.observe && &data == runs.data() && !result.algorithm.present)
+      result.algorithm = support.observe();
+    if (!is_judged || IsFailure(result.result())) break;
+    const Inspection inspection = inspector_->Inspect(data, result.algorithm, support.explain);
+    result.overwritten = inspection.overrun;
     AddRun(result.judgement, inspection.judgement);
-    if (result.failed()) break;
+    if (IsFailure(result.result())) break;
   }
-  if (result.overrun) Clear();
-  if (options.timed && stage_ && result.status == status::kSuccess && result.cuda_error == 0) {
-    if (options.in_cublas) options.in_cublas(true);
-    result.seconds_per_call = Time(call);
-    if (options.in_cublas) options.in_cublas(false);
+  if (result.overwritten) {
+    Clear();  // Its red zones are spoiled.
+  } else if (options.timed && result.status == status::kSuccess && result.cuda_error == 0) {
+    in_cublas([&] { result.seconds_per_call = Time(call); });
   }
   return result;
 }
 
-RunResult Runner::Run(const Call& recorded, const RunOptions& options) {
-  Call call = WithKnownScalars(recorded);
-  RunResult result = RunStaged(call, options);
-  const bool thorough = options.stored == nullptr && options.coverage == Coverage::kEveryProduct;
-  if (result.failed() || !result.not_judged.empty() || !thorough || !SparseAndShared(call))
-    return result;
-  call.pointers[Role::b].address += uint64_t{1} << 60;
-  const Judgement shared = result.judgement;
-  result = RunStaged(call, options);
-  result.judgement.passes += shared.passes;
-  return result;
+RunResult Runner::Run(const Case& subject, const TrialOptions& options, const RunSupport& support) {
+  const Case complete = WithKnownScalars(subject);
+  RunResult shared = RunOnce(complete, options, support);
+  const bool is_thorough = support.stored == nullptr && options.coverage == Coverage::kEveryProduct;
+  if (shared.result() != Result::kPassed || !is_thorough || !SparseAndShared(CallOf(complete)))
+    return shared;
+  RunResult apart = RunOnce(Separated(complete, Role::b), options, support);
+  apart.judgement.passes += shared.judgement.passes;
+  return apart;
 }
 
 double Runner::Time(const Call& call) {

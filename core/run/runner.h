@@ -1,21 +1,22 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
 
+#include "core/case/trial.h"
 #include "core/run/inspector.h"
 #include "core/run/launcher.h"
 
 namespace gemmrepro {
 
-struct RunOptions {
-  Coverage coverage = Coverage::kEveryProduct;
+// What the process that runs a trial brings to it.
+struct RunSupport {
   const Operands* stored = nullptr;  // Else the data is generated.
   const Kernels* kernels = nullptr;  // Else the host judges.
-  PerRole<bool> roomy{};
+  // Describes a bad element. Without that, the right answer is kept for the trials that follow.
   bool explain = true;
-  bool timed = false;
   // Called with true before each launch, and with false once the GPU has finished it.
   std::function<void(bool)> in_cublas;
   // Called after the first launch. It may know which algorithm cuBLAS chose.
@@ -25,39 +26,47 @@ struct RunOptions {
 struct RunResult {
   int status = status::kSuccess;
   int cuda_error = 0;
+  // An operand with bad memory, and whether that is an allocation which the call must overrun.
+  std::optional<Role> out_of_bounds;
+  bool is_too_short = false;
+  std::optional<RedZone> overwritten;
   std::string not_judged;  // The reason, if the output was not.
-  std::optional<RedZone> overrun;
   Judgement judgement;
   Algorithm algorithm;
   double seconds_per_call = 0;
 
-  bool failed() const {
-    return status != status::kSuccess || cuda_error != 0 || overrun || judgement.bad() > 0 ||
-           (!judgement.generated && judgement.overflowed > 0);
-  }
+  Result result() const;
 };
 
-// Stages a GEMM, makes it and judges it. The stage stays for the next call if that differs only in
+// Stages a GEMM, makes it and judges it. The stage stays for the next trial if that differs only in
 // algorithm or workspace. Throws CudaError for a failure that is not the call's own.
 class Runner {
  public:
   explicit Runner(Launcher& launcher) : launcher_(launcher), workspace_(launcher.queue().cuda) {}
 
-  // No address in `recorded` is used, beyond its offset and its distance from the others.
-  RunResult Run(const Call& recorded, const RunOptions& options);
+  // Runs the algorithm that the subject names. To choose one is up to the caller.
+  RunResult Run(const Case& subject, const TrialOptions& options, const RunSupport& support);
   // Frees the stage.
   void Clear();
 
  private:
-  void Restage(const Call& recorded, const RunOptions& options);
-  RunResult RunStaged(const Call& recorded, const RunOptions& options);
-  void Launch(Call& call, const Feed& feed, RunResult& result);
+  // All that a stage and its inspector depend on.
+  struct StageKey {
+    Case subject;
+    PerRole<bool> slack_after{};
+    const Kernels* kernels = nullptr;
+
+    bool operator==(const StageKey&) const = default;
+  };
+
+  void Restage(const Case& subject, const TrialOptions& options, const RunSupport& support);
+  RunResult RunOnce(const Case& subject, const TrialOptions& options, const RunSupport& support);
+  void Launch(Call& call, const RunData& data, RunResult& result);
   double Time(const Call& call);
 
   Launcher& launcher_;
   Workspace workspace_;
-  Call staged_;
-  RunOptions staged_with_;
+  StageKey staged_;
   std::unique_ptr<Stage> stage_;
   std::unique_ptr<Inspector> inspector_;
 };

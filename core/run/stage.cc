@@ -9,170 +9,196 @@ namespace gemmrepro {
 namespace {
 
 constexpr int64_t kZoneBytes = 1024;
-constexpr int64_t kRoom = 16 * kMiB;
+constexpr int64_t kSlackBytes = 16 * kMiB;
+// Room to move a buffer to any misalignment.
+constexpr int64_t kRoomToAlign = 2 * kFullAlignment;
 
-uint8_t FillingOf(const CallRecord& call, Role role) {
-  return SentinelOf(InfoOf(ShapeOf(call, role).type).real);
+// The same pointer, at a real address.
+Pointer PlacedAt(Pointer planned, uint64_t address) {
+  planned.address = address;
+  planned.buffer = kNoBuffer;
+  return planned;
+}
+
+// The launcher passes these from memory of its own.
+bool IsSoundHostScalar(const Call& call, Role role) {
+  return UseOf(call, role) == Use::kHost && !IsOutOfBounds(call, role);
+}
+
+bool IsD(const Call& call, Role role) {
+  return role == Role::d || (role == Role::c && InPlace(call));
+}
+
+// The operands that share an allocation, in sets. That is those of one buffer, except that each
+// pointer array is apart, because it gets elements of its own.
+std::vector<std::vector<Role>> SharersOf(const Call& call) {
+  std::vector<std::vector<Role>> sets;
+  for (const auto& role : kRoles) {
+    if (!call.pointers[role.key] || IsSoundHostScalar(call, role.key)) continue;
+    const auto shares_with = [&](Role other) {
+      if (IsD(call, role.key) && IsD(call, other)) return true;
+      return call.pointers[other].buffer == call.pointers[role.key].buffer &&
+             !IsPointerArray(call, other) && !IsPointerArray(call, role.key);
+    };
+    const auto set = std::ranges::find_if(sets, [&](const std::vector<Role>& roles) {
+      return std::ranges::any_of(roles, shares_with);
+    });
+    (set != sets.end() ? *set : sets.emplace_back()).push_back(role.key);
+  }
+  return sets;
 }
 
 }  // namespace
 
-Stage::Stage(Queue queue, const Call& recorded, const PerRole<bool>& roomy)
-    : queue_(queue), roomy_(roomy), call_(recorded) {
-  PlaceBuffers(recorded);
+Stage::Stage(Queue queue, const Case& subject, const PerRole<bool>& slack_after)
+    : queue_(queue), slack_after_(slack_after), call_(CallOf(subject)) {
+  const Call planned = call_;
+  for (const std::vector<Role>& roles : SharersOf(planned)) PlaceTogether(planned, roles);
   for (const Role role : kMatrixRoles) {
     call_.elements[role].clear();
-    if (!IsPointerArray(recorded, role) || !recorded.pointers[role]) continue;
-    if (role == Role::d && InPlace(recorded)) {
+    if (!IsPointerArray(planned, role) || !planned.pointers[role]) continue;
+    if (role == Role::d && InPlace(planned)) {
       call_.elements[role] = call_.elements[Role::c];
     } else {
-      PlaceElements(recorded, role);
+      PlaceElements(planned, role);
+      WritePointerArray(role);
     }
   }
   parts_ = PartsOf(call_);
 }
 
 uint64_t Stage::Allocate(const Request& request) {
-  const int64_t before = RoundUp(-request.extent.low, 256);
-  if (request.recorded.memory == Memory::kNotCuda) {
-    host_blocks_.push_back(std::make_unique<HostBlock>(Plus(before, request.extent.high) + 256));
-    return reinterpret_cast<uint64_t>(host_blocks_.back()->data()) + before + request.offset;
+  const Extent extent = request.extent;
+  const int64_t before = RoundUp(-extent.low, kFullAlignment);
+  if (request.on_host) {
+    host_blocks_.push_back(std::make_unique<HostBlock>(Plus(before, extent.high) + kFullAlignment));
+    return reinterpret_cast<uint64_t>(host_blocks_.back()->data()) + before + request.misalignment;
   }
-  const bool is_short = IsOutOfBounds(request.recorded, request.extent);
-  const int64_t high = is_short ? request.recorded.available : request.extent.high;
-  const int64_t room = roomy_[request.role] ? Plus(kRoom, request.extent.high - high)
-                       : queue_.cuda.cuMemCreate == nullptr ? kZoneBytes
-                                                            : 0;
-  blocks_.push_back(std::make_unique<DeviceBlock>(
-      queue_.cuda, Plus(before, high) + room + kZoneBytes + 512, request.extent.high - high));
-  const DeviceBlock& block = *blocks_.back();
-  const uint64_t address = block.PlaceAtEnd(high + room, request.offset);
-  const uint64_t first = address + request.extent.low;
+  const int64_t end =
+      request.available > 0 ? std::min(request.available, extent.high) : extent.high;
+  const int64_t missing = extent.high - end;
+  // A driver that cannot leave pages unmapped gets a red zone in their place.
+  int64_t after = queue_.cuda.cuMemCreate == nullptr ? kZoneBytes : 0;
+  if (slack_after_[request.role]) after = Plus(kSlackBytes, missing);
+  const DeviceBlock& block = *blocks_.emplace_back(std::make_unique<DeviceBlock>(
+      queue_.cuda, Plus(before, end) + after + kZoneBytes + kRoomToAlign, missing));
+  const uint64_t address = block.PlaceAtEnd(end + after, request.misalignment);
+
+  const uint8_t filling = SentinelOf(InfoOf(ShapeOf(call_, request.role).type).real);
   const auto add_zone = [&](uint64_t at, int64_t bytes, RedZone::Side side) {
-    FillBytes(queue_, at, request.filling, bytes);
+    FillBytes(queue_, at, filling, bytes);
     const bool watched = side != RedZone::kBetween || request.watch_padding;
-    if (watched && bytes > 0) zones_.push_back({at, bytes, request.filling, request.role, side});
+    if (watched && bytes > 0) zones_.push_back({at, bytes, filling, request.role, side});
   };
+  const uint64_t first = address + extent.low;
   add_zone(first - kZoneBytes, kZoneBytes, RedZone::kBefore);
-  add_zone(address + high, static_cast<int64_t>(block.end() - address) - high, RedZone::kAfter);
+  add_zone(address + end, static_cast<int64_t>(block.end() - address) - end, RedZone::kAfter);
   // Padding holds NaN too, unless there is so much of it that filling it would be the slow part.
-  const int64_t span = high - request.extent.low;
+  const int64_t span = end - extent.low;
   if (span != request.used_bytes && span <= Plus(Times(request.used_bytes, 4), 64 * kMiB))
     add_zone(first, span, RedZone::kBetween);
   return address;
 }
 
-void Stage::PlaceBuffers(const Call& recorded) {
-  PerRole<Role> bases = AliasBases(recorded);
-  for (const auto& role : kRoles) {
-    // Pointer arrays get elements of their own, so each needs an array of its own.
-    const bool apart =
-        IsPointerArray(recorded, role.key) || IsPointerArray(recorded, bases[role.key]);
-    if (apart || bases[role.key] == Role::workspace || role.key == Role::workspace)
-      bases[role.key] = role.key;
+void Stage::PlaceTogether(const Call& planned, const std::vector<Role>& roles) {
+  const auto address_of = [&](Role role) { return planned.pointers[role].address; };
+  const Role lowest = std::ranges::min(roles, {}, address_of);
+  const Pointer& start = planned.pointers[lowest];
+  Request request{
+      .role = lowest, .misalignment = Misalignment(start.address), .watch_padding = true};
+  for (const Role role : roles) {
+    const auto distance = static_cast<int64_t>(address_of(role) - start.address);
+    const Extent extent = ExtentOf(planned, role);
+    const bool is_array = IsPointerArray(planned, role);
+    request.extent = {std::min(request.extent.low, Plus(distance, extent.low)),
+                      std::max(request.extent.high, Plus(distance, extent.high))};
+    request.used_bytes =
+        std::max(request.used_bytes, is_array ? extent.high : PackedBytes(ShapeOf(planned, role)));
+    // Where D has company, what lies between its elements may belong to another operand.
+    request.watch_padding &= IsD(planned, role) && !is_array;
+    if (IsD(planned, role)) request.role = Role::d;
+    // A flaw is staged only where the call meets it: an operand that is not used gets GPU memory.
+    if (IsOutOfBounds(planned, role)) {
+      request.on_host = start.memory == Memory::kNotCuda;
+      request.available = start.available;
+    }
   }
-  if (InPlace(recorded)) bases[Role::d] = bases[Role::c];
-  for (const auto& base : kRoles) {
-    const Pointer& anchor = recorded.pointers[base.key];
-    const bool on_host =
-        UseOf(recorded, base.key) == Use::kHost && !IsOutOfBounds(recorded, base.key);
-    if (!anchor || bases[base.key] != base.key || base.key == Role::workspace || on_host) continue;
-    Request request{base.key, {}, anchor.address % 256, anchor, 0, 0, true};
-    std::vector<Role> members;
-    for (const auto& role : kRoles) {
-      if (bases[role.key] != base.key) continue;
-      members.push_back(role.key);
-      const auto distance =
-          static_cast<int64_t>(recorded.pointers[role.key].address - anchor.address);
-      const Extent extent = ExtentOf(recorded, role.key);
-      request.extent = {std::min(request.extent.low, Plus(distance, extent.low)),
-                        std::max(request.extent.high, Plus(distance, extent.high))};
-      request.used_bytes =
-          std::max(request.used_bytes, IsPointerArray(recorded, role.key)
-                                           ? extent.high
-                                           : PackedBytes(ShapeOf(recorded, role.key)));
-      const bool is_d = role.key == Role::d || (role.key == Role::c && InPlace(recorded));
-      request.watch_padding &= is_d && !IsPointerArray(recorded, role.key);
-      if (is_d) request.role = Role::d;
-    }
-    const bool flawed =
-        std::ranges::any_of(members, [&](Role role) { return IsOutOfBounds(recorded, role); });
-    if (!flawed || anchor.memory == Memory::kDevice) request.recorded.memory = Memory::kDevice;
-    if (!flawed) request.recorded.available = 0;
-    request.filling = FillingOf(recorded, request.role);
-    for (const Role role : members) roomy_[request.role] |= roomy_[role];
-    const uint64_t address = Allocate(request);
-    for (const Role role : members) {
-      Pointer& placed = call_.pointers[role];
-      placed.address = address + (recorded.pointers[role].address - anchor.address);
-      if (placed.memory == Memory::kNotCuda) placed.memory = request.recorded.memory;
-    }
+  for (const Role role : roles) slack_after_[request.role] |= slack_after_[role];
+  const uint64_t address = Allocate(request);
+  for (const Role role : roles) {
+    Pointer& placed = call_.pointers[role];
+    placed = PlacedAt(placed, address + (address_of(role) - start.address));
+    if (placed.memory == Memory::kNotCuda && !request.on_host) placed.memory = Memory::kDevice;
   }
 }
 
-void Stage::PlaceElements(const Call& recorded, Role role) {
-  if (ShapeOf(recorded, role).batch > kMaxArrayElements)
+// The sound elements of each part lie side by side in one allocation. One that is too short, or not
+// in GPU memory, gets its own. Elements that were not read are taken to be sound and aligned.
+void Stage::PlaceElements(const Call& planned, Role role) {
+  const int64_t count = ShapeOf(planned, role).batch;
+  if (count > kMaxArrayElements)
     throw Impossible("a pointer array of more than {} elements", Digits(kMaxArrayElements));
-  const Role label = role == Role::c && InPlace(recorded) ? Role::d : role;
-  const uint8_t filling = FillingOf(recorded, role);
-  std::vector<Pointer>& elements = call_.elements[role];
-  for (const Call& part : PartsOf(recorded)) {
+  const Role reported_as = IsD(planned, role) ? Role::d : role;
+  std::vector<Pointer>& placed = call_.elements[role];
+  for (const Call& part : PartsOf(planned)) {
     const Matrix shape = ShapeOf(part, role);
     if (shape.batch <= 0) continue;
-    if (Plus(std::ssize(elements), shape.batch) > ShapeOf(recorded, role).batch)
+    if (Plus(std::ssize(placed), shape.batch) > count)
       throw Impossible("the groups hold more products than the pointer arrays");
     const Extent extent = ExtentOf(shape);
-    const int64_t pitch = RoundUp(extent.high - extent.low, 256) + 512;
-    const bool watch = label == Role::d;
-    const uint64_t first = Allocate({label,
-                                     {extent.low, Times(pitch, shape.batch)},
-                                     0,
-                                     {},
-                                     filling,
-                                     PackedBytes(shape),
-                                     watch});
-    for (int64_t i = 0; i < shape.batch; ++i) {
-      Pointer element =
-          i < std::ssize(part.elements[role]) ? part.elements[role][i] : Pointer{.address = 256};
-      const uint64_t offset = element.address % 256;
-      if (element) {
-        element.address =
-            IsOutOfBounds(element, extent)
-                ? Allocate({label, extent, offset, element, filling, extent.high, false})
-                : first + i * pitch + offset;
-      }
-      elements.push_back(element);
-    }
+    const int64_t pitch = RoundUp(extent.high - extent.low, kFullAlignment) + kRoomToAlign;
+    const uint64_t first = Allocate({.role = reported_as,
+                                     .extent = {extent.low, Times(pitch, shape.batch)},
+                                     .used_bytes = PackedBytes(shape),
+                                     .watch_padding = reported_as == Role::d});
+    const auto place = [&](int64_t index) -> Pointer {
+      const uint64_t slot = first + index * pitch;
+      if (index >= std::ssize(part.elements[role])) return {.address = slot};
+      const Pointer& element = part.elements[role][index];
+      const int misalignment = Misalignment(element.address);
+      if (!element) return {};
+      if (!IsOutOfBounds(element, extent)) return PlacedAt(element, slot + misalignment);
+      return PlacedAt(element, Allocate({.role = reported_as,
+                                         .extent = extent,
+                                         .misalignment = misalignment,
+                                         .on_host = element.memory == Memory::kNotCuda,
+                                         .available = element.available,
+                                         .used_bytes = extent.high}));
+    };
+    for (int64_t index = 0; index < shape.batch; ++index) placed.push_back(place(index));
   }
-  std::vector<uint64_t> addresses(elements.size());
-  std::ranges::transform(elements, addresses.begin(), &Pointer::address);
+}
+
+void Stage::WritePointerArray(Role role) {
+  std::vector<uint64_t> addresses(call_.elements[role].size());
+  std::ranges::transform(call_.elements[role], addresses.begin(), &Pointer::address);
   const Pointer& array = call_.pointers[role];
-  const int64_t bytes = std::ssize(addresses) * 8;
+  const auto bytes = static_cast<int64_t>(addresses.size() * sizeof(uint64_t));
   if (array.memory == Memory::kNotCuda) {
-    std::ranges::copy(addresses, reinterpret_cast<uint64_t*>(array.address & ~uint64_t{7}));
+    const uint64_t aligned = array.address - array.address % sizeof(uint64_t);
+    std::ranges::copy(addresses, reinterpret_cast<uint64_t*>(aligned));
   } else {
     UploadBytes(queue_, array.address, addresses.data(),
                 array.available > 0 ? std::min(bytes, array.available) : bytes);
   }
 }
 
-void Workspace::Place(CallRecord& call, bool roomy) {
-  Pointer& pointer = call.pointers[Role::workspace];
-  if (!pointer) return;
-  const uint64_t offset = pointer.address % 256;
-  const Extent extent = ExtentOf(call, Role::workspace);
+Pointer Workspace::Place(const CallRecord& planned, bool slack_after) {
+  const Pointer& pointer = planned.pointers[Role::workspace];
+  if (!pointer) return {};
+  const int misalignment = Misalignment(pointer.address);
+  const Extent extent = ExtentOf(planned, Role::workspace);
   if (pointer.memory == Memory::kNotCuda) {
-    pointer.address = reinterpret_cast<uint64_t>(host_.emplace(extent.high + 256).data()) + offset;
-    return;
+    const char* memory = host_.emplace(extent.high + kFullAlignment).data();
+    return PlacedAt(pointer, reinterpret_cast<uint64_t>(memory) + misalignment);
   }
-  const int64_t bytes = roomy                            ? extent.high + kRoom
-                        : IsOutOfBounds(pointer, extent) ? pointer.available
-                                                         : extent.high;
-  if (!block_ || block_->size() < bytes + 512) {
+  int64_t bytes = IsOutOfBounds(pointer, extent) ? pointer.available : extent.high;
+  if (slack_after) bytes = extent.high + kSlackBytes;
+  if (!block_ || block_->size() < bytes + kRoomToAlign) {
     block_.reset();
-    block_.emplace(cuda_, bytes + 512, extent.high);
+    block_.emplace(cuda_, bytes + kRoomToAlign, extent.high);
   }
-  pointer.address = block_->PlaceAtEnd(bytes, offset);
+  return PlacedAt(pointer, block_->PlaceAtEnd(bytes, misalignment));
 }
 
 }  // namespace gemmrepro

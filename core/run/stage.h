@@ -4,51 +4,56 @@
 #include <optional>
 #include <vector>
 
-#include "core/call/geometry.h"
+#include "core/call/placement.h"
+#include "core/case/case.h"
 #include "core/cuda/memory.h"
 
 namespace gemmrepro {
 
 // Memory next to a buffer that no call may write to.
 struct RedZone {
+  // A zone of kind kBetween is the padding of an output, and holds its elements too.
   enum Side : uint8_t { kBefore, kAfter, kBetween };
 
   uint64_t address = 0;
   int64_t bytes = 0;
   uint8_t filling = 0;
   Role role{};
-  Side side = kBefore;  // A zone of kind kBetween holds the output's elements too.
+  Side side = kBefore;
 };
 
-// Device memory for one call, laid out as recorded: the same offsets modulo 256, aliasing and
-// padding, and as short as a short allocation was. Each buffer ends at an unmapped page.
+// Real memory for the buffers of a Case's subject: with the same misalignment, aliasing and
+// padding, and as short as a short buffer is. Each ends at an unmapped page, so that a read past
+// its end faults, and has red zones around it, so that a stray write shows.
 class Stage {
  public:
-  // A buffer marked in `roomy` gets mapped memory after it, to tell which one a call overruns.
-  Stage(Queue queue, const Call& recorded, const PerRole<bool>& roomy);
+  // The subject has no workspace: a search changes that from trial to trial, and keeps the stage.
+  Stage(Queue queue, const Case& subject, const PerRole<bool>& slack_after);
 
-  // The call with real addresses, but for its workspace.
+  // The call with real addresses.
   const Call& call() const { return call_; }
   const std::vector<Call>& parts() const { return parts_; }
   const std::vector<RedZone>& zones() const { return zones_; }
 
  private:
   struct Request {
-    Role role;
+    Role role{};  // What a write to its red zones is reported as.
     Extent extent;
-    uint64_t offset;
-    Pointer recorded;
-    uint8_t filling;
-    int64_t used_bytes;
-    bool watch_padding;
+    int misalignment = 0;
+    bool on_host = false;
+    int64_t available = 0;   // If not 0, it ends after this many bytes, even inside the extent.
+    int64_t used_bytes = 0;  // Of the extent. The rest is padding.
+    bool watch_padding = false;
   };
 
+  // Returns the address that the extent counts from.
   uint64_t Allocate(const Request& request);
-  void PlaceBuffers(const Call& recorded);
-  void PlaceElements(const Call& recorded, Role role);
+  void PlaceTogether(const Call& planned, const std::vector<Role>& roles);
+  void PlaceElements(const Call& planned, Role role);
+  void WritePointerArray(Role role);
 
   Queue queue_;
-  PerRole<bool> roomy_;
+  PerRole<bool> slack_after_;
   Call call_;
   std::vector<Call> parts_;
   std::vector<std::unique_ptr<DeviceBlock>> blocks_;
@@ -60,8 +65,9 @@ class Stage {
 class Workspace {
  public:
   explicit Workspace(const Driver& cuda) : cuda_(cuda) {}
-  // Gives the call's workspace pointer a real address.
-  void Place(CallRecord& call, bool roomy);
+
+  // A real pointer for the workspace of a call that comes from a Case.
+  Pointer Place(const CallRecord& planned, bool slack_after);
 
  private:
   const Driver& cuda_;

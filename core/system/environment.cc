@@ -131,6 +131,14 @@ Gpu DescribeGpu(const Driver& cuda, int ordinal) {
 
 }  // namespace
 
+bool ThisProcessForcesTf32() {
+  static const bool kForced = std::ranges::any_of(kVariables, [](const Variable& variable) {
+    const char* value = std::getenv(variable.name);
+    return value != nullptr && ForcesTf32(variable.name, value);
+  });
+  return kForced;
+}
+
 Environment ObserveEnvironment(const Driver* cuda, const std::vector<int>& ordinals) {
   Environment environment;
   std::vector<fs::path> folders;

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -46,6 +47,15 @@ struct Environment {
   bool wsl = false;
   bool container = false;
 };
+
+// Whether a variable with this value makes cuBLAS compute f32 products in TF32.
+inline bool ForcesTf32(std::string_view name, std::string_view value) {
+  return name == "NVIDIA_TF32_OVERRIDE" && value == "1";
+}
+
+// The same, of this process's variables. They are read once, as cuBLAS reads them. It is for calls
+// that this process makes, never for those that a bundle describes.
+bool ThisProcessForcesTf32();
 
 // `cuda` is null where no driver is loaded. Describes the GPUs with the given ordinals. It creates
 // no context, and the program must already have tried to start CUDA.

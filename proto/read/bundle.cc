@@ -11,6 +11,7 @@
 
 #include "core/base/error.h"
 #include "proto/read/convert.h"
+#include "proto/read/manifest.h"
 #include "proto/write/writer.h"
 
 namespace gemmrepro {
@@ -30,57 +31,7 @@ bool Decompress(std::string_view frame, std::span<char> bytes) {
          ZSTD_decompress(bytes.data(), bytes.size(), frame.data(), frame.size()) == bytes.size();
 }
 
-int64_t ListEntriesIn(const google::protobuf::Message& message) {
-  // Reflection is slow, and nearly all of a large manifest lies in its calls.
-  if (const auto* call = dynamic_cast<const pb::Call*>(&message)) {
-    int64_t entries = call->buffers_size() + call->groups_size() + call->assumed_size();
-    for (const pb::Buffer& buffer : call->buffers()) entries += buffer.elements_size();
-    return entries;
-  }
-  const auto [type, reflection] = std::pair(message.GetDescriptor(), message.GetReflection());
-  int64_t entries = 0;
-  for (int i = 0; i < type->field_count(); ++i) {
-    const google::protobuf::FieldDescriptor* field = type->field(i);
-    const int size = field->is_repeated() ? reflection->FieldSize(message, field) : 0;
-    entries += size;
-    if (field->message_type() == nullptr || field->message_type() == pb::Operand::descriptor())
-      continue;
-    for (int at = 0; at < size; ++at)
-      entries += ListEntriesIn(reflection->GetRepeatedMessage(message, field, at));
-    if (!field->is_repeated() && reflection->HasField(message, field))
-      entries += ListEntriesIn(reflection->GetMessage(message, field));
-  }
-  return entries;
-}
-
-void ValidateOperands(const pb::Manifest& manifest, const Call& call) {
-  if (manifest.operands_size() == 0) return;
-  const std::vector<OperandSlot> slots = SlotsOf(call);
-  const auto inputs = std::ranges::count(slots, false, &OperandSlot::output);
-  bool agrees = manifest.operands_size() == inputs || manifest.operands_size() == std::ssize(slots);
-  for (int i = 0; agrees && i < manifest.operands_size(); ++i) {
-    const pb::Operand& operand = manifest.operands(i);
-    agrees = operand.role() == InfoOf(slots[i].role).name && operand.group() == slots[i].part &&
-             operand.output() == slots[i].output && operand.bytes() == slots[i].bytes;
-  }
-  if (!agrees) throw Error("its operands do not fit its call");
-}
-
 }  // namespace
-
-void Validate(const pb::Manifest& manifest) {
-  if (manifest.events_size() == 0) throw Error("it holds no call");
-  if (manifest.events_size() > kMaxEvents)
-    throw Error("it holds more than {} calls", Digits(kMaxEvents));
-  if (ListEntriesIn(manifest) > kMaxListEntries)
-    throw Error("its lists hold more than {} entries", Digits(kMaxListEntries));
-  if (manifest.subject() >= static_cast<uint32_t>(manifest.events_size()))
-    throw Error("its subject is not among its calls");
-  for (const pb::Event& event : manifest.events()) {
-    const Call call = ToCall(event.call());
-    if (&event == &SubjectOf(manifest)) ValidateOperands(manifest, call);
-  }
-}
 
 Bundle::Bundle(File file, std::string name) : file_(std::move(file)), name_(std::move(name)) {
   try {
@@ -92,9 +43,9 @@ Bundle::Bundle(File file, std::string name) : file_(std::move(file)), name_(std:
 
 Bundle Bundle::Open(const std::string& path) { return {File::OpenPlain(path), path}; }
 
-Bundle Bundle::Make(pb::Manifest manifest, std::span<const Operand> operands, File file) {
+Bundle Bundle::Make(pb::Manifest manifest, std::span<const OperandData> operands, File file) {
   manifest.clear_operands();
-  for (const Operand& operand : operands) {
+  for (const OperandData& operand : operands) {
     pb::Operand& listed = *manifest.add_operands();
     listed.set_role(std::string(InfoOf(operand.role).name));
     listed.set_group(operand.part);
@@ -102,7 +53,7 @@ Bundle Bundle::Make(pb::Manifest manifest, std::span<const Operand> operands, Fi
     listed.set_bytes(std::ssize(operand.bytes));
   }
   BundleWriter writer(file, manifest.SerializeAsString());
-  for (const Operand& operand : operands)
+  for (const OperandData& operand : operands)
     writer.AddOperand({operand.bytes.data(), operand.bytes.size()});
   writer.Finish();
   return {std::move(file), "the new bundle"};
@@ -141,7 +92,7 @@ void Bundle::ReadManifest() {
   input.SetRecursionLimit(kMaxNesting);
   if (!manifest_.ParseFromCodedStream(&input) || !input.ConsumedEntireMessage())
     throw Error("the bundle's manifest is malformed");
-  Validate(manifest_);
+  calls_ = ReadCase(manifest_);
 }
 
 bool Bundle::HasOutputs() const {
@@ -217,7 +168,7 @@ void Bundle::ReadOperands(const Take& take) const {
 
 void Bundle::ReadOperands(const Operands& operands) const {
   const auto place = [&](const pb::Operand& stored, int64_t offset, int64_t size) {
-    const Operand* operand =
+    const OperandData* operand =
         operands.Find(stored.group(), FindRole(stored.role()).value_or(Role::workspace));
     if (operand == nullptr || std::ssize(operand->bytes) != stored.bytes())
       throw Error("{}: its operands do not fit the call", name_);

@@ -6,10 +6,11 @@
 #include <string>
 
 #include "core/base/file.h"
+#include "core/case/case.h"
 #include "core/oracle/operands.h"
 #include "proto/bundle.pb.h"
-#include "proto/write/container.h"
 #include "proto/read/queries.h"
+#include "proto/write/container.h"
 
 namespace gemmrepro {
 
@@ -20,13 +21,15 @@ class Bundle {
   Bundle(File file, std::string name);
   static Bundle Open(const std::string& path);
   // A bundle in memory, or in an empty file. `operands` replace any that the manifest lists.
-  static Bundle Make(pb::Manifest manifest, std::span<const Operand> operands = {},
+  static Bundle Make(pb::Manifest manifest, std::span<const OperandData> operands = {},
                      File file = File::Anonymous());
 
   const std::string& name() const { return name_; }
   const File& file() const { return file_; }
   const pb::Manifest& manifest() const { return manifest_; }
-  // Spares a copy. Only the file is of use afterwards.
+  // Its calls, a step for each of the manifest's events.
+  const Case& calls() const { return calls_; }
+  // Spares a copy. Only the file and the calls are of use afterwards.
   pb::Manifest TakeManifest() { return std::move(manifest_); }
   const pb::Event& subject() const { return SubjectOf(manifest_); }
   bool HasInputs() const { return manifest_.operands_size() > 0; }
@@ -58,14 +61,12 @@ class Bundle {
   std::string name_;
   FileHeader header_;
   pb::Manifest manifest_;
+  Case calls_;
 };
 
 // For a file that holds the bundle in any form. Operands are private to their owner.
 inline mode_t FileModeFor(const pb::Manifest& manifest) {
   return manifest.operands_size() > 0 ? 0600 : 0666;
 }
-
-// Throws Error if the manifest cannot be worked with. A call that cuBLAS would refuse is sound.
-void Validate(const pb::Manifest& manifest);
 
 }  // namespace gemmrepro

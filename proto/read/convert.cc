@@ -5,7 +5,8 @@
 #include <utility>
 
 #include "core/base/error.h"
-#include "core/call/geometry.h"
+#include "core/call/placement.h"
+#include "core/rules/validity.h"
 #include "proto/write/container.h"
 #include "proto/write/encode.h"
 
@@ -20,12 +21,15 @@ Scalar ToScalar(const std::string& bits) {
   return scalar;
 }
 
-Pointer ToPointer(const pb::Buffer& buffer, Role role) {
-  if (buffer.offset() >= 256) throw Error("the offset of {} is not below 256", InfoOf(role).label);
-  return {.address = buffer.is_null() ? 0 : MadeUpAddress(role, buffer.offset()),
+Pointer ToPointer(const pb::Buffer& buffer, Role role, BufferId id) {
+  if (buffer.offset() >= kFullAlignment)
+    throw Error("the offset of {} is not below {}", InfoOf(role).label, kFullAlignment);
+  if (buffer.is_null()) return {};
+  return {.address = buffer.offset(),
           .available = std::max<int64_t>(buffer.available(), 0),
           .memory = pb::Memory_IsValid(buffer.memory()) ? static_cast<Memory>(buffer.memory())
-                                                        : Memory::kUnknown};
+                                                        : Memory::kUnknown,
+          .buffer = id};
 }
 
 Role RoleNamed(const std::string& name) {
@@ -47,17 +51,20 @@ void ReadMatrix(const pb::Matrix& message, Matrix& matrix) {
             .present = 1};
 }
 
+// Each pointer first gets a buffer of its own. Aliases then move into their bases'.
 void ReadBuffers(const pb::Call& message, Call& call) {
+  BufferId last_id = kNoBuffer;
   for (const pb::Buffer& buffer : message.buffers()) {
     const Role role = RoleNamed(buffer.role());
-    call.pointers[role] = ToPointer(buffer, role);
+    call.pointers[role] = ToPointer(buffer, role, ++last_id);
     if (buffer.elements_size() == 0) continue;
-    if (role > Role::d || std::cmp_greater(buffer.elements_size(), kMaxDescribedElements))
+    if (!IsMatrix(role) || std::cmp_greater(buffer.elements_size(), kMaxDescribedElements))
       throw Error("{} cannot have such a pointer array", InfoOf(role).label);
     call.elements[role].clear();
+    call.elements[role].reserve(buffer.elements_size());
     for (const pb::Buffer& element : buffer.elements()) {
       if (element.elements_size() > 0) throw Error("{} has an array of arrays", InfoOf(role).label);
-      call.elements[role].push_back(ToPointer(element, role));
+      call.elements[role].push_back(ToPointer(element, role, ++last_id));
     }
   }
   const PerRole<Pointer> apart = call.pointers;
@@ -66,46 +73,18 @@ void ReadBuffers(const pb::Call& message, Call& call) {
     const Pointer& base = apart[RoleNamed(buffer.alias_of())];
     if (!base || buffer.alias_distance() < 0 || buffer.alias_distance() > kMaxAliasDistance)
       throw Error("buffer \"{}\" is an alias of nothing", buffer.role());
-    call.pointers[RoleNamed(buffer.role())].address = base.address + buffer.alias_distance();
+    Pointer& alias = call.pointers[RoleNamed(buffer.role())];
+    alias.address = base.address + buffer.alias_distance();
+    alias.buffer = base.buffer;
   }
 }
 
-// A classic call states these once, whatever its layouts claim.
-void MakeClassic(const pb::Call& message, Call& call) {
-  const Form form = FormOf(call.entry);
-  const bool by_array = TakesArrays(form);
-  const int element = InfoOf(call.entry).element;
+// A classic call has no D of its own, and states its sizes once, whatever its layouts claim.
+void CompleteClassic(const pb::Call& message, Call& call) {
   call.matrices[Role::d] = call.matrices[Role::c];
   call.pointers[Role::d] = call.pointers[Role::c];
   call.elements[Role::d] = call.elements[Role::c];
-  const int64_t batch = message.has_batch() ? message.batch() : 1;
-  call.SetSize(message.m(), message.n(), message.k(), batch);
-  const bool fits = InfoOf(call.entry).wide || IsGrouped(form) ||
-                    std::ranges::all_of(call.matrices, [](const Matrix& x) {
-                      return std::ranges::all_of(
-                          std::array{x.rows, x.cols, x.ld, x.batch},
-                          [](int64_t value) { return value == static_cast<int32_t>(value); });
-                    });
-  if (!fits) throw Error("{} takes 32-bit sizes", message.entry());
-  if (form <= Form::kEx && batch != 1) throw Error("{} takes no batch", message.entry());
-  // The oracle would honour what the call has no way to pass, and blame cuBLAS.
-  for (const auto& setting : kSettings) {
-    const bool passed = setting.key <= Setting::transb || setting.key == Setting::sm_count_target ||
-                        setting.owner == Owner::kEmulation || setting.owner >= Owner::kHandle;
-    if (!passed && call[setting.key] != setting.fallback)
-      throw Error("{} takes no {}", message.entry(), setting.name);
-  }
-  for (const auto& role : kRoles) {
-    if (role.owner != Owner::kArgument && call.pointers[role.key])
-      throw Error("{} takes no {}", message.entry(), role.name);
-  }
-  for (const Matrix& x : call.matrices) {
-    const bool typed = element < 0 || form == Form::kTyped || x.type == element;
-    if (x.present == 0 || !typed || x.order != order::kCol || x.plane_offset != 0 ||
-        x.batch_mode != static_cast<int>(by_array)) {
-      throw Error("its matrices are not of a kind that {} takes", message.entry());
-    }
-  }
+  call.SetSize(message.m(), message.n(), message.k(), message.has_batch() ? message.batch() : 1);
 }
 
 }  // namespace
@@ -158,11 +137,18 @@ Call ToCall(const pb::Call& message) {
                            g.transb(), ToScalar(g.alpha()), ToScalar(g.beta())});
   }
   ReadBuffers(message, call);
-  if (!IsLt(*entry)) MakeClassic(message, call);
+  if (!IsLt(*entry)) CompleteClassic(message, call);
+  const std::vector<Violation> impossible = CheckCall(call, {.scope = RuleScope::kSignature});
+  if (!impossible.empty()) throw Error("{}", impossible.front().rule);
   return call;
 }
 
-pb::Call ToMessage(const Call& call) { return Parsed<pb::Call>(EncodeCall(call)); }
+pb::Call ToMessage(const Call& call) {
+  BufferIds ids;
+  return Parsed<pb::Call>(EncodeCall(call, ids));
+}
+
+pb::Call ToMessage(const Case& subject) { return ToMessage(CallOf(subject)); }
 
 pb::Algorithm ToMessage(const Algorithm& algorithm) {
   return Parsed<pb::Algorithm>(EncodeAlgorithm(algorithm));

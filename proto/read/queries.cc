@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "core/call/names.h"
+#include "proto/read/convert.h"
+#include "proto/write/encode.h"
 
 namespace gemmrepro {
 
@@ -11,9 +13,22 @@ const pb::Event& SubjectOf(const pb::Manifest& manifest) {
 }
 
 bool FailedWhenRecorded(const pb::Manifest& manifest, int event) {
-  return manifest.events(event).observed().status() != 0 ||
-         (manifest.trigger() >= pb::TRIGGER_STATUS &&
-          manifest.trigger() <= pb::TRIGGER_NON_FINITE_INPUT);
+  const bool was_only_asked_for =
+      IsOneOf(manifest.trigger(), pb::TRIGGER_NONE, pb::TRIGGER_SELECTED, pb::TRIGGER_REQUESTED);
+  return manifest.events(event).observed().status() != status::kSuccess || !was_only_asked_for;
+}
+
+bool EndedBadly(const pb::Manifest& manifest) {
+  return IsOneOf(manifest.trigger(), pb::TRIGGER_DEVICE_FAULT, pb::TRIGGER_PROCESS_DEATH,
+                 pb::TRIGGER_HANG);
+}
+
+bool ReturnedSuccess(const pb::Observation& observed) {
+  return observed.has_status() && observed.status() == status::kSuccess;
+}
+
+bool UsedPyTorch(const pb::Environment& environment) {
+  return std::ranges::count(environment.frameworks(), "torch", &pb::Pair::name) > 0;
 }
 
 const pb::Gpu& GpuOf(const pb::Environment& environment, int ordinal) {
@@ -28,12 +43,43 @@ bool KillsWorker(const pb::Outcome& outcome) {
          outcome.result() == pb::RESULT_HANG;
 }
 
-bool IsFailure(const pb::Outcome& outcome) {
-  return outcome.result() >= pb::RESULT_BAD_STATUS && outcome.result() <= pb::RESULT_INVALID;
+RuleContext RuleContextOf(const pb::Manifest& manifest, int event, const pb::Outcome& replay) {
+  const pb::Event& x = manifest.events(event);
+  const bool program_multiplied =
+      ReturnedSuccess(x.observed()) && IsGemm(*FindEntry(x.call().entry()));
+  return {.capability = GpuOf(manifest.environment(), x.observed().device()).compute_capability(),
+          .accepted = replay.has_judgement() ||
+                      (program_multiplied && replay.result() != pb::RESULT_BAD_STATUS)};
+}
+
+static_assert(static_cast<int>(Result::kRejected) == pb::Result_MAX, "the two enums differ");
+
+// A later version may have written a result that this one does not know.
+Result ResultOf(const pb::Outcome& outcome) {
+  return pb::Result_IsValid(outcome.result()) ? static_cast<Result>(outcome.result())
+                                              : Result::kNotRun;
+}
+
+void SetResult(Result result, pb::Outcome& outcome) {
+  outcome.set_result(static_cast<pb::Result>(result));
+}
+
+void SetJudgement(const Judgement& judgement, pb::Outcome& outcome) {
+  *outcome.mutable_judgement() = Parsed<pb::Judgement>(EncodeJudgement(judgement));
+  outcome.set_checksum(judgement.checksum);
+  SetResult(ResultOf(judgement), outcome);
+  if (outcome.result() == pb::RESULT_NOT_JUDGED)
+    outcome.set_reason("every element has an input that is NaN or Inf");
+}
+
+void SetImpossible(const std::string& reason, pb::Outcome& outcome) {
+  outcome.set_result(pb::RESULT_IMPOSSIBLE);
+  outcome.set_fidelity(pb::FIDELITY_IMPOSSIBLE);
+  outcome.set_reason(reason);
 }
 
 bool SameFailure(const pb::Outcome& a, const pb::Outcome& b) {
-  if (!IsFailure(a) || a.result() != b.result()) return false;
+  if (!Failed(a) || a.result() != b.result()) return false;
   switch (a.result()) {
     case pb::RESULT_BAD_STATUS:
       return a.status() == b.status();

@@ -2,9 +2,8 @@
 
 #include <algorithm>
 
-#include "core/call/geometry.h"
-#include "core/oracle/passes.h"
-#include "proto/read/convert.h"
+#include "core/call/placement.h"
+#include "core/case/edits.h"
 
 namespace gemmrepro {
 namespace {
@@ -36,14 +35,14 @@ bool SameInputs(const std::vector<Call>& a, const std::vector<Call>& b) {
 }  // namespace
 
 StoredOperands::StoredOperands(const Bundle& bundle)
-    : parts_(PartsOf(ToCall(bundle.subject().call()))),
+    : parts_(PartsOf(CallOf(bundle.calls(), static_cast<int>(bundle.manifest().subject())))),
       block_(CheckedBytes(bundle, parts_)),
       operands_(parts_, block_.data()) {
   bundle.ReadOperands(operands_);
 }
 
-const Operands* StoredOperands::InputsFor(const Call& call) {
-  std::vector<Call> parts = PartsOf(WithKnownScalars(call));
+const Operands* StoredOperands::InputsFor(const Case& subject) {
+  std::vector<Call> parts = PartsOf(CallOf(WithKnownScalars(subject)));
   if (SameInputs(parts_, parts)) return &operands_;
   if (crop_ && SameInputs(crop_->parts, parts)) return &crop_->operands;
   const int64_t bytes = Operands::BytesFor(parts);

@@ -3,7 +3,7 @@
 #include <memory>
 #include <optional>
 
-#include "core/cuda/memory.h"
+#include "core/base/host_memory.h"
 #include "proto/read/bundle.h"
 
 namespace gemmrepro {
@@ -18,7 +18,7 @@ class StoredOperands {
   const Operands& operands() const { return operands_; }
   // The inputs for a call that is no larger than the stored one; null for any other. They last
   // until the next call of this.
-  const Operands* InputsFor(const Call& call);
+  const Operands* InputsFor(const Case& subject);
 
  private:
   struct Crop {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/call/geometry.h"
+#include "core/call/placement.h"
 #include "proto/write/container.h"
 #include "proto/write/wire.h"
 
@@ -34,7 +34,7 @@ std::string EncodeMatrix(const Call& call, Role role) {
 Wire EncodePointer(const Pointer& pointer) {
   namespace f = field::Buffer;
   return Wire()
-      .Number(f::offset, pointer.address % 256)
+      .Number(f::offset, Misalignment(pointer.address))
       .Number(f::memory, pointer.memory)
       .Number(f::available, pointer.available)
       .Number(f::is_null, !pointer);
@@ -55,17 +55,18 @@ std::vector<Pointer> DescribedElements(const Call& call, Role role) {
   return kept;
 }
 
-std::string EncodeBuffer(const Call& call, Role role, Role base) {
+std::string EncodeBuffer(const Call& call, Role role, Role base, BufferIds& ids) {
   namespace f = field::Buffer;
-  Pointer pointer = call.pointers[role];
+  const Pointer& pointer = call.pointers[role];
   // Where a scalar sat on the stack is of no interest, and would differ from run to run.
-  if (UseOf(call, role) == Use::kHost && !IsOutOfBounds(call, role)) pointer = {.address = 256};
+  if (UseOf(call, role) == Use::kHost && !IsOutOfBounds(call, role))
+    return Wire().Text(f::role, InfoOf(role).name).bytes();
   Wire wire = EncodePointer(pointer);
-  wire.Text(f::role, InfoOf(role).name);
+  wire.Text(f::role, InfoOf(role).name).Number(f::id, ids.Of(call.pointers[base]));
   if (base != role)
     wire.Text(f::alias_of, InfoOf(base).name)
         .Number(f::alias_distance, pointer.address - call.pointers[base].address);
-  if (role <= Role::d) {
+  if (IsMatrix(role)) {
     for (const Pointer& element : DescribedElements(call, role))
       wire.Message(f::elements, EncodePointer(element).bytes());
   }
@@ -95,6 +96,17 @@ std::string EncodePair(const std::pair<std::string, std::string>& pair) {
 
 }  // namespace
 
+BufferId BufferIds::Of(const Pointer& start) {
+  const auto [found, is_new] = seen_.try_emplace({start.buffer, start.address});
+  Seen& seen = found->second;
+  const bool is_unchanged = seen.available == start.available && seen.memory == start.memory;
+  const bool was_freed = start.memory == Memory::kNotCuda;
+  if (is_new || !(is_unchanged || was_freed)) seen.id = ++last_id_;
+  seen.available = start.available;
+  seen.memory = start.memory;
+  return seen.id;
+}
+
 std::string EncodeAlgorithm(const Algorithm& algorithm) {
   Wire wire;
 #define GEMMREPRO_PUT_KNOB(name, ...) \
@@ -106,7 +118,7 @@ std::string EncodeAlgorithm(const Algorithm& algorithm) {
   return wire.bytes();
 }
 
-std::string EncodeCall(const Call& call) {
+std::string EncodeCall(const Call& call, BufferIds& ids) {
   namespace f = field::Call;
   Wire wire;
   wire.Text(f::entry, InfoOf(call.entry).symbol).Number(f::null_handle, call.null_handle);
@@ -131,13 +143,13 @@ std::string EncodeCall(const Call& call) {
   const PerRole<Role> bases = AliasBases(call);
   for (const auto& role : kRoles) {
     if (call.pointers[role.key] && is_stored(role.key))
-      wire.Message(f::buffers, EncodeBuffer(call, role.key, bases[role.key]));
+      wire.Message(f::buffers, EncodeBuffer(call, role.key, bases[role.key], ids));
   }
   if (call.algorithm.present) wire.Message(f::algorithm, EncodeAlgorithm(call.algorithm));
   for (const Group& group : call.groups) wire.Message(f::groups, EncodeGroup(group));
   // The types and transposes are always spelled out, for those who read the manifest as text.
   const auto put = [&](unsigned number, Setting setting) {
-    const bool always = setting <= Setting::transb && setting != Setting::pointer_mode;
+    const bool always = IsAlwaysStated(setting);
     wire.Present(number, When(always || call[setting] != InfoOf(setting).fallback, call[setting]));
   };
 #define GEMMREPRO_PUT_SETTING(name, ...) put(f::name, Setting::name);

@@ -2,7 +2,9 @@
 // into its host. A test reads every field back with the generated code.
 #pragma once
 
+#include <map>
 #include <string>
+#include <utility>
 
 #include "core/call/call.h"
 #include "core/oracle/judge.h"
@@ -10,7 +12,24 @@
 
 namespace gemmrepro {
 
-std::string EncodeCall(const Call& call);
+// Numbers the buffers of one bundle's calls, in place of their addresses.
+class BufferIds {
+ public:
+  // An address keeps its id until another allocation is seen there.
+  BufferId Of(const Pointer& start);
+
+ private:
+  struct Seen {
+    BufferId id = kNoBuffer;
+    int64_t available = 0;
+    Memory memory = Memory::kUnknown;
+  };
+
+  std::map<std::pair<BufferId, uint64_t>, Seen> seen_;
+  BufferId last_id_ = kNoBuffer;
+};
+
+std::string EncodeCall(const Call& call, BufferIds& ids);
 std::string EncodeAlgorithm(const Algorithm& algorithm);
 std::string EncodeJudgement(const Judgement& judgement);
 std::string EncodeEnvironment(const Environment& environment);

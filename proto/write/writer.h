@@ -14,7 +14,7 @@ class BundleWriter {
 
   // Compresses a few chunks at a time, on several threads.
   void AddOperand(std::string_view bytes);
-  // Operand frames as another bundle holds them.
+  // OperandData frames as another bundle holds them.
   void AddFrames(std::string_view bytes);
   // Returns the file's size.
   int64_t Finish();

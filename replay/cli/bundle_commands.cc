@@ -1,27 +1,30 @@
+// The commands that read a bundle: inspect, replay, bisect, minimize and diff.
 #include <algorithm>
 #include <filesystem>
 #include <thread>
 
-#include "core/base/clock.h"
 #include "core/base/error.h"
 #include "replay/cli/commands.h"
 #include "replay/cli/console.h"
 #include "replay/cli/input.h"
 #include "replay/dump/culprit.h"
-#include "replay/report/differences.h"
-#include "replay/diagnose/verdict.h"
-#include "replay/report/html.h"
-#include "replay/report/json.h"
-#include "replay/search/bisection.h"
-#include "replay/search/minimize.h"
-#include "replay/search/replay.h"
 #include "replay/lab/libraries.h"
 #include "replay/lab/pool.h"
+#include "replay/report/differences.h"
+#include "replay/report/exit_status.h"
+#include "replay/report/html.h"
+#include "replay/report/json.h"
+#include "replay/report/reports.h"
+#include "replay/report/search_words.h"
+#include "replay/search/minimized_bundle.h"
+#include "replay/search/replay.h"
 
 namespace gemmrepro {
 namespace {
 
-constexpr double kMinimizeBudget = 15;
+constexpr double kMinimizeBudgetSeconds = 15;
+// A search meets many hangs if it meets one, so it waits less than a replay does.
+constexpr double kBisectTimeoutSeconds = 10;
 
 PoolOptions PoolOptionsOf(const BundleArguments& arguments, const Bundle& bundle,
                           size_t library = 0) {
@@ -43,7 +46,7 @@ std::string FaultingKernel(const BundleArguments& arguments, const Bundle& bundl
   PoolOptions options = PoolOptionsOf(arguments, bundle);
   options.variables = dumps.Variables();
   Pool pool(options);
-  Experiment(pool, bundle, event).Baseline();
+  Experiment(pool, SpecimenOf(bundle, event)).Baseline();
   const std::vector<Culprit> culprits = dumps.Culprits();
   return culprits.empty() ? "" : culprits[0].kernel;
 }
@@ -52,13 +55,11 @@ std::filesystem::path PlaceOf(const std::string& path) {
   return std::filesystem::weakly_canonical(std::filesystem::absolute(path));
 }
 
-// Which call of a bundle of several to search. False if nothing can be run here.
-bool FindFailingCall(Pool& pool, const Bundle& bundle, pb::Report& report) {
+// A search is about one call. Of a bundle with several, a replay finds the one that fails.
+TrialResults ChooseCall(Pool& pool, const Bundle& bundle) {
   bundle.RequireWhole();
-  NoteMachine(pool, report);
-  if (report.machine().no_gpu().empty() && bundle.manifest().events_size() == 1) return true;
-  Replay(pool, bundle, 1, report);
-  return report.machine().no_gpu().empty();
+  TrialResults trials{.machine = pool.Hello()};
+  return trials.lacks_gpu() || bundle.manifest().events_size() > 1 ? Replay(pool, bundle) : trials;
 }
 
 // A copy, so that the folder of a cuBLAS stays out of the page that is shared.
@@ -69,15 +70,61 @@ int PrintRun(const BundleArguments& arguments, pb::Report report) {
   return PrintReport(report, arguments.json);
 }
 
+// With no GPU a search has decided nothing, whatever the bundle alone shows.
+int PrintWithoutGpu(const BundleArguments& arguments, pb::Report report) {
+  report.set_exit_code(kExitUndecided);
+  return PrintRun(arguments, std::move(report));
+}
+
+BisectOptions BisectOptionsOf(const BundleArguments& arguments, const Bundle& bundle) {
+  BisectOptions options{.budget_seconds = arguments.budget, .exhaustive = arguments.exhaustive};
+  for (size_t i = 1; i < arguments.cublas.size(); ++i) {
+    FindCublas(arguments.cublas[i]);  // A wrong folder is refused before the search starts.
+    options.other_libraries.emplace_back(
+        [&, i] { return std::make_unique<Pool>(PoolOptionsOf(arguments, bundle, i)); });
+  }
+  return options;
+}
+
+Bisected BisectWithProgress(Experiment& experiment, BisectOptions options) {
+  ProgressBar bar;
+  options.progress = [&](std::string_view phase, double done, double left) {
+    bar.Show(phase, done, left);
+  };
+  return Bisect(experiment, options);
+}
+
+void SaveWithFindings(const Bundle& bundle, int event, const pb::Findings& findings,
+                      const std::string& path) {
+  pb::Manifest manifest = bundle.manifest();
+  *manifest.mutable_findings() = findings;
+  if (event != static_cast<int>(manifest.subject())) manifest.clear_operands();
+  manifest.set_subject(event);
+  bundle.SaveWith(manifest, path);
+}
+
+Minimized MinimizeWithProgress(Experiment& experiment, const Confirmation& seen, double budget) {
+  if (budget <= 0)
+    budget = KillsWorker(seen.outcome) ? 2 * kMinimizeBudgetSeconds : kMinimizeBudgetSeconds;
+  ProgressBar bar;
+  const double start = Now();
+  experiment.on_progress = [&] {
+    bar.Show("shrinking", (Now() - start) / budget, start + budget - Now());
+  };
+  Minimized minimized = Minimize(experiment, seen, budget);
+  experiment.on_progress = nullptr;
+  return minimized;
+}
+
 }  // namespace
 
 int RunInspect(const BundleArguments& arguments) {
-  Bundle bundle = OpenInput(arguments.file);
+  // Neither is ever freed: for a large manifest that would take a fifth of the time.
+  static Bundle& bundle = *new Bundle(OpenInput(arguments.file));
   CheckOutput(arguments.file, arguments.html);
   if (!bundle.HasInputs()) bundle.RequireWhole();
-  // Never freed: for a large manifest that would take a fifth of the time.
   static const pb::Report& report =
-      *new pb::Report(ReportOn("inspect", arguments.file, bundle.TakeManifest()));
+      *new pb::Report(ReportOn("inspect", arguments.file, bundle.TakeManifest(), bundle.calls()));
   if (!arguments.html.empty()) WriteWholeFile(arguments.html, HtmlPage(report));
   PrintReport(report, arguments.json);
   // The manifest of a file that is cut in its operands is still worth showing.
@@ -87,13 +134,13 @@ int RunInspect(const BundleArguments& arguments) {
 
 int RunReplay(const BundleArguments& arguments) {
   const Bundle bundle = OpenInput(arguments.file);
-  pb::Report report = ReportOn("replay", arguments.file, bundle.manifest());
-  Pool pool(arguments.repeat > 1 ? WithSpares(PoolOptionsOf(arguments, bundle))
-                                 : PoolOptionsOf(arguments, bundle));
-  Replay(pool, bundle, arguments.repeat, report);
-  if (report.outcome().result() == pb::RESULT_DEVICE_FAULT)
-    report.mutable_outcome()->set_kernel(FaultingKernel(arguments, bundle, report.event()));
-  return PrintRun(arguments, report);
+  const PoolOptions options = PoolOptionsOf(arguments, bundle);
+  Pool pool(arguments.repeat > 1 ? WithSpares(options) : options);
+  TrialResults trials = Replay(pool, bundle, arguments.repeat);
+  if (trials.outcome->result() == pb::RESULT_DEVICE_FAULT)
+    trials.outcome->set_kernel(
+        FaultingKernel(arguments, bundle, trials.EventIn(bundle.manifest())));
+  return PrintRun(arguments, ReportOn("replay", arguments.file, bundle, trials));
 }
 
 int RunBisect(const BundleArguments& arguments) {
@@ -103,40 +150,24 @@ int RunBisect(const BundleArguments& arguments) {
   if (!arguments.html.empty() && !arguments.output.empty() &&
       PlaceOf(arguments.html) == PlaceOf(arguments.output))
     throw Error("{}: the bundle and the page need a file each", arguments.html);
-  pb::Report report = ReportOn("bisect", arguments.file, bundle.manifest());
-  BisectOptions options{.budget_seconds = arguments.budget, .exhaustive = arguments.exhaustive};
-  for (size_t i = 1; i < arguments.cublas.size(); ++i) {
-    FindCublas(arguments.cublas[i]);
-    options.other_libraries.emplace_back(
-        [&, i] { return std::make_unique<Pool>(PoolOptionsOf(arguments, bundle, i)); });
-  }
+  const BisectOptions options = BisectOptionsOf(arguments, bundle);
   Pool pool(WithSpares(PoolOptionsOf(arguments, bundle)));
-  if (arguments.timeout <= 0) pool.set_timeout(10);
-  if (!FindFailingCall(pool, bundle, report)) {
-    report.set_exit_code(kExitUndecided);
-    return PrintRun(arguments, report);
-  }
+  if (arguments.timeout <= 0) pool.set_timeout(kBisectTimeoutSeconds);
+  TrialResults trials = ChooseCall(pool, bundle);
+  if (trials.lacks_gpu())
+    return PrintWithoutGpu(arguments, ReportOn("bisect", arguments.file, bundle, trials));
+
   CatchInterrupts();
-  Experiment experiment(pool, bundle, report.event());
-  {
-    ProgressBar bar;
-    options.progress = [&](std::string_view phase, double done, double left) {
-      bar.Show(phase, done, left);
-    };
-    *report.mutable_findings() = Bisect(experiment, options);
-  }
-  *report.mutable_outcome() = report.findings().baseline();
-  report.set_exit_code(ExitCodeOf(report.outcome()));
+  const int event = trials.EventIn(bundle.manifest());
+  Experiment experiment(pool, SpecimenOf(bundle, event));
+  trials.findings = FindingsInWords(BisectWithProgress(experiment, options), experiment.subject());
+  trials.outcome = trials.findings->baseline();
+
+  pb::Report report = ReportOn("bisect", arguments.file, bundle, trials);
   report.set_output(Printable(arguments.output));
-  Diagnose(report);
   PrintRun(arguments, report);
-  if (!arguments.output.empty()) {
-    pb::Manifest manifest = bundle.manifest();
-    *manifest.mutable_findings() = report.findings();
-    if (report.event() != static_cast<int>(manifest.subject())) manifest.clear_operands();
-    manifest.set_subject(report.event());
-    bundle.SaveWith(manifest, arguments.output);
-  }
+  if (!arguments.output.empty())
+    SaveWithFindings(bundle, event, *trials.findings, arguments.output);
   if (!arguments.html.empty()) WriteWholeFile(arguments.html, HtmlPage(report));
   return report.exit_code();
 }
@@ -144,74 +175,57 @@ int RunBisect(const BundleArguments& arguments) {
 int RunMinimize(const BundleArguments& arguments) {
   const Bundle bundle = OpenInput(arguments.file);
   CheckOutput(arguments.file, arguments.output);
-  pb::Report report = ReportOn("minimize", arguments.file, bundle.manifest());
   Pool pool(WithSpares(PoolOptionsOf(arguments, bundle)));
-  const bool can_run = FindFailingCall(pool, bundle, report);
-  Experiment experiment(pool, bundle, report.event());
-  const Confirmation seen = can_run ? Confirm(experiment) : Confirmation();
-  if (can_run) *report.mutable_outcome() = seen.outcome;
-  if (!can_run || !IsFailure(report.outcome())) {
-    Warn(
-        Format("nothing was written: the call {} here",
-               report.outcome().result() == pb::RESULT_PASSED ? "does not fail" : "cannot be run"));
-    report.set_exit_code(can_run ? ExitCodeOf(report.outcome()) : kExitUndecided);
-    Diagnose(report);
-    return PrintRun(arguments, report);
+  TrialResults trials = ChooseCall(pool, bundle);
+  if (trials.lacks_gpu()) {
+    Warn("nothing was written: the call cannot be run here");
+    return PrintWithoutGpu(arguments, ReportOn("minimize", arguments.file, bundle, trials));
   }
+  const int event = trials.EventIn(bundle.manifest());
+  Experiment experiment(pool, SpecimenOf(bundle, event));
+  const Confirmation seen = Confirm(experiment);
+  if (!Failed(seen.outcome)) {
+    Warn(Format("nothing was written: the call {} here",
+                Passed(seen.outcome) ? "does not fail" : "cannot be run"));
+    trials.outcome = seen.outcome;
+    return PrintRun(arguments, ReportOn("minimize", arguments.file, bundle, trials));
+  }
+
   CatchInterrupts();
-  const double budget = arguments.budget > 0            ? arguments.budget
-                        : KillsWorker(report.outcome()) ? 2 * kMinimizeBudget
-                                                        : kMinimizeBudget;
-  const Minimized small = [&] {
-    ProgressBar bar;
-    experiment.on_progress = [&, start = Now()] {
-      bar.Show("shrinking", (Now() - start) / budget, start + budget - Now());
-    };
-    Minimized result = Minimize(experiment, seen, budget);
-    experiment.on_progress = nullptr;
-    return result;
-  }();
-  small.bundle.SaveWith(small.bundle.manifest(), arguments.output);
+  const Minimized minimized = MinimizeWithProgress(experiment, seen, arguments.budget);
+  const Bundle small =
+      BundleOf(minimized, pool.Hello(), experiment.uses_stored_data() ? &bundle : nullptr);
+  small.SaveWith(small.manifest(), arguments.output);
 
   // What was written is read back and replayed, in a process that has seen nothing else.
   const Bundle written = Bundle::Open(arguments.output);
-  pb::Report result = ReportOn("minimize", arguments.output, written.manifest());
   ForgetInterrupt();
   Pool fresh(PoolOptionsOf(arguments, bundle));
-  Replay(fresh, written, seen.runs_to_pass, result);
-  if (!SameFailure(report.outcome(), result.outcome()))
+  const TrialResults replayed = Replay(fresh, written, seen.runs_to_pass);
+  if (!SameFailure(seen.outcome, *replayed.outcome))
     Warn(
         "the smaller call did not fail in the same way when it was replayed: the failure may be "
         "flaky");
-  result.set_output(Printable(arguments.output));
-  *result.mutable_original() = report.manifest().events(report.event()).call();
-  result.mutable_changes()->Add(small.changes.begin(), small.changes.end());
-  return PrintRun(arguments, result);
+  pb::Report report = ReportOn("minimize", arguments.output, written, replayed);
+  report.set_output(Printable(arguments.output));
+  *report.mutable_original() = bundle.manifest().events(event).call();
+  for (const Simplification& x : minimized.simplifications)
+    report.add_changes(SimplificationText(x));
+  return PrintRun(arguments, report);
 }
 
 int RunDiff(const std::string& first, const std::string& second, bool json) {
   const Bundle a = OpenInput(first);
   const Bundle b = OpenInput(second);
+  const std::vector<pb::Difference> differences = BundleDifferences(a, b);
+  if (!json) {
+    PrintDocument(DiffDocument(differences));
+    return 0;
+  }
   pb::Report report;
   report.set_command("diff");
-  Document document{.headline = "The bundles agree in call, algorithm, environment and outcome."};
-  std::vector<std::string> areas;
-  for (pb::Difference& x : BundleDifferences(a.manifest(), b.manifest())) {
-    if (areas.empty() || areas.back() != x.area())
-      document.sections.push_back({areas.emplace_back(x.area()), "", {}});
-    document.sections.back().facts.emplace_back(
-        x.name(), Format("{}  ->  {}", x.first().empty() ? "(none)" : x.first(),
-                         x.second().empty() ? "(none)" : x.second()));
-    *report.add_differences() = std::move(x);
-  }
-  if (!areas.empty()) {
-    document.headline = Format("The bundles differ in {}.", Enumerate(areas));
-    document.mood = 2;
-  }
-  if (json)
-    Print(ToJson(report));
-  else
-    PrintDocument(document);
+  report.mutable_differences()->Add(differences.begin(), differences.end());
+  Print(ToJson(report));
   return 0;
 }
 

@@ -5,15 +5,16 @@
 
 #include "core/base/error.h"
 #include "proto/read/convert.h"
+#include "proto/read/manifest.h"
 #include "replay/cli/console.h"
 #include "replay/cli/input.h"
 #include "replay/exchange/export/exports.h"
-#include "replay/exchange/import/harvest.h"
-#include "replay/report/exchange.pb.h"
-#include "replay/report/json.h"
+#include "replay/exchange/import/found_calls.h"
 #include "replay/exchange/share/editable_json.h"
 #include "replay/exchange/share/post.h"
 #include "replay/exchange/share/zip.h"
+#include "replay/report/import_document.h"
+#include "replay/report/json.h"
 
 namespace gemmrepro {
 namespace {
@@ -21,7 +22,6 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr int64_t kLargestAttachment = 25'000'000;
-constexpr int kListedCalls = 20;
 constexpr std::string_view kHowToRecord =
     "To get the whole call, run the program under: gemmrepro record -- COMMAND";
 
@@ -81,38 +81,13 @@ void Save(const Bundle& bundle, const std::string& folder, int& number, pb::Impo
   entry.set_occurrences(bundle.manifest().occurrences());
 }
 
-Harvest HarvestOf(const ExchangeArguments& arguments, std::optional<Input>& input,
-                  std::set<std::string>& used) {
+FoundCalls CallsFrom(const ExchangeArguments& arguments, std::optional<Input>& input,
+                     std::set<std::string>& used) {
   if (input) return Import([&](std::span<char> into) { return input->Read(into); });
-  Harvest harvest;
-  harvest.Add(DraftByHand(arguments.call));
+  FoundCalls calls;
+  calls.Add(DraftByHand(arguments.call));
   used = {"m", "n", "k"};
-  return harvest;
-}
-
-Document ImportDocument(const pb::Imported& result, const std::string& folder) {
-  Document document{.headline =
-                        Format("Wrote {} to {}.", Count(result.bundles_size(), "bundle"), folder)};
-  const pb::Imported::Bundle* first_failure = nullptr;
-  for (const pb::Imported::Bundle& x : result.bundles()) {
-    const bool failed = x.observed().status() != 0 || x.observed().has_algorithms_found();
-    if (failed && first_failure == nullptr) first_failure = &x;
-    if (std::ssize(document.sections) >= kListedCalls) continue;
-    Section& section =
-        document.sections.emplace_back("Call", CallText(x.call()), Facts{{"file", x.file()}});
-    if (x.observed().status() != 0)
-      section.facts.emplace_back("status", StatusName(x.observed().status()));
-    if (x.occurrences() > 1) section.facts.emplace_back("seen", Count(x.occurrences(), "time"));
-    if (const auto& names = x.call().assumed(); !names.empty())
-      section.facts.emplace_back("assumed", Join({names.begin(), names.end()}, ", "));
-  }
-  if (result.bundles_size() > kListedCalls)
-    document.sections.push_back(
-        {"And", Count(result.bundles_size() - kListedCalls, "more call"), {}});
-  document.next_command =
-      "gemmrepro replay " +
-      PathWord((first_failure != nullptr ? *first_failure : result.bundles(0)).file());
-  return document;
+  return calls;
 }
 
 }  // namespace
@@ -152,21 +127,21 @@ int RunImport(const ExchangeArguments& arguments) {
   if (input && input->HoldsBundle()) {
     Save(input->TakeBundle(), folder, number, result);
   } else {
-    Harvest harvest = HarvestOf(arguments, input, used);
-    for (Draft& draft : harvest.drafts) {
+    FoundCalls calls = CallsFrom(arguments, input, used);
+    for (Draft& draft : calls.drafts) {
       pb::Manifest manifest = Complete(std::move(draft), arguments.call, used);
       if (!input) manifest.set_source(pb::SOURCE_MADE_BY_HAND);
-      if (harvest.environment.frameworks_size() > 0)
-        *manifest.mutable_environment() = harvest.environment;
+      if (calls.environment.frameworks_size() > 0)
+        *manifest.mutable_environment() = calls.environment;
       try {
-        Validate(manifest);
+        ReadCase(manifest);
       } catch (const Error& error) {
-        harvest.Refuse(Format("a call is impossible: {}", error.what()));
+        calls.Refuse(Format("a call is impossible: {}", error.what()));
         continue;
       }
       Save(Bundle::Make(manifest), folder, number, result);
     }
-    for (const auto& [reason, count] : harvest.refusals)
+    for (const auto& [reason, count] : calls.refusals)
       result.add_refusals(
           Printable(count > 1 ? Format("{} ({} times)", reason, Digits(count)) : reason));
   }

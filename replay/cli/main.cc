@@ -11,7 +11,8 @@
 #include "replay/cli/corpus_command.h"
 #include "replay/cli/examples.h"
 #include "replay/cli/exchange_commands.h"
-#include "replay/search/replay.h"
+#include "replay/protocol/batch.h"
+#include "replay/report/exit_status.h"
 #include "replay/worker/server.h"
 
 namespace gemmrepro {

@@ -9,7 +9,7 @@
 #include "replay/cli/console.h"
 #include "replay/record/recording.h"
 #include "replay/record/silence.h"
-#include "replay/diagnose/verdict.h"
+#include "replay/report/recording_words.h"
 
 namespace gemmrepro {
 namespace {
@@ -19,14 +19,7 @@ constexpr size_t kMostListed = 10;
 
 // The program's stdout is the program's, so all of this goes to stderr.
 void ShowVerdict(const std::string& path, const Bundle& bundle) {
-  Document document = DocumentOf(ReportOn("record", path, bundle.manifest()));
-  document.headline = "gemmrepro: " + document.headline;
-  document.sections.resize(1);
-  const int64_t times = bundle.manifest().occurrences();
-  document.sections.push_back({"Bundle",
-                               Format("{} ({}{})", path, RoundBytes(bundle.file().Size()),
-                                      times > 1 ? Format(", seen {} times", Digits(times)) : ""),
-                               {}});
+  const Document document = ClosingDocument(path, bundle);
   std::fputs(("\n" + TerminalText(document, WantsColour(STDERR_FILENO))).c_str(), stderr);
 }
 
@@ -65,9 +58,9 @@ void Summarize(Recording& recording, const std::string& program) {
                          : Format("--verify could not judge {}", Count(count, "distinct call")));
   }
   if (calls.empty() && bundles.empty() && recording.writable()) {
-    std::vector<std::string> modules;
-    for (const auto& [path, count] : recording.Noted("module")) modules.push_back(path);
-    for (const std::string& line : ExplainSilence(modules, FindProgram(program))) Warn(line);
+    for (const std::string& line :
+         SilenceLines(ExplainSilence(recording.Modules(), FindProgram(program))))
+      Warn(line);
   } else if (bundles.empty() && !calls.empty()) {
     Warn(Format("saw {}, and wrote no bundle", Count(calls[0].second, "GEMM")));
   }
@@ -84,7 +77,7 @@ void Summarize(Recording& recording, const std::string& program) {
 int RunRecord(const RecordArguments& arguments) {
   if (!arguments.recover.empty()) {
     if (!arguments.command.empty()) throw Error("--recover takes no command");
-    const std::vector<std::string> paths = RecoverOrphans(arguments.recover);
+    const std::vector<std::string> paths = RecoverOrphans(arguments.recover, Warn);
     if (paths.empty()) Warn(Format("no journal in {} held anything to recover", arguments.recover));
     for (const std::string& path : paths) Print(Printable(path) + "\n");
     ShowBundles(paths, arguments.recover);
@@ -92,7 +85,7 @@ int RunRecord(const RecordArguments& arguments) {
   }
   if (arguments.command.empty())
     throw Error("record needs a command: gemmrepro record -- python train.py");
-  Recording recording({arguments.options.begin(), arguments.options.end()});
+  Recording recording({arguments.options.begin(), arguments.options.end()}, Warn);
   int status = 0;
   try {
     status = recording.Run(arguments.command, arguments.culprit);

@@ -9,6 +9,7 @@
 #include "core/base/error.h"
 #include "core/base/file.h"
 #include "proto/read/convert.h"
+#include "proto/read/queries.h"
 #include "replay/corpus/toml.h"
 #include "replay/report/json.h"
 
@@ -140,10 +141,9 @@ bool Expectation::IsMetBy(const pb::Outcome& outcome) const {
   return outcome.result() == result && outcome.status() == status.value_or(outcome.status());
 }
 
-bool Expectation::IsMetBy(const pb::Report& report) const {
-  const int failing = report.event() + 1;
-  return IsMetBy(report.outcome()) &&
-         (result == pb::RESULT_PASSED || call.value_or(failing) == failing);
+bool Expectation::IsMetBy(const pb::Outcome& outcome, int event) const {
+  const int number = event + 1;
+  return IsMetBy(outcome) && (Passed(outcome) || call.value_or(number) == number);
 }
 
 std::optional<Expectation> Expectations::On(const Platform& platform) const {
@@ -191,11 +191,11 @@ std::string ReadExpectationsText(const std::string& path) {
   return file.ReadAt(0, file.Size());
 }
 
-std::string HeadingText(const std::string& origin, const pb::Report& report) {
+std::string HeadingText(const std::string& origin, pb::Source source, pb::Cause cause) {
   return Format("{}source = {}\ncause = {}\n",
                 origin.empty() ? "" : Format("origin = {}\n", Quoted(origin)),
-                Quoted(EnumWord(pb::Source_descriptor(), report.manifest().source())),
-                Quoted(EnumWord(pb::Cause_descriptor(), report.verdict().cause())));
+                Quoted(EnumWord(pb::Source_descriptor(), source)),
+                Quoted(EnumWord(pb::Cause_descriptor(), cause)));
 }
 
 std::string EntryText(const std::string& comment, const std::string& arch,

@@ -34,7 +34,7 @@ struct Expectation {
 
   bool AppliesTo(const Platform& platform) const;
   bool IsMetBy(const pb::Outcome& outcome) const;
-  bool IsMetBy(const pb::Report& report) const;
+  bool IsMetBy(const pb::Outcome& outcome, int event) const;
 };
 
 struct Expectations {
@@ -53,7 +53,7 @@ pb::Result ParseExpectedResult(std::string_view word);
 std::string ReadExpectationsText(const std::string& path);
 
 // The start of a file, for a report on the bundle alone.
-std::string HeadingText(const std::string& origin, const pb::Report& report);
+std::string HeadingText(const std::string& origin, pb::Source source, pb::Cause cause);
 // An entry to append. Conditions that are empty are left out.
 std::string EntryText(const std::string& comment, const std::string& arch,
                       const std::string& cublas, const pb::Outcome& outcome,

@@ -2,6 +2,7 @@
 #include <sstream>
 
 #include "replay/corpus/summary.h"
+#include "replay/report/exit_status.h"
 #include "replay/report/json.h"
 #include "replay/search/replay.h"
 

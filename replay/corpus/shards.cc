@@ -12,6 +12,7 @@
 #include "capture/bundling/run_folder.h"
 #include "core/base/clock.h"
 #include "core/base/error.h"
+#include "replay/report/exit_status.h"
 #include "replay/report/json.h"
 
 namespace gemmrepro {

@@ -2,13 +2,14 @@
 
 #include "core/base/clock.h"
 #include "core/base/error.h"
+#include "core/call/versions.h"
+#include "core/case/lt_matmul.h"
 #include "core/rules/architecture.h"
-#include "core/cuda/cublas.h"
 #include "proto/read/convert.h"
 #include "replay/diagnose/verdict.h"
 #include "replay/report/json.h"
 #include "replay/report/phrases.h"
-#include "replay/search/edits.h"
+#include "replay/report/reports.h"
 #include "replay/search/replay.h"
 
 namespace gemmrepro {
@@ -25,30 +26,32 @@ std::string ExpectedText(const Expectation& expected) {
   return expected.call ? Format("{} in call {}", text, *expected.call) : text;
 }
 
-std::optional<Config> FailingAlgorithm(const Expectation& expected, const pb::Report& report) {
+std::optional<Config> FailingAlgorithm(const Expectation& expected, const Bundle& bundle,
+                                       int event) {
   if (expected.algorithm) return expected.algorithm;
-  const pb::Outcome& bisected = report.manifest().findings().baseline();
+  const pb::Outcome& bisected = bundle.manifest().findings().baseline();
   if (expected.IsMetBy(bisected) && bisected.has_algorithm())
     return ToAlgorithm(bisected.algorithm()).config;
-  if (report.call().has_algorithm()) return ToAlgorithm(report.call().algorithm()).config;
-  return std::nullopt;
+  const Algorithm& named = bundle.calls().steps[event].call.algorithm;
+  return named.present ? std::optional(named.config) : std::nullopt;
 }
 
 // A failure that is gone may only be hiding behind the heuristic's choice.
 Ruling FixedOrAvoided(Lab& lab, const Bundle& bundle, const Expectation& expected,
-                      const pb::Report& report) {
-  const std::string passes = Format("{} passes", CallText(report.call()));
+                      const TrialResults& trials) {
+  const int event = trials.EventIn(bundle.manifest());
+  const std::string passes = Format("{} passes", CallText(bundle.manifest().events(event).call()));
   Ruling fixed{pb::STANDING_FIXED, Format("{}; expected {}", passes, ExpectedText(expected))};
-  const std::optional<Config> failing = FailingAlgorithm(expected, report);
-  Experiment experiment(lab, bundle, report.event());
-  const std::optional<Call> lt = AsLtMatmul(experiment.call());
-  const pb::Outcome& ran = report.outcome();
+  const std::optional<Config> failing = FailingAlgorithm(expected, bundle, event);
+  Experiment experiment(lab, SpecimenOf(bundle, event));
+  const std::optional<Case> lt = AsLtMatmul(experiment.subject());
+  const pb::Outcome& ran = *trials.outcome;
   if (!failing || !lt || (ran.has_algorithm() && ToAlgorithm(ran.algorithm()).config == *failing))
     return fixed;
   const pb::Outcome pinned = experiment.Baseline(*lt, failing);
-  if (pinned.result() == pb::RESULT_PASSED) return fixed;
+  if (Passed(pinned)) return fixed;
   const std::string that = AlgorithmText(ToMessage(*failing));
-  if (IsFailure(pinned))
+  if (Failed(pinned))
     return {pb::STANDING_AVOIDED, Format("{} with another algorithm, and still {} with {}", passes,
                                          OutcomeText(pinned), that)};
   return {
@@ -57,32 +60,42 @@ Ruling FixedOrAvoided(Lab& lab, const Bundle& bundle, const Expectation& expecte
 }
 
 Ruling RulingOn(Lab& lab, const Bundle& bundle, const Expectation& expected,
-                const pb::Report& report) {
-  const pb::Outcome& outcome = report.outcome();
-  const bool passes = outcome.result() == pb::RESULT_PASSED;
-  if (passes && expected.IsMetBy(outcome))
+                const TrialResults& trials) {
+  const pb::Outcome& outcome = *trials.outcome;
+  const int event = trials.EventIn(bundle.manifest());
+  if (Passed(outcome) && expected.IsMetBy(outcome))
     return {pb::STANDING_PASSED,
             Join({outcome.substitutions().begin(), outcome.substitutions().end()}, "; ")};
-  if (passes) return FixedOrAvoided(lab, bundle, expected, report);
-  const std::string does = Format("{} {}", CallText(report.call()), OutcomeText(outcome));
+  if (Passed(outcome)) return FixedOrAvoided(lab, bundle, expected, trials);
+  const std::string does =
+      Format("{} {}", CallText(bundle.manifest().events(event).call()), OutcomeText(outcome));
   // A GPU on which cuBLAS does not start says nothing of any bundle, and must not look green.
   const bool no_handle = outcome.result() == pb::RESULT_IMPOSSIBLE && outcome.status() != 0;
-  if (!IsFailure(outcome))
+  if (!Failed(outcome))
     return {no_handle ? pb::STANDING_ERROR : pb::STANDING_SKIPPED,
             Format("{}: {}", does, outcome.reason())};
-  if (expected.IsMetBy(report)) return {pb::STANDING_KNOWN_FAILURE, does};
+  if (expected.IsMetBy(outcome, event)) return {pb::STANDING_KNOWN_FAILURE, does};
   return {pb::STANDING_REGRESSED, Format("{}; expected {}", does, ExpectedText(expected))};
 }
 
+void AddDetails(const Bundle& bundle, const TrialResults& trials, pb::Case& result) {
+  const pb::Report report = ReportOn("corpus", bundle.name(), bundle, trials);
+  *result.mutable_call() = report.call();
+  result.mutable_call()->clear_buffers();
+  *result.mutable_verdict() = report.verdict();
+  if (trials.outcome) *result.mutable_outcome() = Abridged(*trials.outcome);
+}
+
+// Opens a bundle and has `judge` rule on it. The judge leaves any trials in its last argument.
 template <class Judge>
-pb::Case CaseOf(const CorpusFolder& folder, const std::string& name, const Judge& judge) {
+pb::Case ResultFor(const CorpusFolder& folder, const std::string& name, const Judge& judge) {
   const double start = Now();
-  pb::Report report;
+  std::optional<Bundle> bundle;
+  TrialResults trials;
   Ruling ruling;
   try {
-    const Bundle bundle = folder.Open(name);
-    report = ReportOn("corpus", bundle.name(), bundle.manifest());
-    ruling = judge(bundle, folder.ExpectationsOf(name), report);
+    bundle = folder.Open(name);
+    ruling = judge(*bundle, folder.ExpectationsOf(name), trials);
   } catch (const std::exception& error) {
     ruling = {pb::STANDING_ERROR, error.what()};
   }
@@ -92,11 +105,7 @@ pb::Case CaseOf(const CorpusFolder& folder, const std::string& name, const Judge
   result.set_result(ruling.standing);
   result.set_reason(Printable(ruling.reason));
   result.set_seconds(Now() - start);
-  if (ruling.standing == pb::STANDING_PASSED || !report.has_call()) return result;
-  *result.mutable_call() = report.call();
-  result.mutable_call()->clear_buffers();
-  *result.mutable_verdict() = report.verdict();
-  if (report.has_outcome()) *result.mutable_outcome() = Abridged(report.outcome());
+  if (bundle && ruling.standing != pb::STANDING_PASSED) AddDetails(*bundle, trials, result);
   return result;
 }
 
@@ -116,31 +125,31 @@ pb::Case ReplayCase(const CorpusFolder& folder, const std::string& name, const p
                     const std::function<Lab&(const Bundle&)>& lab_for) {
   const Platform platform = PlatformOf(hello);
   pb::Case result =
-      CaseOf(folder, name,
-             [&](const Bundle& bundle, const Expectations& all, pb::Report& report) -> Ruling {
-               if (!hello.no_gpu().empty()) return {pb::STANDING_SKIPPED, hello.no_gpu()};
-               const std::optional<Expectation> entry = all.On(platform);
-               const Expectation expected = entry.value_or(Expectation());
-               if (!expected.skip.empty()) return {pb::STANDING_SKIPPED, expected.skip};
-               Lab& lab = lab_for(bundle);
-               if (!lab.Hello().no_gpu().empty()) throw Error("{}", lab.Hello().no_gpu());
-               Replay(lab, bundle, 1, report);
-               Ruling ruling = RulingOn(lab, bundle, expected, report);
-               if (ruling.standing == pb::STANDING_REGRESSED && !all.entries.empty() && !entry)
-                 ruling.reason += ", as none of its expectations applies here";
-               return ruling;
-             });
+      ResultFor(folder, name,
+                [&](const Bundle& bundle, const Expectations& all, TrialResults& trials) -> Ruling {
+                  if (!hello.no_gpu().empty()) return {pb::STANDING_SKIPPED, hello.no_gpu()};
+                  const std::optional<Expectation> entry = all.On(platform);
+                  const Expectation expected = entry.value_or(Expectation());
+                  if (!expected.skip.empty()) return {pb::STANDING_SKIPPED, expected.skip};
+                  Lab& lab = lab_for(bundle);
+                  if (!lab.Hello().no_gpu().empty()) throw Error("{}", lab.Hello().no_gpu());
+                  trials = Replay(lab, bundle);
+                  Ruling ruling = RulingOn(lab, bundle, expected, trials);
+                  if (ruling.standing == pb::STANDING_REGRESSED && !all.entries.empty() && !entry)
+                    ruling.reason += ", as none of its expectations applies here";
+                  return ruling;
+                });
   result.set_gpu(platform.gpu);
   return result;
 }
 
 pb::Case CheckCase(const CorpusFolder& folder, const std::string& name) {
-  return CaseOf(
+  return ResultFor(
       folder, name,
-      [](const Bundle& bundle, const Expectations& all, pb::Report& report) -> Ruling {
+      [](const Bundle& bundle, const Expectations& all, TrialResults& trials) -> Ruling {
         bundle.RequireSound();
         const pb::Source source = bundle.manifest().source();
-        const pb::Cause cause = report.verdict().cause();
+        const pb::Cause cause = Diagnose(Evidence(bundle.manifest(), bundle.calls(), trials)).cause;
         if (all.source.value_or(source) != source) {
           return {pb::STANDING_REGRESSED,
                   Format("its source is {}; expected {}", EnumWord(pb::Source_descriptor(), source),

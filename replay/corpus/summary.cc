@@ -4,7 +4,7 @@
 #include <tuple>
 
 #include "replay/corpus/shards.h"
-#include "replay/search/replay.h"
+#include "replay/report/exit_status.h"
 
 namespace gemmrepro {
 namespace {
@@ -89,7 +89,7 @@ void Conclude(pb::CorpusReport& report) {
 
 Document DocumentOf(const pb::CorpusReport& report) {
   Document document{.headline = Headline(report),
-                    .mood = report.exit_code() == kExitBadInput ? 1 : report.exit_code(),
+                    .mood = MoodOf(report.exit_code()),
                     .next_command = NextCommand(report)};
   const bool only_one_reason = std::ranges::all_of(report.cases(), [&](const pb::Case& one) {
     return one.result() == pb::STANDING_SKIPPED && one.reason() == report.cases(0).reason();

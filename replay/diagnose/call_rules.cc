@@ -1,175 +1,107 @@
 // Verdicts that blame the call's own arguments or memory.
 #include <algorithm>
 
-#include "core/call/geometry.h"
-#include "core/oracle/judgeable.h"
-#include "replay/diagnose/evidence.h"
-#include "replay/report/phrases.h"
+#include "core/call/placement.h"
+#include "replay/diagnose/rules.h"
 
 namespace gemmrepro {
 namespace {
 
-pb::Verdict OfViolation(const Evidence& evidence, const pb::Violation& violation,
-                        std::string_view lead, pb::Confidence confidence) {
-  const bool settled =
-      violation.cause() == pb::CAUSE_INVALID_ARGUMENTS || evidence.findings.has_baseline();
-  std::vector<std::string> others;
-  std::vector<std::string> fixes = {violation.fix()};
-  for (const pb::Violation& other : evidence.report.violations()) {
-    if (other.cause() != violation.cause() || &other == &violation) continue;
-    others.push_back(Format("Also, {}.", other.rule()));
-    if (std::ranges::count(fixes, other.fix()) == 0) fixes.push_back(other.fix());
+Verdict OfBrokenRules(Violation::Kind kind, pb::Confidence confidence) {
+  return {CauseOf(kind), confidence, reason::BreaksRules{kind}};
+}
+
+// Whether the call was seen to work, though it breaks a rule. A status of success says nothing for
+// arguments that describe no product.
+bool WorkedAnyway(const Evidence& evidence) {
+  if (evidence.replayed() != nullptr) return evidence.PassedWhenReplayed();
+  return evidence.observed.has_status() && !evidence.FailedWhenRecorded() &&
+         evidence.trials.OutcomeOrNotRun().result() != pb::RESULT_INVALID &&
+         std::ranges::none_of(evidence.violations, &Violation::voids_product);
+}
+
+// The first call that had the same workspace on another stream.
+std::optional<int> WorkspaceRival(const Evidence& evidence) {
+  const uint32_t workspace = evidence.observed.workspace();
+  const uint32_t stream = evidence.calls.steps[evidence.event].stream;
+  for (int other = 0; workspace != 0 && other < evidence.manifest.events_size(); ++other) {
+    if (evidence.manifest.events(other).observed().workspace() == workspace &&
+        evidence.calls.steps[other].stream != stream)
+      return other;
   }
-  return MakeVerdict(
-      violation.cause(), confidence, Format("{}: {}.", lead, violation.rule()), others,
-      Format("Use {}. If a framework makes the call, report it there with this bundle.",
-             Enumerate(fixes)),
-      evidence.Command(settled ? "share" : "bisect"));
-}
-
-std::string BoundsText(const Call& call, Role role) {
-  const Pointer& pointer = call.pointers[role];
-  const std::string_view label = ShownAs(call, role).label;
-  if (!IsOutOfBounds(call, role))
-    return Format("a pointer in the array of {} is not to enough GPU memory", label);
-  if (UseOf(call, role) == Use::kHost)
-    return Format("{} is in GPU memory, and the pointer mode says that it is on the host", label);
-  if (pointer.memory == Memory::kNotCuda)
-    return Format("{} is not in GPU memory: it is a host pointer, or it was freed", label);
-  return Format("{} needs {}, and its allocation ends after {}", label,
-                Count(ExtentOf(call, role).high, "byte"), Digits(pointer.available));
-}
-
-std::string_view BoundsAdvice(const Call& call, Role role) {
-  const bool not_cuda = call.pointers[role].memory == Memory::kNotCuda;
-  if (UseOf(call, role) == Use::kHost || (not_cuda && (role == Role::alpha || role == Role::beta)))
-    return "Set the pointer mode that fits where alpha and beta are: on the host, or on the "
-           "device.";
-  return not_cuda ? "Pass memory from cudaMalloc. In PyTorch, move the tensor with .cuda(), and "
-                    "keep it alive until the call has finished."
-                  : "Check the sizes, leading dimensions and strides against the allocation.";
+  return std::nullopt;
 }
 
 }  // namespace
 
 MaybeVerdict InvalidArguments(const Evidence& evidence) {
-  const pb::Violation* violation = evidence.Violation(pb::CAUSE_INVALID_ARGUMENTS);
-  if (violation == nullptr) return std::nullopt;
-  // A status of success says nothing for arguments that describe no product.
-  const bool accepted = evidence.observed.has_status() && !evidence.FailedWhenRecorded() &&
-                        evidence.report.outcome().result() != pb::RESULT_INVALID &&
-                        !AnyPart(evidence.call, [](const Call& x) { return !IsWellFormed(x); });
-  const bool passed = evidence.replayed != nullptr ? !evidence.FailedWhenReplayed() : accepted;
-  if ((passed && !evidence.Refused()) ||
-      (evidence.observed.error_before() != 0 && !evidence.Refused()))
-    return std::nullopt;
-  return OfViolation(evidence, *violation, "The call's arguments are invalid",
-                     pb::CONFIDENCE_CERTAIN);
+  if (evidence.FirstViolation(Violation::Kind::kInvalid) == nullptr) return std::nullopt;
+  const bool context_was_dead = evidence.observed.error_before() != 0;
+  if (!evidence.Refused() && (context_was_dead || WorkedAnyway(evidence))) return std::nullopt;
+  return OfBrokenRules(Violation::Kind::kInvalid, pb::CONFIDENCE_CERTAIN);
 }
 
 MaybeVerdict OutOfBounds(const Evidence& evidence) {
   const std::optional<Role> role = FirstOutOfBounds(evidence.call);
-  if (!role || evidence.observed.error_before() != 0 || evidence.Refused()) return std::nullopt;
+  const bool never_ran = evidence.observed.error_before() != 0 || evidence.Refused();
+  if (!role || never_ran) return std::nullopt;
   const bool not_cuda = evidence.call.pointers[*role].memory == Memory::kNotCuda;
   // Some machines let the GPU read plain host memory.
-  if (not_cuda && !evidence.Failed()) return std::nullopt;
-  if (*role == Role::workspace && not_cuda) {
-    return MakeVerdict(pb::CAUSE_WORKSPACE_LIFETIME, pb::CONFIDENCE_CERTAIN,
-                       "The workspace was no longer allocated when the call used it.", {},
-                       "Keep the workspace for as long as the handle uses it, or set a new one "
-                       "with cublasSetWorkspace.",
-                       evidence.Command("share"));
-  }
-  const int later = evidence.manifest.events_size() - 1 - evidence.report.event();
-  return MakeVerdict(pb::CAUSE_OUT_OF_BOUNDS, pb::CONFIDENCE_CERTAIN,
-                     Format("The call was given bad memory: {}.", BoundsText(evidence.call, *role)),
-                     {later > 0 && evidence.Fault() != 0
-                          ? "The error showed only in a later call, which is innocent."
-                          : ""},
-                     std::string(BoundsAdvice(evidence.call, *role)),
-                     evidence.Command(evidence.replayed != nullptr ? "share" : "replay"));
+  if (not_cuda && !evidence.FailedAnywhere()) return std::nullopt;
+  if (not_cuda && *role == Role::workspace)
+    return Verdict{pb::CAUSE_WORKSPACE_LIFETIME, pb::CONFIDENCE_CERTAIN, reason::FreedWorkspace{}};
+  return Verdict{pb::CAUSE_OUT_OF_BOUNDS, pb::CONFIDENCE_CERTAIN, reason::BadMemory{*role}};
 }
 
 MaybeVerdict Misaligned(const Evidence& evidence) {
-  if (!evidence.Failed()) return std::nullopt;
-  if (const pb::Violation* violation = evidence.Violation(pb::CAUSE_MISALIGNED))
-    return OfViolation(evidence, *violation, "A pointer is misaligned", pb::CONFIDENCE_LIKELY);
-  const pb::Probe* cure = evidence.Cure("alignment");
+  if (!evidence.FailedAnywhere()) return std::nullopt;
+  if (evidence.FirstViolation(Violation::Kind::kMisaligned) != nullptr)
+    return OfBrokenRules(Violation::Kind::kMisaligned, pb::CONFIDENCE_LIKELY);
+  if (evidence.Cure(Axis::kAlignment) == nullptr) return std::nullopt;
   // A wrong result that moves with alignment is still the library's fault.
-  if (cure == nullptr ||
-      (!evidence.Refused() && evidence.replayed->cuda_error() != cuda_error::kMisalignedAddress))
+  if (!evidence.Refused() && evidence.replayed()->cuda_error() != cuda_error::kMisalignedAddress)
     return std::nullopt;
-  return MakeVerdict(
-      pb::CAUSE_MISALIGNED, pb::CONFIDENCE_CERTAIN,
-      Format("The call fails only for its pointers' alignment: it passes with {}.", cure->change()),
-      {KnownBugText(evidence.findings)},
-      "Give that buffer memory of its own; in PyTorch, .clone() it. With cuBLASLt, tell the "
-      "heuristic the true alignment.",
-      evidence.Command("share"));
+  return Verdict{pb::CAUSE_MISALIGNED, pb::CONFIDENCE_CERTAIN, reason::AlignmentCures{}};
 }
 
-MaybeVerdict BrokenRule(const Evidence& evidence) {
-  const pb::Violation* violation = evidence.Violation(pb::CAUSE_UNSUPPORTED);
-  if (violation == nullptr || !evidence.Refused()) return std::nullopt;
-  return OfViolation(
-      evidence, *violation, "cuBLAS has no kernel for this call",
-      evidence.FailedWhenReplayed() ? pb::CONFIDENCE_CERTAIN : pb::CONFIDENCE_LIKELY);
+MaybeVerdict UnsupportedByRule(const Evidence& evidence) {
+  if (evidence.FirstViolation(Violation::Kind::kUnsupported) == nullptr || !evidence.Refused())
+    return std::nullopt;
+  return OfBrokenRules(Violation::Kind::kUnsupported, evidence.FailedWhenReplayed()
+                                                          ? pb::CONFIDENCE_CERTAIN
+                                                          : pb::CONFIDENCE_LIKELY);
 }
 
-MaybeVerdict Unsupported(const Evidence& evidence) {
-  if (!evidence.Refused() || (evidence.replayed != nullptr && !evidence.FailedWhenReplayed()))
-    return std::nullopt;
-  const bool too_little_workspace = evidence.replayed != nullptr &&
-                                    evidence.Status() == status::kInvalidValue &&
-                                    evidence.findings.workaround().axis() == "workspace";
-  if (too_little_workspace) {
-    return MakeVerdict(pb::CAUSE_INVALID_ARGUMENTS, pb::CONFIDENCE_CERTAIN,
-                       "The workspace is smaller than the chosen algorithm needs.", {},
-                       Format("It passes with {}.", evidence.findings.workaround().change()),
-                       evidence.Command("share"));
+MaybeVerdict UnsupportedInPractice(const Evidence& evidence) {
+  if (!evidence.Refused() || evidence.PassedWhenReplayed()) return std::nullopt;
+  if (evidence.Status() == status::kInvalidValue) {
+    const bool workspace_cures =
+        evidence.FailedWhenReplayed() &&
+        FindAxis(evidence.findings.workaround().axis()) == Axis::kWorkspace;
+    if (!workspace_cures) return std::nullopt;
+    return Verdict{pb::CAUSE_INVALID_ARGUMENTS, pb::CONFIDENCE_CERTAIN,
+                   reason::WorkspaceTooSmall{}};
   }
-  if (evidence.Status() == status::kInvalidValue) return std::nullopt;
-  const bool cured = evidence.findings.has_workaround();
-  return MakeVerdict(
-      pb::CAUSE_UNSUPPORTED,
-      cured                           ? pb::CONFIDENCE_CERTAIN
-      : evidence.FailedWhenReplayed() ? pb::CONFIDENCE_LIKELY
-                                      : pb::CONFIDENCE_POSSIBLE,
-      "cuBLAS refuses the call: it has no kernel for this combination of types, layout and "
-      "alignment.",
-      {"The call breaks no documented rule.", KnownBugText(evidence.findings)},
-      cured ? Format("It is accepted with {}.", evidence.findings.workaround().change())
-            : "A bisection finds the nearest call that cuBLAS accepts.",
-      evidence.Command(evidence.findings.has_baseline() ? "share" : "bisect"));
+  pb::Confidence confidence = pb::CONFIDENCE_POSSIBLE;
+  if (evidence.FailedWhenReplayed()) confidence = pb::CONFIDENCE_LIKELY;
+  if (evidence.findings.has_workaround()) confidence = pb::CONFIDENCE_CERTAIN;
+  return Verdict{pb::CAUSE_UNSUPPORTED, confidence, reason::NoKernel{}};
 }
 
 MaybeVerdict WorkspaceLifetime(const Evidence& evidence) {
-  const bool ran = evidence.replayed != nullptr && !evidence.OnlyJudged();
-  const bool passes_alone = !evidence.FailedAlone() && (ran || !evidence.FailedAgainInProgram());
-  if (!evidence.FailedWhenRecorded() || !passes_alone || evidence.Refused()) return std::nullopt;
-  const pb::Confidence confidence =
-      ran || evidence.observed.has_confirmation() ? pb::CONFIDENCE_LIKELY : pb::CONFIDENCE_POSSIBLE;
-  const auto shares = [&](const pb::Event& other) {
-    const pb::Observation& x = other.observed();
-    return x.workspace() != 0 && x.workspace() == evidence.observed.workspace() &&
-           x.stream() != evidence.observed.stream();
-  };
-  const auto other = std::ranges::find_if(evidence.manifest.events(), shares);
-  if (other != evidence.manifest.events().end()) {
-    return MakeVerdict(pb::CAUSE_WORKSPACE_LIFETIME, confidence,
-                       "One workspace was in use on two streams, so their calls could overwrite "
-                       "each other's partial results.",
-                       {Format("Calls {} and {} had the same workspace and different streams.",
-                               other->observed().sequence(), evidence.observed.sequence())},
-                       "Give each stream a workspace of its own.",
-                       evidence.Command(evidence.replayed != nullptr ? "share" : "replay"));
-  }
-  if (!evidence.call.workspace_dropped || !evidence.call.in_graph_capture) return std::nullopt;
-  return MakeVerdict(
-      pb::CAUSE_WORKSPACE_LIFETIME, confidence,
-      "cublasSetStream dropped the workspace, so the captured call had to allocate one of its own.",
-      {}, "Call cublasSetWorkspace again after every cublasSetStream.",
-      evidence.Command(evidence.replayed != nullptr ? "share" : "replay"));
+  if (!evidence.FailedWhenRecorded() || evidence.Refused() || evidence.FailedAlone())
+    return std::nullopt;
+  const bool passed_alone = evidence.replayed() != nullptr && !evidence.OnlyJudged();
+  // --verify repeats a call with a workspace of its own.
+  if (!passed_alone && evidence.FailedAgainInProgram()) return std::nullopt;
+  const pb::Confidence confidence = passed_alone || evidence.observed.has_confirmation()
+                                        ? pb::CONFIDENCE_LIKELY
+                                        : pb::CONFIDENCE_POSSIBLE;
+  if (const std::optional<int> rival = WorkspaceRival(evidence))
+    return Verdict{pb::CAUSE_WORKSPACE_LIFETIME, confidence, reason::SharedWorkspace{*rival}};
+  if (evidence.call.workspace_dropped && evidence.call.in_graph_capture)
+    return Verdict{pb::CAUSE_WORKSPACE_LIFETIME, confidence, reason::DroppedWorkspace{}};
+  return std::nullopt;
 }
 
 }  // namespace gemmrepro

@@ -1,14 +1,109 @@
+// A verdict is data: a cause, how sure it is, and the reason that led there. The report puts it
+// into words (replay/report/verdict_words.cc). docs/extending.md shows how to add one.
 #pragma once
 
-#include "replay/report/report.pb.h"
+#include <variant>
+
+#include "replay/diagnose/evidence.h"
+#include "replay/diagnose/stack.h"
 
 namespace gemmrepro {
 
-// Fills in the report's call, violations and verdict, from its manifest and from whatever trials it
-// holds. One set of rules serves every command.
-void Diagnose(pb::Report& report);
+// Each reason holds what its words need, beyond what the evidence says plainly.
+namespace reason {
 
-// A report on a bundle alone, diagnosed.
-pb::Report ReportOn(const std::string& command, const std::string& file, pb::Manifest manifest);
+// The call's own arguments and memory.
+
+struct BreaksRules {
+  Violation::Kind kind;
+};
+struct BadMemory {
+  Role role;
+};
+struct FreedWorkspace {};
+struct AlignmentCures {};
+struct WorkspaceTooSmall {};
+struct NoKernel {};
+struct SharedWorkspace {
+  int other_event;
+};
+struct DroppedWorkspace {};
+
+// The machine.
+
+struct BadStack {
+  StackProblem problem;
+  bool passes_on_this_stack = false;
+};
+struct MemoryFull {};
+struct AllocationFailedWithRoomLeft {};
+
+// A fault on the GPU.
+
+struct EarlierKernel {
+  enum class Proof : uint8_t { kAssert, kNoSuspects, kNamedKernel, kReplaysPassed };
+  Proof proof;
+};
+struct FaultNotReplayed {
+  int64_t suspects;  // The GEMMs that could have caused it.
+};
+struct FaultReplayedElsewhere {};
+
+// NaN and Inf.
+
+struct NonFiniteInputs {};
+struct LikelyOverflow {};
+struct Overflow {
+  // Whether the result would fit, and only the partial sums of split-K do not.
+  bool in_partial_sums = false;
+  std::optional<int> reduction;  // The scheme that keeps them narrow, where it is known.
+};
+
+// cuBLAS itself.
+
+struct FailedInProgram {};
+struct FailsAlone {
+  bool one_change_cures = false;
+};
+
+// No cause is shown.
+
+enum class Undetermined : uint8_t {
+  kReplayDecidedNothing,
+  kNoRuleExplainsIt,
+  // After a replay that passed.
+  kNothingFailed,
+  kDiedOutsideAndCallsPass,
+  kReplayWasSubstituted,
+  kFailedOnlyWhereBisected,
+  kFieldsWereAssumed,
+  kFailedOnlyInProgram,
+  // With no replay.
+  kNoFailureKnown,
+  kDiedOutside,
+  kNeedsReplay,
+};
+
+}  // namespace reason
+
+using Reason =
+    std::variant<reason::Undetermined, reason::BreaksRules, reason::BadMemory,
+                 reason::FreedWorkspace, reason::AlignmentCures, reason::WorkspaceTooSmall,
+                 reason::NoKernel, reason::SharedWorkspace, reason::DroppedWorkspace,
+                 reason::BadStack, reason::MemoryFull, reason::AllocationFailedWithRoomLeft,
+                 reason::EarlierKernel, reason::FaultNotReplayed, reason::FaultReplayedElsewhere,
+                 reason::NonFiniteInputs, reason::LikelyOverflow, reason::Overflow,
+                 reason::FailedInProgram, reason::FailsAlone>;
+
+struct Verdict {
+  pb::Cause cause = pb::CAUSE_UNDETERMINED;
+  pb::Confidence confidence = pb::CONFIDENCE_NONE;
+  Reason reason;
+};
+
+// One set of rules serves every command.
+Verdict Diagnose(const Evidence& evidence);
+
+pb::Cause CauseOf(Violation::Kind kind);
 
 }  // namespace gemmrepro

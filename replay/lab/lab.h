@@ -2,21 +2,26 @@
 
 #include <vector>
 
+#include "core/base/clock.h"
 #include "proto/read/queries.h"
-#include "replay/protocol/protocol.pb.h"
+#include "replay/protocol/batch.h"
 
 namespace gemmrepro {
 
-// All that a search knows of the world: run these trials, and give me their outcomes.
+// All that a search knows of the world: it hands over trials, and gets their outcomes. Pool runs
+// them in worker processes. Tests have a lab that answers from a script.
 class Lab {
  public:
   virtual ~Lab() = default;
 
+  // The GPU and the cuBLAS that trials run on, or why there are none.
   virtual const pb::Hello& Hello() = 0;
   // One outcome for each trial. After an interruption the rest are RESULT_NOT_RUN.
-  virtual std::vector<pb::Outcome> Run(const pb::Batch& batch) = 0;
-  virtual pb::Listing List(const pb::ListRequest& request) = 0;
+  virtual std::vector<pb::Outcome> Run(const Batch& batch) = 0;
+  virtual Listing List(const ListRequest& request) = 0;
   virtual bool Interrupted() const = 0;
+  // The clock that budgets are measured by.
+  virtual double Seconds() const { return Now(); }
 };
 
 }  // namespace gemmrepro

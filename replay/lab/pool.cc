@@ -16,9 +16,7 @@
 #include "core/base/error.h"
 #include "core/call/names.h"
 #include "core/system/privacy.h"
-#include "replay/worker/fidelity.h"
 #include "replay/lab/libraries.h"
-#include "replay/worker/server.h"
 
 namespace gemmrepro {
 namespace {
@@ -191,53 +189,59 @@ const pb::Hello& Pool::Hello() {
   return *hello_;
 }
 
-std::vector<pb::Outcome> Pool::Run(const pb::Batch& batch) {
+// Whether the outcome may be the pool's doing, and not the call's. A worker that is still dying
+// holds its GPU memory, and trials that run side by side share their memory and their faults.
+bool Pool::DeservesRetry(const pb::Outcome& outcome, bool side_by_side) const {
+  if (outcome.cuda_error() == cuda_error::kOutOfMemory) return side_by_side || !dying_.empty();
+  return side_by_side && KillsWorker(outcome);
+}
+
+void Pool::CollectOutcomes(const Batch& sent, std::vector<pb::Outcome>& outcomes) {
+  for (size_t trial = 0; trial < sent.trials.size(); ++trial) {
+    pb::Outcome outcome;
+    std::optional<pb::Reply> reply = Await(outcome);
+    if (reply) outcome = std::move(*reply->mutable_outcome());
+    const bool retry = DeservesRetry(outcome, sent.side_by_side);
+    const bool is_lost = !reply || KillsWorker(outcome) || retry;
+    if (reply && is_lost) Dismiss();
+    if (retry) return Reap(true);
+    outcomes.push_back(std::move(outcome));
+    if (is_lost) return;
+  }
+}
+
+std::vector<pb::Outcome> Pool::Run(const Batch& batch) {
   std::vector<pb::Outcome> outcomes;
-  pb::Request request;
-  *request.mutable_batch() = batch;
-  while (std::ssize(outcomes) < batch.trials_size()) {
+  Batch rest = batch;
+  while (outcomes.size() < batch.trials.size()) {
     const double start = Now();
     Worker* worker = Current();
     if (worker == nullptr) break;
-    double starting = Now() - start;
-    request.mutable_batch()->mutable_trials()->Assign(batch.trials().begin() + std::ssize(outcomes),
-                                                      batch.trials().end());
-    const bool side_by_side = batch.side_by_side() && !lost_one_;
-    request.mutable_batch()->set_side_by_side(side_by_side);
+    const double seconds_to_start = Now() - start;
+    const size_t first = outcomes.size();
+    rest.trials.assign(batch.trials.begin() + std::ssize(outcomes), batch.trials.end());
+    rest.side_by_side = batch.side_by_side && !lost_one_;
+    pb::Request request;
+    *request.mutable_batch() = Pack(rest);
     worker->channel.Send(request);
-    for (bool alive = true; alive && std::ssize(outcomes) < batch.trials_size();) {
-      pb::Outcome outcome;
-      std::optional<pb::Reply> reply = Await(outcome);
-      if (reply) outcome = std::move(*reply->mutable_outcome());
-      // A worker that is still dying holds its GPU memory. After a loss, trials run one at a time.
-      const bool retry =
-          (outcome.cuda_error() == cuda_error::kOutOfMemory && (!dying_.empty() || side_by_side)) ||
-          (side_by_side && KillsWorker(outcome));
-      alive = reply && !KillsWorker(outcome) && !retry;
-      if (reply && !alive) Dismiss();
-      outcome.set_seconds(outcome.seconds() + std::exchange(starting, 0));
-      if (retry)
-        Reap(true);
-      else
-        outcomes.push_back(std::move(outcome));
-    }
+    CollectOutcomes(rest, outcomes);
+    if (outcomes.size() > first)
+      outcomes[first].set_seconds(outcomes[first].seconds() + seconds_to_start);
   }
-  outcomes.resize(batch.trials_size());
+  outcomes.resize(batch.trials.size());
   return outcomes;
 }
 
-pb::Listing Pool::List(const pb::ListRequest& request) {
-  pb::Request message;
-  *message.mutable_list() = request;
-  pb::Outcome loss;
-  Worker* worker = Current();
-  if (worker != nullptr) worker->channel.Send(message);
-  std::optional<pb::Reply> reply = worker != nullptr ? Await(loss) : std::nullopt;
-  if (reply) return std::move(*reply->mutable_listing());
-  pb::Listing listing;
-  listing.set_impossible(Interrupted() ? "interrupted"
-                                       : "cuBLASLt crashed or hung while it was listing them");
-  return listing;
+Listing Pool::List(const ListRequest& request) {
+  if (Worker* worker = Current()) {
+    pb::Request message;
+    *message.mutable_list() = Pack(request);
+    worker->channel.Send(message);
+    pb::Outcome loss;
+    if (const std::optional<pb::Reply> reply = Await(loss)) return Unpack(reply->listing());
+  }
+  return {.why_impossible =
+              Interrupted() ? "interrupted" : "cuBLASLt crashed or hung while it was listing them"};
 }
 
 }  // namespace gemmrepro

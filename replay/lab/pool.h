@@ -7,8 +7,8 @@
 #include <optional>
 #include <string>
 
-#include "replay/protocol/channel.h"
 #include "replay/lab/lab.h"
+#include "replay/protocol/channel.h"
 
 namespace gemmrepro {
 
@@ -33,8 +33,8 @@ class Pool final : public Lab {
   ~Pool() override;
 
   const pb::Hello& Hello() override;
-  std::vector<pb::Outcome> Run(const pb::Batch& batch) override;
-  pb::Listing List(const pb::ListRequest& request) override;
+  std::vector<pb::Outcome> Run(const Batch& batch) override;
+  Listing List(const ListRequest& request) override;
   bool Interrupted() const override;
 
   void set_timeout(double seconds) { options_.timeout_seconds = seconds; }
@@ -51,6 +51,9 @@ class Pool final : public Lab {
   Worker* Current();
   // Nothing if the worker was lost, with what became of it in `loss`.
   std::optional<pb::Reply> Await(pb::Outcome& loss);
+  // Until the batch that was just sent is done, or the worker is lost.
+  void CollectOutcomes(const Batch& sent, std::vector<pb::Outcome>& outcomes);
+  bool DeservesRetry(const pb::Outcome& outcome, bool side_by_side) const;
   void Dismiss();
   void Reap(bool wait);
 

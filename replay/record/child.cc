@@ -80,7 +80,7 @@ Child::Child(const std::vector<std::string>& command, const Variables& variables
   }
 }
 
-int Child::Wait(const std::function<void()>& stubborn) {
+int Child::Wait(const std::function<void()>& while_ignoring_stop) {
   bool told_to_stop = false;
   for (;;) {
     int status = 0;
@@ -89,7 +89,7 @@ int Child::Wait(const std::function<void()>& stubborn) {
     const timespec half_a_second{0, 500'000'000};
     const int signal =
         told_to_stop ? sigtimedwait(&waited_, &info, &half_a_second) : sigwaitinfo(&waited_, &info);
-    if (signal < 0 && errno == EAGAIN) stubborn();
+    if (signal < 0 && errno == EAGAIN) while_ignoring_stop();
     if (signal <= 0 || signal == SIGCHLD) continue;
     // The terminal's signals have reached the command already.
     if (info.si_code != SI_KERNEL && info.si_pid != pid_) kill(pid_, signal);

@@ -21,9 +21,9 @@ class Child {
   Child(const std::vector<std::string>& command, const Variables& variables);
 
   pid_t pid() const { return pid_; }
-  // Returns the wait status. `stubborn` is called twice a second while the command lives on after
-  // it has been told to stop.
-  int Wait(const std::function<void()>& stubborn);
+  // Returns the wait status. `while_ignoring_stop` is called twice a second while the command lives
+  // on after it has been told to stop.
+  int Wait(const std::function<void()>& while_ignoring_stop);
 
  private:
   pid_t pid_ = 0;

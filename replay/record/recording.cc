@@ -9,7 +9,6 @@
 
 #include "core/base/error.h"
 #include "proto/read/bundle.h"
-#include "replay/cli/console.h"
 
 namespace gemmrepro {
 namespace {
@@ -29,6 +28,17 @@ RunIdentity NewIdentity() {
   return {LauncherJobId().value_or(Format("{:x}", token)), token};
 }
 
+Death DeathOf(int wait_status) {
+  if (WIFSIGNALED(wait_status)) return {.signal = WTERMSIG(wait_status)};
+  // A shell reports its child's signal as 128 plus the number.
+  constexpr int kShellOffset = 128;
+  constexpr int kLastSignal = 31;
+  const int code = WEXITSTATUS(wait_status);
+  if (code > kShellOffset && code <= kShellOffset + kLastSignal)
+    return {.signal = code - kShellOffset};
+  return {.exit_code = code, .command_succeeded = code == 0};
+}
+
 // Returns the bundle's path, if one was written. A journal stays only as the sole evidence.
 std::optional<std::string> RecoverJournal(RunFolder& run, const std::string& path,
                                           const Journal& journal, const Death& death,
@@ -37,7 +47,7 @@ std::optional<std::string> RecoverJournal(RunFolder& run, const std::string& pat
   if (std::optional<Incident> incident = IncidentOf(journal, death)) {
     // The driver ends the process at the fault, before any call can see it.
     if (dumped_error != 0 && incident->cuda_error == 0) {
-      *incident = journal.History();
+      *incident = HistoryOf(journal);
       incident->trigger = pb::TRIGGER_DEVICE_FAULT;
       incident->cuda_error = dumped_error;
       KeepSuspects(*incident);
@@ -56,8 +66,9 @@ std::optional<std::string> RecoverJournal(RunFolder& run, const std::string& pat
 
 }  // namespace
 
-Recording::Recording(const std::vector<std::pair<std::string, std::string>>& options)
-    : options_(ParseOptions(options)),
+Recording::Recording(const std::vector<std::pair<std::string, std::string>>& options, Warn warn)
+    : warn_(std::move(warn)),
+      options_(ParseOptions(options)),
       identity_(NewIdentity()),
       run_(options_.out, identity_),
       made_out_(access(run_.out().c_str(), F_OK) != 0) {
@@ -84,26 +95,27 @@ void Recording::Recover(const std::string& path, const Death& death) {
     if (never_written && !death.hung)
       Journal::Remove(path);
     else if (fs::exists(path, ignored))
-      Warn(Format("{}. `gemmrepro record --recover {}` tries again.", error.what(), run_.out()));
+      warn_(Format("{}. `gemmrepro record --recover {}` tries again.", error.what(), run_.out()));
   }
 }
 
 // A process that was told to stop, and has made no call for two seconds, is taken to hang.
 void Recording::WatchForHang() {
-  constexpr int kLooks = 4;
+  constexpr int kLooksInTwoSeconds = 4;
   for (const std::string& path : run_.Journals()) {
-    auto& [calls, looks] = progress_[path];
-    if (looks > kLooks) continue;
+    Progress& progress = progress_[path];
+    if (progress.hang_reported) continue;
     try {
-      const int64_t now = Journal::Load(path)->calls();
-      looks = std::exchange(calls, now) == now ? looks + 1 : 0;
+      const int64_t calls = Journal::Load(path)->calls();
+      progress.idle_looks = calls == progress.calls ? progress.idle_looks + 1 : 0;
+      progress.calls = calls;
     } catch (const Error&) {
       continue;
     }
-    if (looks <= kLooks - 1) continue;
-    looks = kLooks + 1;
+    if (progress.idle_looks < kLooksInTwoSeconds) continue;
+    progress.hang_reported = true;
     Recover(path, {.hung = true});
-    Warn(Format("the program seems to hang; its last calls are in {}", options_.out));
+    warn_(Format("the program seems to hang; its last calls are in {}", options_.out));
   }
 }
 
@@ -115,7 +127,7 @@ int Recording::Run(const std::vector<std::string>& command, bool culprit) {
     run_.AddFact("recorder", "started");
     writable_ = true;
   } catch (const Error& error) {
-    Warn(Format("nothing can be recorded: {}", error.what()));
+    warn_(Format("nothing can be recorded: {}", error.what()));
   }
   Child child(command, variables);
   const int status = child.Wait([this] { WatchForHang(); });
@@ -126,18 +138,10 @@ int Recording::Run(const std::vector<std::string>& command, bool culprit) {
     for (int tries = 0; tries < (succeeded ? 0 : 200) && Journal::IsLive(path); ++tries)
       usleep(10'000);
     if (Journal::IsLive(path)) continue;
-    Death death{.command_succeeded = succeeded};
-    // A shell reports its child's signal as 128 plus the number.
-    if (WIFSIGNALED(status))
-      death.signal = WTERMSIG(status);
-    else if (WEXITSTATUS(status) > 128 && WEXITSTATUS(status) < 128 + 32)
-      death.signal = WEXITSTATUS(status) - 128;
-    else
-      death.exit_code = WEXITSTATUS(status);
-    if (progress_[path].second > 4)
+    if (progress_[path].hang_reported)
       Journal::Remove(path);
     else
-      Recover(path, death);
+      Recover(path, DeathOf(status));
   }
   return status;
 }
@@ -171,7 +175,7 @@ std::vector<std::string> Recording::Bundles() {
       manifest.mutable_ranks()->Assign(written.ranks.begin(), written.ranks.end());
       bundle.SaveWith(manifest, path);
     } catch (const Error& error) {
-      Warn(error.what());
+      warn_(error.what());
     }
   }
   return paths;
@@ -186,7 +190,13 @@ std::vector<std::pair<std::string, int64_t>> Recording::Noted(std::string_view k
   return noted;
 }
 
-std::vector<std::string> RecoverOrphans(const std::string& out) {
+std::vector<std::string> Recording::Modules() {
+  std::vector<std::string> paths;
+  for (const auto& [path, count] : Noted("module")) paths.push_back(path);
+  return paths;
+}
+
+std::vector<std::string> RecoverOrphans(const std::string& out, const Recording::Warn& warn) {
   if (!fs::is_directory(out)) throw Error("{}: no such folder", out);
   std::vector<std::string> paths;
   for (const fs::directory_entry& entry : fs::directory_iterator(out)) {
@@ -196,11 +206,11 @@ std::vector<std::string> RecoverOrphans(const std::string& out) {
     for (const std::string& path : run.Journals()) {
       try {
         if (Journal::IsLive(path))
-          Warn(Format("{} belongs to a process that is still running", path));
+          warn(Format("{} belongs to a process that is still running", path));
         else if (const auto written = RecoverJournal(run, path, *Journal::Load(path), {}, {}))
           paths.push_back(*written);
       } catch (const Error& error) {
-        Warn(Format("{}: {}", path, error.what()));
+        warn(Format("{}: {}", path, error.what()));
       }
     }
     run.RemoveIfIdle(false);

@@ -8,6 +8,7 @@
 
 #include "core/base/arithmetic.h"
 #include "core/base/file.h"
+#include "core/base/one_of.h"
 #include "core/base/text.h"
 #include "core/system/modules.h"
 
@@ -33,41 +34,23 @@ bool HoldsStaticCublas(const std::string& path) {
 
 }  // namespace
 
-std::vector<std::string> ExplainSilence(const std::vector<std::string>& modules,
-                                        const std::string& program) {
+Silence ExplainSilence(const std::vector<std::string>& modules, const std::string& program) {
+  using enum Silence::Kind;
   const auto shared = std::ranges::find_if(
       modules, [](const std::string& path) { return IsCublasName(NameOfFile(path)); });
-  if (shared != modules.end() &&
-      (MajorInName(NameOfFile(*shared)) < 10 || MajorInName(NameOfFile(*shared)) > 13)) {
-    return {
-        Format("nothing was intercepted: the program loaded {}, an unknown major of cuBLAS. "
-               "gemmrepro {} knows 10 to 13.",
-               NameOfFile(*shared), GEMMREPRO_VERSION)};
-  }
+  const std::string cublas = shared != modules.end() ? NameOfFile(*shared) : "";
+  if (!cublas.empty() && !IsOneOf(MajorInName(cublas), 10, 11, 12, 13))
+    return {kUnknownMajor, cublas};
   std::vector<std::string> candidates = modules;
   candidates.push_back(program);
-  const auto holder = std::ranges::find_if(candidates, [](const std::string& path) {
+  for (const std::string& path : candidates) {
     const std::string name = NameOfFile(path);
-    return !IsCublasName(name) && !name.starts_with("libcuda.") && !name.starts_with("libcudnn") &&
-           HoldsStaticCublas(path);
-  });
-  if (holder != candidates.end()) {
-    return {Format("nothing was intercepted: cuBLAS is linked statically into {}, where no "
-                   "preloaded library can see its calls.",
-                   *holder),
-            "Use a build that links cuBLAS dynamically (PyTorch 1.13 or later, or any from conda), "
-            "or link your own program with -lgemmrepro_wrap. Or run it with CUBLASLT_LOG_LEVEL=2, "
-            "and give the log to `gemmrepro import`."};
+    const bool is_nvidias =
+        IsCublasName(name) || name.starts_with("libcuda.") || name.starts_with("libcudnn");
+    if (!is_nvidias && HoldsStaticCublas(path)) return {kStaticCublas, path};
   }
-  if (shared != modules.end()) {
-    return {Format("nothing was intercepted: {} was loaded, but no handle was created and no GEMM "
-                   "was made through it.",
-                   NameOfFile(*shared)),
-            "Kernels of Triton, CUTLASS and cuDNN do not go through cuBLAS, and a library opened "
-            "with RTLD_DEEPBIND bypasses the hooks."};
-  }
-  return {Format("nothing was intercepted: no cuBLAS was loaded{}.",
-                 modules.empty() ? ", and no CUDA driver either" : "")};
+  if (!cublas.empty()) return {kCublasUnused, cublas};
+  return {modules.empty() ? kNoCuda : kNoCublas};
 }
 
 }  // namespace gemmrepro

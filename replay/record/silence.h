@@ -5,9 +5,16 @@
 
 namespace gemmrepro {
 
-// Why a run intercepted nothing, and what to do about it. `modules` are the files that its
-// processes had loaded, where they had loaded CUDA; `program` is the one that it started.
-std::vector<std::string> ExplainSilence(const std::vector<std::string>& modules,
-                                        const std::string& program);
+// Why a run intercepted nothing.
+struct Silence {
+  enum class Kind : uint8_t { kUnknownMajor, kStaticCublas, kCublasUnused, kNoCublas, kNoCuda };
+
+  Kind kind;
+  std::string file;  // The cuBLAS that was loaded, or the file that holds a static one.
+};
+
+// `modules` are the files that the run's processes had loaded, where they had loaded CUDA.
+// `program` is the one that it started.
+Silence ExplainSilence(const std::vector<std::string>& modules, const std::string& program);
 
 }  // namespace gemmrepro

@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "core/call/geometry.h"
+#include "core/call/placement.h"
 #include "proto/read/convert.h"
 #include "replay/report/phrases.h"
 
@@ -40,7 +40,7 @@ std::string PointerText(const Call& call, Role role, Role base) {
   const Pointer& pointer = call.pointers[role];
   if (!pointer) return IsGemm(call.entry) ? "a null pointer" : "";
   std::vector<std::string> words;
-  if (pointer.address % 256 != 0)
+  if (Misalignment(pointer.address) != 0)
     words.push_back(Format("aligned to {}", Count(AlignmentOf(pointer.address), "byte")));
   if (base != role) {
     const auto distance = static_cast<int64_t>(pointer.address - call.pointers[base].address);
@@ -48,7 +48,7 @@ std::string PointerText(const Call& call, Role role, Role base) {
                         ? Format("the same memory as {}", InfoOf(base).label)
                         : Format("{} into {}", Count(distance, "byte"), InfoOf(base).label));
   }
-  if (pointer.memory > Memory::kDevice)
+  if (!IsOneOf(pointer.memory, Memory::kUnknown, Memory::kDevice))
     words.emplace_back(pointer.memory == Memory::kManaged  ? "managed memory"
                        : pointer.memory == Memory::kPinned ? "pinned host memory"
                                                            : "not CUDA memory");
@@ -126,9 +126,9 @@ Facts CallFacts(const pb::Call& message) {
   for (const auto& role : kRoles) {
     const std::string pointer =
         UseOf(call, role.key) == Use::kHost ? "" : PointerText(call, role.key, bases[role.key]);
-    if (role.key <= (IsLt(call.entry) ? Role::d : Role::c)) {
+    if (IsMatrix(role.key) && (role.key != Role::d || IsLt(call.entry))) {
       facts.emplace_back(role.label, WithComma(MatrixText(call, role.key), pointer));
-    } else if (role.key > Role::workspace && call.pointers[role.key]) {
+    } else if (role.owner != Owner::kArgument && call.pointers[role.key]) {
       facts.emplace_back(role.name, WithComma(TypeName(ShapeOf(call, role.key).type), pointer));
     }
   }
@@ -149,9 +149,7 @@ Facts CallFacts(const pb::Call& message) {
       ImpliedScaleType(call[Setting::compute_type], call.matrices[Role::d].type))
     modes.push_back("scale_type " + TypeName(call[Setting::scale_type]));
   for (const auto& setting : kSettings) {
-    const bool shown_elsewhere =
-        (setting.key <= Setting::transb && setting.key != Setting::pointer_mode) ||
-        setting.key == Setting::epilogue;
+    const bool shown_elsewhere = IsAlwaysStated(setting.key) || setting.key == Setting::epilogue;
     const int64_t value = call[setting.key];
     if (shown_elsewhere || value == setting.fallback) continue;
     const std::string meaning = Enumerate(MeaningsOf(setting.key, value));

@@ -3,7 +3,7 @@
 #include <map>
 #include <set>
 
-#include "core/cuda/cublas.h"
+#include "core/call/versions.h"
 #include "proto/read/convert.h"
 #include "proto/read/queries.h"
 #include "replay/diagnose/verdict.h"
@@ -41,10 +41,11 @@ Facts FactsOf(const pb::Environment& environment, int version) {
   return facts;
 }
 
-Facts OutcomeFacts(const pb::Manifest& manifest) {
-  const pb::Report report = ReportOn("diff", "", manifest);
+Facts OutcomeFacts(const Bundle& bundle) {
+  const pb::Manifest& manifest = bundle.manifest();
+  const Verdict verdict = Diagnose(Evidence(manifest, bundle.calls(), {}));
   return {{"recorded", RecordedText(manifest, static_cast<int>(manifest.subject()))},
-          {"cause", CauseName(report.verdict().cause())},
+          {"cause", CauseName(verdict.cause)},
           {"trigger found", manifest.findings().algorithms().rule_text()}};
 }
 
@@ -60,7 +61,9 @@ Facts CallFields(const pb::Manifest& manifest) {
   }
   Facts facts;
   for (auto& [name, value] : Flatten(message)) {
-    if (name.ends_with("].role") || name.ends_with("].available")) continue;
+    // The role is in the name already. Sizes of allocations and ids differ between any two runs.
+    if (name.ends_with("].role") || name.ends_with("].available") || name.ends_with("].id"))
+      continue;
     const std::string number =
         scalars.contains(name) ? NumberText(scalars[name], call[Setting::scale_type]) : "";
     facts.emplace_back(name, number.empty() ? value : number);
@@ -79,8 +82,10 @@ std::vector<pb::Difference> EnvironmentDifferences(const pb::Environment& first,
   return differences;
 }
 
-std::vector<pb::Difference> BundleDifferences(const pb::Manifest& first,
-                                              const pb::Manifest& second) {
+std::vector<pb::Difference> BundleDifferences(const Bundle& first_bundle,
+                                              const Bundle& second_bundle) {
+  const pb::Manifest& first = first_bundle.manifest();
+  const pb::Manifest& second = second_bundle.manifest();
   const auto algorithm_facts = [](const pb::Manifest& manifest) {
     pb::Algorithm algorithm = SubjectOf(manifest).call().algorithm();
     algorithm.clear_raw();
@@ -95,11 +100,28 @@ std::vector<pb::Difference> BundleDifferences(const pb::Manifest& first,
     return facts;
   };
   std::vector<pb::Difference> differences;
-  Compare("outcome", OutcomeFacts(first), OutcomeFacts(second), differences);
+  Compare("outcome", OutcomeFacts(first_bundle), OutcomeFacts(second_bundle), differences);
   Compare("call", CallFields(first), CallFields(second), differences);
   Compare("algorithm", algorithm_facts(first), algorithm_facts(second), differences);
   Compare("environment", environment_facts(first), environment_facts(second), differences);
   return differences;
+}
+
+Document DiffDocument(const std::vector<pb::Difference>& differences) {
+  if (differences.empty())
+    return {.headline = "The bundles agree in call, algorithm, environment and outcome.",
+            .mood = Mood::kGood};
+  Document document;
+  std::vector<std::string> areas;
+  const auto shown = [](const std::string& value) { return value.empty() ? "(none)" : value; };
+  for (const pb::Difference& x : differences) {
+    if (areas.empty() || areas.back() != x.area())
+      document.sections.push_back({areas.emplace_back(x.area())});
+    document.sections.back().facts.emplace_back(
+        x.name(), Format("{}  ->  {}", shown(x.first()), shown(x.second())));
+  }
+  document.headline = Format("The bundles differ in {}.", Enumerate(areas));
+  return document;
 }
 
 }  // namespace gemmrepro

@@ -2,7 +2,8 @@
 
 #include <vector>
 
-#include "replay/report/report.pb.h"
+#include "proto/read/bundle.h"
+#include "replay/report/document.h"
 
 namespace gemmrepro {
 
@@ -11,7 +12,8 @@ std::vector<pb::Difference> EnvironmentDifferences(const pb::Environment& first,
                                                    const pb::Environment& second,
                                                    int second_version);
 // In outcome, call, algorithm and environment, of the bundles' subjects.
-std::vector<pb::Difference> BundleDifferences(const pb::Manifest& first,
-                                              const pb::Manifest& second);
+std::vector<pb::Difference> BundleDifferences(const Bundle& first, const Bundle& second);
+
+Document DiffDocument(const std::vector<pb::Difference>& differences);
 
 }  // namespace gemmrepro

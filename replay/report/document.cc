@@ -3,8 +3,9 @@
 #include <algorithm>
 
 #include "core/base/arithmetic.h"
-#include "core/cuda/cublas.h"
+#include "core/call/versions.h"
 #include "proto/read/queries.h"
+#include "replay/report/exit_status.h"
 
 namespace gemmrepro {
 namespace {
@@ -133,11 +134,11 @@ Section ResultSection(const pb::Report& report, const pb::Outcome& outcome) {
 
 std::string ReplayHeadline(const pb::Report& report) {
   const pb::Outcome& outcome = report.outcome();
-  if (outcome.result() == pb::RESULT_PASSED && std::ranges::any_of(report.outcomes(), IsFailure))
+  if (outcome.result() == pb::RESULT_PASSED && std::ranges::any_of(report.outcomes(), Failed))
     return Format("Of the {} calls, each passes or returns the status that the program saw.",
                   report.outcomes_size());
   const std::string subject =
-      report.manifest().events_size() > 1 && IsFailure(outcome)
+      report.manifest().events_size() > 1 && Failed(outcome)
           ? Format("Call {} (number {} of the {} replayed), {},",
                    report.manifest().events(report.event()).observed().sequence(),
                    report.event() + 1, report.manifest().events_size(), CallText(report.call()))
@@ -146,10 +147,10 @@ std::string ReplayHeadline(const pb::Report& report) {
           : CallText(report.call());
   if (report.machine().no_gpu().empty())
     return Format("{} {}{}.", subject, OutcomeText(outcome),
-                  IsFailure(outcome) || outcome.reason().empty() ? "" : ": " + outcome.reason());
+                  Failed(outcome) || outcome.reason().empty() ? "" : ": " + outcome.reason());
   if (outcome.result() == pb::RESULT_INVALID || outcome.result() == pb::RESULT_OVERRUN)
     return Format("{} {}. cuBLAS was not run.", subject, OutcomeText(outcome));
-  if (IsFailure(outcome))
+  if (Failed(outcome))
     return Format("The stored output proves that {} {}. cuBLAS was not run.", subject,
                   OutcomeText(outcome));
   return Format("cuBLAS was not run: {}. The arguments break no rule{}.", report.machine().no_gpu(),
@@ -175,54 +176,70 @@ void AddFindings(const pb::Findings& findings, bool stored, Document& document) 
   }
 }
 
+void AddBisection(const pb::Report& report, Document& document) {
+  document.headline = TriggerText(report.findings());
+  AddFindings(report.findings(), false, document);
+  document.sections.push_back({"Call", CallText(report.call()), {}});
+  document.sections.push_back(RunSection(report, report.findings().baseline()));
+}
+
+// Of `replay`, and of the bundle that `minimize` wrote.
+void AddReplay(const pb::Report& report, Document& document) {
+  std::vector<Section>& sections = document.sections;
+  if (report.has_original()) {
+    document.headline = Format("Wrote {}: {} {}.", report.output(), CallText(report.call()),
+                               OutcomeText(report.outcome()));
+    sections.push_back({"From", CallText(report.original()), {}});
+    AddLines("", {report.changes().begin(), report.changes().end()}, sections.back().facts);
+  } else {
+    document.headline = ReplayHeadline(report);
+  }
+  sections.push_back(ResultSection(report, report.outcome()));
+  if (report.manifest().events_size() > 1) sections.push_back(CallsSection(report));
+  sections.push_back(RunSection(report, report.outcome()));
+}
+
+// The bundle alone, with nothing run.
+void AddRecording(const pb::Report& report, Document& document) {
+  const pb::Manifest& manifest = report.manifest();
+  const pb::Outcome& bisected = manifest.findings().baseline();
+  const std::string call = CallText(report.call());
+  document.headline = Format("{} {}.", call, RecordedText(manifest, report.event()));
+  if (Failed(bisected))
+    document.headline += Format(" A bisection found that it {}.", OutcomeText(bisected));
+  document.mood = FailedWhenRecorded(manifest, report.event()) || Failed(bisected) ? Mood::kBad
+                                                                                   : Mood::kNeutral;
+  std::vector<Section>& sections = document.sections;
+  if (report.call().has_a()) sections.push_back({"Call", call, CallFacts(report.call())});
+  sections.push_back(RecordedSection(report));
+  if (manifest.events_size() > 1) sections.push_back(CallsSection(report));
+  const Facts environment = EnvironmentFacts(
+      manifest.environment(), manifest.events(report.event()).observed().cublas_version());
+  sections.push_back({"Machine", environment.empty() ? "not known" : "", environment});
+  if (!manifest.has_findings()) return;
+  sections.push_back({"Bisected",
+                      TriggerText(manifest.findings()),
+                      {{"on", GpuText(GpuOf(manifest.findings().environment(), 0))}}});
+  AddFindings(manifest.findings(), true, document);
+}
+
 }  // namespace
 
+Mood MoodOf(int exit_code) {
+  if (exit_code == kExitPassed) return Mood::kGood;
+  return exit_code == kExitUndecided ? Mood::kNeutral : Mood::kBad;
+}
+
 Document DocumentOf(const pb::Report& report) {
-  const pb::Manifest& manifest = report.manifest();
-  Document document{.mood = report.exit_code(), .next_command = report.verdict().next_command()};
-  std::vector<Section>& sections = document.sections;
-  sections.push_back(VerdictSection(report));
-  if (report.has_findings()) {
-    document.headline = TriggerText(report.findings());
-    AddFindings(report.findings(), false, document);
-    sections.push_back({"Call", CallText(report.call()), {}});
-    sections.push_back(RunSection(report, report.findings().baseline()));
-  } else if (report.has_outcome()) {
-    document.headline = report.has_original()
-                            ? Format("Wrote {}: {} {}.", report.output(), CallText(report.call()),
-                                     OutcomeText(report.outcome()))
-                            : ReplayHeadline(report);
-    if (report.has_original()) {
-      sections.push_back({"From", CallText(report.original()), {}});
-      AddLines("", {report.changes().begin(), report.changes().end()}, sections.back().facts);
-    }
-    sections.push_back(ResultSection(report, report.outcome()));
-    if (manifest.events_size() > 1) sections.push_back(CallsSection(report));
-    sections.push_back(RunSection(report, report.outcome()));
-  } else {
-    document.headline =
-        Format("{} {}.", CallText(report.call()), RecordedText(manifest, report.event()));
-    if (IsFailure(manifest.findings().baseline()))
-      document.headline +=
-          Format(" A bisection found that it {}.", OutcomeText(manifest.findings().baseline()));
-    document.mood =
-        FailedWhenRecorded(manifest, report.event()) || IsFailure(manifest.findings().baseline())
-            ? 1
-            : 2;
-    if (report.call().has_a())
-      sections.push_back({"Call", CallText(report.call()), CallFacts(report.call())});
-    sections.push_back(RecordedSection(report));
-    if (manifest.events_size() > 1) sections.push_back(CallsSection(report));
-    const Facts environment = EnvironmentFacts(
-        manifest.environment(), manifest.events(report.event()).observed().cublas_version());
-    sections.push_back({"Machine", environment.empty() ? "not known" : "", environment});
-    if (manifest.has_findings()) {
-      sections.push_back({"Bisected",
-                          TriggerText(manifest.findings()),
-                          {{"on", GpuText(GpuOf(manifest.findings().environment(), 0))}}});
-      AddFindings(manifest.findings(), true, document);
-    }
-  }
+  Document document{.mood = MoodOf(report.exit_code()),
+                    .sections = {VerdictSection(report)},
+                    .next_command = report.verdict().next_command()};
+  if (report.has_findings())
+    AddBisection(report, document);
+  else if (report.has_outcome())
+    AddReplay(report, document);
+  else
+    AddRecording(report, document);
   return document;
 }
 

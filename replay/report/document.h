@@ -14,11 +14,15 @@ struct Section {
   Facts facts;
 };
 
+// Whether the headline is good news, which decides its colour.
+enum class Mood : uint8_t { kGood, kBad, kNeutral };
+
+Mood MoodOf(int exit_code);
+
 struct Document {
   // Answers the user's question.
   std::string headline;
-  // 0 for good news, 1 for a failure, anything else for neither.
-  int mood = 0;
+  Mood mood = Mood::kNeutral;
   std::vector<Section> sections;
   std::string next_command;
 };

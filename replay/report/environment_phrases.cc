@@ -1,5 +1,5 @@
+#include "core/call/versions.h"
 #include "core/rules/architecture.h"
-#include "core/cuda/cublas.h"
 #include "replay/report/json.h"
 #include "replay/report/phrases.h"
 

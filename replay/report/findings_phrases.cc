@@ -94,14 +94,14 @@ void AddProbes(const pb::Findings& findings, Facts& facts) {
   std::vector<std::string> same;
   bool first = true;
   for (const pb::Probe& probe : findings.probes()) {
-    if (IsFailure(probe.outcome()) && SameFailure(findings.baseline(), probe.outcome()))
+    if (Failed(probe.outcome()) && SameFailure(findings.baseline(), probe.outcome()))
       same.push_back(probe.change());
     if (probe.outcome().result() == pb::RESULT_PASSED)
       facts.emplace_back(std::exchange(first, false) ? "Passes with" : "", probe.change());
   }
   if (!same.empty()) facts.emplace_back("Fails with", Join(same, "; "));
   for (const pb::Probe& probe : findings.probes()) {
-    if (IsFailure(probe.outcome()) && !SameFailure(findings.baseline(), probe.outcome()))
+    if (Failed(probe.outcome()) && !SameFailure(findings.baseline(), probe.outcome()))
       facts.emplace_back("Otherwise",
                          Format("with {} it {}", probe.change(), OutcomeText(probe.outcome())));
   }
@@ -138,11 +138,11 @@ std::string TriggerText(const pb::Findings& findings) {
   const std::string rate = findings.failures() < findings.runs()
                                ? Format(" in {} of {} runs", findings.failures(), findings.runs())
                                : "";
-  if (!IsFailure(baseline)) {
+  if (!Failed(baseline)) {
     if (baseline.result() != pb::RESULT_PASSED)
       return Format("{}The call {}{}.", unfinished, OutcomeText(baseline),
                     baseline.reason().empty() ? "" : ": " + baseline.reason());
-    const auto elsewhere = std::ranges::find_if(findings.probes(), IsFailure, &pb::Probe::outcome);
+    const auto elsewhere = std::ranges::find_if(findings.probes(), Failed, &pb::Probe::outcome);
     if (elsewhere != findings.probes().end())
       return Format("{}The call passes here, but with {} it {}.", unfinished, elsewhere->change(),
                     OutcomeText(elsewhere->outcome()));
@@ -169,7 +169,7 @@ std::string TriggerText(const pb::Findings& findings) {
         std::ranges::any_of(x.ids(), [](const pb::IdSummary& id) { return id.passed() > 0; });
     text += x.has_failure()   ? " No algorithm avoids it."
             : x.listed() == 0 ? " No algorithm accepts it."
-            : baseline.result() <= pb::RESULT_NO_ALGORITHM && accepted
+            : IsOneOf(baseline.result(), pb::RESULT_BAD_STATUS, pb::RESULT_NO_ALGORITHM) && accepted
                 ? " Some algorithms accept it when they are named."
                 : " No algorithm of cuBLASLt shows the failure.";
   }

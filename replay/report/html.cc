@@ -86,7 +86,7 @@ std::string StripHtml(const pb::Findings& findings) {
     const pb::Outcome& outcome = x.outcome();
     const char* kind = outcome.result() == pb::RESULT_PASSED       ? "pass"
                        : SameFailure(findings.baseline(), outcome) ? "fail"
-                       : IsFailure(outcome)                        ? "other"
+                       : Failed(outcome)                           ? "other"
                                                                    : "none";
     const std::string chosen = outcome.has_algorithm()
                                    ? Format("algorithm {}, split-K {}", outcome.algorithm().id(),

@@ -50,9 +50,9 @@ std::string TerminalText(const Document& document, bool colour) {
   std::string headline = Wrapped(document.headline, 0);
   headline.pop_back();
   std::string text = Styled(headline,
-                            document.mood == 0   ? "1;32"
-                            : document.mood == 1 ? "1;31"
-                                                 : "1",
+                            document.mood == Mood::kGood  ? "1;32"
+                            : document.mood == Mood::kBad ? "1;31"
+                                                          : "1",
                             colour) +
                      "\n\n";
   for (const Section& section : document.sections) {

@@ -1,74 +1,50 @@
-// The phases of `bisect`, and the state that they share.
+// The state that the phases of Bisect() share.
 #pragma once
 
-#include <functional>
-#include <memory>
-#include <string>
-#include <vector>
-
-#include "replay/search/experiment.h"
+#include "replay/search/bisect.h"
 
 namespace gemmrepro {
 
-struct BisectOptions {
-  // 0 for the default: 8 s, or 30 s where each failure costs a worker.
-  double budget_seconds = 0;
-  bool exhaustive = false;
-  // Other copies of cuBLAS to try, each made when its turn comes.
-  std::vector<std::function<std::unique_ptr<Lab>()>> other_libraries;
-  // The phase, the share done and the seconds left.
-  std::function<void(std::string_view, double, double)> progress;
-};
-
-pb::Findings Bisect(Experiment& experiment, const BisectOptions& options);
-
-// A change that made the call pass, and how to apply it.
-struct Remedy {
-  // How hard it is to apply: 0 is a variable, and more needs a change of code.
+// A change that made the call pass.
+struct Cure {
+  Change change;
   int effort = 0;
-  std::string axis;
-  std::string change;
-  std::string paste;
-  Call call;
-  TryOptions options;
-  // Several changes at once, which are tried only if none of them passes alone.
-  bool combined = false;
-  bool measured_elsewhere = false;
-  double seconds_per_call = 0;
+  // Set if it was proven and timed in another lab.
+  std::optional<double> seconds_per_call;
 };
 
 struct Bisection {
   Experiment& experiment;
   const BisectOptions& options;
-  pb::Findings findings;
-  std::vector<Remedy> remedies;
-  std::vector<int64_t> workspace_needs;
-  double start = 0;
-  double budget = 0;
-  double seconds_per_trial = 0;
-  double deadline = 0;  // Of the phase.
-  // How often a variation must pass before it counts as passing.
-  int runs_to_pass = 1;
-  // The heuristic picks the very algorithm that the call names, as it does under a framework.
-  bool heuristic_chose = false;
-  double done = -1;  // The share of an exhaustive sweep.
-  std::string phase;
+  Bisected found;
+  std::vector<Cure> cures;
+  std::vector<int64_t> workspace_needs;  // Of the algorithms that were tried.
 
-  const Call& call() const { return experiment.call(); }
-  const pb::Outcome& baseline() const { return findings.baseline(); }
+  int runs_to_pass = 1;  // How often a variation must pass before it counts as passing.
+  double seconds_per_trial = 0;
+  double deadline = 0;               // Of the phase, on the lab's clock.
+  std::optional<double> share_done;  // Of an exhaustive sweep, which has no deadline.
+
+  const Case& subject() const { return experiment.subject(); }
+  const pb::Outcome& baseline() const { return found.measured.baseline(); }
+
   double SecondsLeft() const;
   bool Stopped() const { return experiment.lab().Interrupted() || SecondsLeft() <= 0; }
-  bool UnderPyTorch() const;
-  // How the recorded call gets its algorithm, for a variation of it.
-  TryOptions AsRecorded() const;
+
+  // The call with this change, getting its algorithm in the way that the recorded call did.
+  Trial TrialOf(const Change& change) const;
   // Repeated as often as a flaky failure needs. A failure wins over a pass.
-  pb::Outcome Try(const Call& call, const TryOptions& how);
+  pb::Outcome Try(const Trial& trial) { return experiment.TryToFail(trial, runs_to_pass); }
+  // Tries a variation, notes it as a probe and perhaps as a cure, and returns whether it passed.
+  bool Probe(const Variation& variation);
 };
 
+// Returns whether the call passes once its memory is sound.
+bool ProbeMemory(Bisection& bisection);
 void SweepAlgorithms(Bisection& bisection);
 void SweepWorkspace(Bisection& bisection);
 void ProbeLibraries(Bisection& bisection);
-void ProbeAxes(Bisection& bisection);
+void ProbeVariations(Bisection& bisection);
 void ChooseWorkaround(Bisection& bisection);
 
 }  // namespace gemmrepro

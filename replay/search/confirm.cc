@@ -6,41 +6,51 @@
 namespace gemmrepro {
 namespace {
 
-constexpr int kMostConfirmations = 20;
+// How many more runs to make, after the baseline and a second one.
+int FurtherRuns(const pb::Outcome& first, const pb::Outcome& second) {
+  constexpr int kRunsOfAFlakyFault = 4;
+  if (KillsWorker(first)) return Failed(second) ? 0 : kRunsOfAFlakyFault;
+  constexpr double kSecondsToSpend = 0.5;
+  constexpr double kMostRuns = 18;
+  return static_cast<int>(
+      std::clamp(kSecondsToSpend / std::max(second.seconds(), 1e-4), 1.0, kMostRuns));
+}
+
+// Enough runs that a failure at the rate seen escapes them all once in a thousand times.
+int RunsToPass(int runs, int failures) {
+  if (failures == 0 || failures == runs) return 1;
+  constexpr double kEscapeChance = 1e-3;
+  constexpr double kMostRuns = 100;
+  const double pass_rate = 1 - static_cast<double>(failures) / (runs + 1);
+  return static_cast<int>(
+      std::clamp(std::ceil(std::log(kEscapeChance) / std::log(pass_rate)), 2.0, kMostRuns));
+}
 
 }  // namespace
 
 Confirmation Confirm(Experiment& experiment) {
   Confirmation seen;
   std::vector<pb::Outcome> outcomes = {experiment.Baseline()};
-  if (IsFailure(outcomes[0]) || outcomes[0].result() == pb::RESULT_PASSED) {
-    const auto again = [&](int times) {
-      return experiment.Repeat(experiment.call(), {.observe = true}, times);
-    };
-    const pb::Outcome second = again(1).front();
-    const int times = KillsWorker(outcomes[0])
-                          ? (IsFailure(second) ? 0 : 4)
-                          : static_cast<int>(std::clamp(0.5 / std::max(second.seconds(), 1e-4), 1.0,
-                                                        kMostConfirmations - 2.0));
-    std::vector<pb::Outcome> quick = again(times);
-    quick.push_back(second);
-    seen.seconds_per_trial = quick.front().seconds();
-    if (IsFailure(outcomes[0]) && std::ranges::none_of(quick, IsFailure)) {
-      experiment.AlwaysThorough();
-      quick = again(times + 1);
+  if (IsDecided(outcomes[0])) {
+    const Trial quick{experiment.subject(), {.observe_algorithm = true}};
+    const pb::Outcome second = experiment.Try(quick);
+    const int further = FurtherRuns(outcomes[0], second);
+    std::vector<pb::Outcome> repeats = experiment.Repeat(quick, further);
+    repeats.push_back(second);
+    seen.seconds_per_trial = repeats.front().seconds();
+    // The baseline covers every product. If only that shows the failure, every trial must.
+    if (Failed(outcomes[0]) && std::ranges::none_of(repeats, Failed)) {
+      experiment.AlwaysCoverEveryProduct();
+      repeats = experiment.Repeat(quick, further + 1);
     }
-    std::ranges::copy_if(quick, std::back_inserter(outcomes),
+    std::ranges::copy_if(repeats, std::back_inserter(outcomes),
                          [](const pb::Outcome& x) { return x.result() != pb::RESULT_NOT_RUN; });
   }
-  const auto failed = std::ranges::find_if(outcomes, IsFailure);
+  const auto failed = std::ranges::find_if(outcomes, Failed);
   seen.outcome = failed != outcomes.end() ? *failed : outcomes[0];
   seen.runs = static_cast<int>(outcomes.size());
-  seen.failures = static_cast<int>(std::ranges::count_if(outcomes, IsFailure));
-  if (seen.failures == 0 || seen.failures == seen.runs) return seen;
-  // Enough runs that a failure at this rate escapes once in a thousand.
-  const double miss = 1 - static_cast<double>(seen.failures) / (seen.runs + 1);
-  seen.runs_to_pass =
-      static_cast<int>(std::clamp(std::ceil(std::log(1e-3) / std::log(miss)), 2.0, 100.0));
+  seen.failures = static_cast<int>(std::ranges::count_if(outcomes, Failed));
+  seen.runs_to_pass = RunsToPass(seen.runs, seen.failures);
   return seen;
 }
 

@@ -6,8 +6,6 @@
 
 #include "core/base/text.h"
 #include "core/call/geometry.h"
-#include "proto/read/convert.h"
-#include "replay/worker/fidelity.h"
 
 namespace gemmrepro {
 namespace {
@@ -16,97 +14,94 @@ namespace {
 // operands, a call can ask for years of work in little memory.
 constexpr int64_t kMostTerms = int64_t{1} << 52;
 
-// An algorithm's bytes mean something only to the very cuBLASLt that made them.
-bool IsAnotherBuild(const pb::Environment& recorded, const pb::Environment& here) {
-  const auto ours = std::ranges::find(here.libraries(), "libcublasLt", &pb::Library::name);
-  if (ours == here.libraries().end() || ours->build_id().empty()) return false;
-  bool known = false;
-  for (const pb::Library& library : recorded.libraries()) {
-    if (library.build_id() == ours->build_id()) return false;
-    known |= library.name() == ours->name() && !library.build_id().empty();
+std::vector<std::string> LtBuildIds(const pb::Environment& environment) {
+  std::vector<std::string> ids;
+  for (const pb::Library& library : environment.libraries()) {
+    if (library.name() == "libcublasLt" && !library.build_id().empty())
+      ids.push_back(library.build_id());
   }
-  return known;
+  return ids;
 }
 
 }  // namespace
 
-Experiment::Experiment(Lab& lab, const Bundle& bundle, int event)
-    : lab_(lab),
-      bundle_(bundle),
-      event_(event),
-      call_(ToCall(bundle.manifest().events(event).call())) {
+Specimen SpecimenOf(const Bundle& bundle, int event) {
+  const pb::Manifest& manifest = bundle.manifest();
+  const pb::Observation& observed = manifest.events(event).observed();
+  Specimen specimen{
+      .subject = OnlyStep(bundle.calls(), event),
+      .provenance = {.cublas_version = observed.cublas_version(),
+                     .capability =
+                         GpuOf(manifest.environment(), observed.device()).compute_capability(),
+                     .was_accepted = ReturnedSuccess(observed)},
+      .lt_build_ids = LtBuildIds(manifest.environment()),
+      .under_pytorch = UsedPyTorch(manifest.environment()),
+      .calls_in_bundle = manifest.events_size()};
   // Through the descriptor, because the bundle may have come from a pipe or from a post.
-  if (bundle.HasInputs() && event == static_cast<int>(bundle.manifest().subject()))
-    operands_ = Format("/proc/{}/fd/{}", getpid(), bundle.file().descriptor());
+  if (bundle.HasInputs() && event == static_cast<int>(manifest.subject()))
+    specimen.operands = Format("/proc/{}/fd/{}", getpid(), bundle.file().descriptor());
+  return specimen;
 }
 
 Experiment Experiment::In(Lab& lab) const {
-  Experiment other(lab, bundle_, event_);
-  other.stored_ = stored_;
-  other.thorough_ = thorough_;
+  Experiment other(lab, specimen_);
+  other.uses_stored_data_ = uses_stored_data_;
+  other.covers_every_product_ = covers_every_product_;
   return other;
 }
 
-pb::Batch Experiment::BatchOf(const Call& call, const TryOptions& options) const {
-  const pb::Observation& observed = bundle_.manifest().events(event_).observed();
-  pb::Batch batch;
-  *batch.mutable_call() = ToMessage(call);
-  if (!IsAnotherBuild(bundle_.manifest().environment(), lab_.Hello().environment()))
-    batch.set_recorded_version(observed.cublas_version());
-  batch.set_recorded_capability(
-      GpuOf(bundle_.manifest().environment(), observed.device()).compute_capability());
-  batch.set_recorded_success(observed.has_status() && observed.status() == status::kSuccess);
-  batch.set_operands(stored_ ? operands_ : "");
-  batch.set_thorough(options.thorough || thorough_);
-  batch.set_timed(options.timed);
-  batch.set_observe(options.observe);
-  if (options.heuristic_mask) batch.set_heuristic_mask(*options.heuristic_mask);
-  return batch;
+bool Experiment::LabHasAnotherBuild() const {
+  const std::vector<std::string>& recorded = specimen_.lt_build_ids;
+  const std::vector<std::string> here = LtBuildIds(lab_.Hello().environment());
+  return !here.empty() && !recorded.empty() && std::ranges::count(recorded, here.front()) == 0;
 }
 
-std::vector<pb::Outcome> Experiment::Run(const pb::Batch& batch) {
+std::vector<pb::Outcome> Experiment::Run(const Case& subject, std::vector<TrialOptions> trials,
+                                         bool side_by_side) {
+  Batch batch{subject, std::move(trials), specimen_.provenance,
+              uses_stored_data_ ? specimen_.operands : "", side_by_side};
+  // An algorithm's bytes mean something only to the very cuBLASLt that made them.
+  if (LabHasAnotherBuild()) batch.provenance.cublas_version = 0;
+  for (TrialOptions& options : batch.trials) {
+    if (covers_every_product_ && options.coverage == Coverage::kEveryIndex)
+      options.coverage = Coverage::kEveryProduct;
+  }
   std::vector<pb::Outcome> outcomes = lab_.Run(batch);
-  trials_ += std::ranges::count_if(
-      outcomes, [](const pb::Outcome& x) { return x.result() != pb::RESULT_NOT_RUN; });
+  trials_run_ +=
+      std::ssize(outcomes) - std::ranges::count(outcomes, pb::RESULT_NOT_RUN, &pb::Outcome::result);
   if (on_progress) on_progress();
   return outcomes;
 }
 
-std::vector<pb::Outcome> Experiment::Repeat(const Call& call, const TryOptions& options,
-                                            int times) {
-  pb::Batch batch = BatchOf(call, options);
-  for (int i = 0; i < times; ++i) {
-    pb::Trial& trial = *batch.add_trials();
-    if (options.workspace_bytes) trial.set_workspace_bytes(*options.workspace_bytes);
-    if (options.pinned) *trial.mutable_algorithm() = ToMessage(*options.pinned);
-  }
-  return Run(batch);
+std::vector<pb::Outcome> Experiment::Repeat(const Trial& trial, int times) {
+  return Run(trial.subject, std::vector(times, trial.options));
 }
 
-pb::Outcome Experiment::TryToFail(const Call& call, const TryOptions& options, int runs) {
-  pb::Outcome outcome = Try(call, options);
-  while (--runs > 0 && outcome.result() == pb::RESULT_PASSED) outcome = Try(call, options);
+pb::Outcome Experiment::TryToFail(const Trial& trial, int runs) {
+  pb::Outcome outcome = Try(trial);
+  for (int run = 1; run < runs && Passed(outcome); ++run) outcome = Try(trial);
   return outcome;
 }
 
-pb::Outcome Experiment::Baseline(const Call& call, const std::optional<Config>& pinned) {
-  const int64_t share = kMostTerms / bundle_.manifest().events_size();
-  if (const int64_t terms = TermsOf(call); terms > share) {
+pb::Outcome Experiment::Baseline(const Case& form, const std::optional<Config>& pinned) {
+  const int64_t limit = kMostTerms / specimen_.calls_in_bundle;
+  if (const int64_t terms = TermsOf(CallOf(form)); terms > limit) {
     pb::Outcome refusal;
     SetImpossible(Format("it asks for {:.2g} multiply-adds or more, and the limit is {:.2g}",
-                         static_cast<double>(terms), static_cast<double>(share)),
+                         static_cast<double>(terms), static_cast<double>(limit)),
                   refusal);
     return refusal;
   }
-  const TryOptions options{.thorough = true, .observe = true, .pinned = pinned};
+  const Trial trial{
+      form, {.coverage = Coverage::kEveryProduct, .observe_algorithm = true, .pinned = pinned}};
   UseStoredData(true);
-  pb::Outcome real = stored_ ? Try(call, options) : pb::Outcome();
-  if (IsFailure(real) || real.result() == pb::RESULT_IMPOSSIBLE) return real;
+  pb::Outcome with_stored = uses_stored_data_ ? Try(trial) : pb::Outcome();
+  if (Failed(with_stored) || with_stored.result() == pb::RESULT_IMPOSSIBLE) return with_stored;
   UseStoredData(false);
-  pb::Outcome exact = Try(call, options);
-  if (IsFailure(exact) || real.result() != pb::RESULT_PASSED) return exact;
+  pb::Outcome with_exact = Try(trial);
+  if (Failed(with_exact) || !Passed(with_stored)) return with_exact;
   UseStoredData(true);
-  return real;
+  return with_stored;
 }
 
 }  // namespace gemmrepro

@@ -2,67 +2,69 @@
 
 #include <functional>
 #include <string>
+#include <vector>
 
 #include "proto/read/bundle.h"
 #include "replay/lab/lab.h"
 
 namespace gemmrepro {
 
-// How one call is tried.
-struct TryOptions {
-  bool thorough = false;
-  bool timed = false;
-  bool observe = false;
-  // Lets the heuristic choose the algorithm, under this mask of reductions.
-  std::optional<int> heuristic_mask;
-  std::optional<int64_t> workspace_bytes;
-  std::optional<Config> pinned;
+// One call to study, and what a search needs to know of where it came from.
+struct Specimen {
+  Case subject;
+  Provenance provenance;
+  std::vector<std::string> lt_build_ids;  // Of the copies of libcublasLt that the program had.
+  std::string operands;                   // See Batch. Empty if no inputs are stored.
+  bool under_pytorch = false;
+  int calls_in_bundle = 1;  // They share one limit on their work.
 };
 
-// Runs one call of a bundle, and variations of it, in a lab.
+// Its stored operands are read through the bundle, which must stay open.
+Specimen SpecimenOf(const Bundle& bundle, int event);
+
+// Runs a specimen, and variations of it, in a lab. It remembers which data makes the call fail.
 class Experiment {
  public:
-  Experiment(Lab& lab, const Bundle& bundle, int event);
+  Experiment(Lab& lab, Specimen specimen) : lab_(lab), specimen_(std::move(specimen)) {}
 
   Lab& lab() const { return lab_; }
-  const Bundle& bundle() const { return bundle_; }
-  const Call& call() const { return call_; }
-  int64_t trials() const { return trials_; }
-  bool has_stored_data() const { return !operands_.empty(); }
-  bool uses_stored_data() const { return stored_; }
-  void UseStoredData(bool stored) { stored_ = stored && has_stored_data(); }
+  const Specimen& specimen() const { return specimen_; }
+  const Case& subject() const { return specimen_.subject; }
+  int64_t trials_run() const { return trials_run_; }
+
+  bool has_stored_data() const { return !specimen_.operands.empty(); }
+  bool uses_stored_data() const { return uses_stored_data_; }
+  void UseStoredData(bool use) { uses_stored_data_ = use && has_stored_data(); }
   // For a failure that shows only when every product is covered.
-  void AlwaysThorough() { thorough_ = true; }
+  void AlwaysCoverEveryProduct() { covers_every_product_ = true; }
+
   // The same experiment in another lab.
   Experiment In(Lab& lab) const;
 
-  // With no trials in it yet.
-  pb::Batch BatchOf(const Call& call, const TryOptions& options) const;
-  std::vector<pb::Outcome> Run(const pb::Batch& batch);
-  std::vector<pb::Outcome> Repeat(const Call& call, const TryOptions& options, int times);
-  pb::Outcome Try(const Call& call, const TryOptions& options = {}) {
-    return Repeat(call, options, 1).front();
-  }
+  std::vector<pb::Outcome> Run(const Case& subject, std::vector<TrialOptions> trials,
+                               bool side_by_side = false);
+  std::vector<pb::Outcome> Repeat(const Trial& trial, int times);
+  pb::Outcome Try(const Trial& trial) { return Repeat(trial, 1).front(); }
   // Up to `runs` times, for as long as it passes.
-  pb::Outcome TryToFail(const Call& call, const TryOptions& options, int runs);
+  pb::Outcome TryToFail(const Trial& trial, int runs);
+
   // The call as recorded: with its stored operands, and then with exact data if those show nothing.
-  // From here on it uses the data that made the call fail.
-  pb::Outcome Baseline() { return Baseline(call_, std::nullopt); }
+  // From here on the experiment uses the data that made the call fail.
+  pb::Outcome Baseline() { return Baseline(subject(), std::nullopt); }
   // The same for another form of the call.
-  pb::Outcome Baseline(const Call& call, const std::optional<Config>& pinned);
+  pb::Outcome Baseline(const Case& form, const std::optional<Config>& pinned);
 
   // Called after each batch.
   std::function<void()> on_progress;
 
  private:
+  bool LabHasAnotherBuild() const;
+
   Lab& lab_;
-  const Bundle& bundle_;
-  int event_;
-  Call call_;
-  std::string operands_;
-  bool stored_ = false;
-  bool thorough_ = false;
-  int64_t trials_ = 0;
+  Specimen specimen_;
+  bool uses_stored_data_ = false;
+  bool covers_every_product_ = false;
+  int64_t trials_run_ = 0;
 };
 
 }  // namespace gemmrepro

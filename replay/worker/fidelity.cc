@@ -3,14 +3,14 @@
 #include <algorithm>
 
 #include "core/base/error.h"
-#include "core/rules/architecture.h"
 #include "core/call/geometry.h"
+#include "core/rules/architecture.h"
 
 namespace gemmrepro {
 namespace {
 
 // The 32-bit twin of a _64 entry point, where the library is older than those.
-void NarrowEntry(const Cublas& cublas, Call& call, pb::Outcome& outcome) {
+void NarrowEntry(const Cublas& cublas, CallSpec& call, pb::Outcome& outcome) {
   const std::string_view symbol = InfoOf(call.entry).symbol;
   if (cublas.entries[call.entry] != nullptr || !InfoOf(call.entry).wide) return;
   const Entry twin = FindEntry(symbol.substr(0, symbol.size() - 3)).value_or(call.entry);
@@ -24,7 +24,8 @@ void NarrowEntry(const Cublas& cublas, Call& call, pb::Outcome& outcome) {
              outcome);
 }
 
-void DropUnknownModes(const Cublas& cublas, Call& call, pb::Outcome& outcome) {
+void DropUnknownModes(const Cublas& cublas, Step& step, pb::Outcome& outcome) {
+  CallSpec& call = step.call;
   for (size_t i = 0; i < kHandleModes.size(); ++i) {
     const auto& setting = InfoOf(kHandleModes[i].setting);
     const bool known =
@@ -38,7 +39,7 @@ void DropUnknownModes(const Cublas& cublas, Call& call, pb::Outcome& outcome) {
   if (!IsLt(call.entry) && call.workspace_set &&
       cublas.entries[Entry::cublasSetWorkspace_v2] == nullptr) {
     call.workspace_set = false;
-    call.pointers[Role::workspace] = {};
+    step.operands[Role::workspace] = {};
     Substitute(Format("no workspace was set, because cuBLAS {} has no cublasSetWorkspace",
                       VersionText(cublas.version)),
                outcome);
@@ -52,62 +53,63 @@ void Substitute(const std::string& what, pb::Outcome& outcome) {
   outcome.add_substitutions(what);
 }
 
-void SetImpossible(const std::string& reason, pb::Outcome& outcome) {
-  outcome.set_result(pb::RESULT_IMPOSSIBLE);
-  outcome.set_fidelity(pb::FIDELITY_IMPOSSIBLE);
-  outcome.set_reason(reason);
-}
-
-void Adapt(const Cublas& cublas, int capability, const pb::Batch& batch, Call& call,
-           pb::Outcome& outcome) {
+void RequireReplayable(const Cublas& cublas, int capability, const Batch& batch) {
+  const Step& step = batch.subject.subject();
+  const CallSpec& call = step.call;
   if (!HasShape(call.entry)) return;
-  const int recorded_capability = batch.recorded_capability();
   // On a GPU like the recorded one, a refusal is the failure itself.
-  if (const auto lack = WhatGpuLacks(call, capability);
-      lack && (recorded_capability == 0 || !WhatGpuLacks(call, recorded_capability))) {
+  const int recorded = batch.provenance.capability;
+  const bool lacked_then = recorded != 0 && WhatGpuLacks(call, recorded);
+  if (const auto lack = WhatGpuLacks(call, capability); lack && !lacked_then)
     throw Impossible("{}, and this GPU has {}", *lack, CapabilityText(capability));
-  }
   if (const auto lack = WhatLibraryLacks(call, cublas.version))
     throw Impossible("{}, and this is {}", *lack, VersionText(cublas.version));
-  if (std::ranges::any_of(call.matrices,
-                          [](const Matrix& x) { return x.batch_mode == batch_mode::kGrouped; })) {
+  if (std::ranges::count(call.matrices, batch_mode::kGrouped, &Matrix::batch_mode) > 0)
     throw Impossible(
         "the shapes of a grouped cublasLtMatmul live on the GPU, and were not recorded");
-  }
-  if (call.group_count > std::ssize(call.groups) && call.group_count > kMaxGroups)
+  if (call.group_count > kMaxGroups)
     throw Impossible("calls of more than {} groups are not recorded in full", Digits(kMaxGroups));
   for (const auto& role : kRoles) {
-    if (call.pointers[role.key] && ScaleModeOf(call, role.key) > scale_mode::kBlock128)
-      throw Impossible("the size of {} in scale mode {} is not known", role.label,
-                       ScaleModeOf(call, role.key));
+    const int64_t mode = ScaleModeOf(call, role.key);
+    if (step.operands[role.key] && !scale_mode::IsKnown(mode))
+      throw Impossible("the size of {} in scale mode {} is not known", role.label, mode);
   }
+}
+
+Case Adapted(const Cublas& cublas, const Batch& batch, pb::Outcome& outcome) {
+  Case subject = batch.subject;
+  Step& step = subject.subject();
+  CallSpec& call = step.call;
+  if (!HasShape(call.entry)) return subject;
   if (call[Setting::gemm_algo] == gemm_algo::kAutotune && call.in_graph_capture &&
-      batch.recorded_success()) {
+      batch.provenance.was_accepted) {
     call.in_graph_capture = false;
     Substitute(
         "it was not captured, because autotuning needs the results that the program's handle held",
         outcome);
   }
   NarrowEntry(cublas, call, outcome);
-  DropUnknownModes(cublas, call, outcome);
-  if (call.pointers[Role::sync_in] || call.pointers[Role::sync_out]) {
-    call.pointers[Role::sync_in] = call.pointers[Role::sync_out] = {};
+  DropUnknownModes(cublas, step, outcome);
+  if (step.operands[Role::sync_in] || step.operands[Role::sync_out]) {
+    step.operands[Role::sync_in] = step.operands[Role::sync_out] = {};
     Substitute("the atomic counters were left out, because no other kernel would advance them",
                outcome);
   }
-  const bool off_device = std::ranges::any_of(call.pointers, [](const Pointer& x) {
-    return x.memory == Memory::kManaged || x.memory == Memory::kPinned;
-  });
-  if (off_device) Substitute("managed and pinned buffers were placed in plain GPU memory", outcome);
-  const auto unread = [&](Role role, const Scalar& scalar) {
-    return call.pointers[role] && call.groups.empty() && scalar.size == 0;
+  const auto is_off_device = [&](Operand x) {
+    return x && IsOneOf(subject.buffer(x.buffer).memory, Memory::kManaged, Memory::kPinned);
+  };
+  if (std::ranges::any_of(step.operands, is_off_device))
+    Substitute("managed and pinned buffers were placed in plain GPU memory", outcome);
+  const auto is_unread = [&](Role role, const Scalar& scalar) {
+    return step.operands[role] && step.groups.empty() && scalar.size == 0;
   };
   if (call[Setting::pointer_mode] == pointer_mode::kDevice &&
-      (unread(Role::alpha, call.alpha) || unread(Role::beta, call.beta))) {
+      (is_unread(Role::alpha, call.alpha) || is_unread(Role::beta, call.beta))) {
     Substitute(
         "alpha = 1 and beta = 0 were used, because the recorded ones were on the GPU and not read",
         outcome);
   }
+  return subject;
 }
 
 }  // namespace gemmrepro

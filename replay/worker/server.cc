@@ -18,7 +18,7 @@
 #include "proto/read/convert.h"
 #include "proto/write/encode.h"
 #include "replay/protocol/channel.h"
-#include "replay/worker/trials.h"
+#include "replay/worker/trial_runner.h"
 
 namespace gemmrepro {
 namespace {
@@ -38,7 +38,7 @@ void* OpenCublas(const std::string& file) {
 class Server {
  public:
   [[noreturn]] void Serve() {
-    std::thread([this] { Beat(); }).detach();
+    std::thread([this] { SendHeartbeats(); }).detach();
     pb::Request request;
     for (;;) {
       const Channel::Received received = channel_.Receive(request, 3600);
@@ -49,7 +49,7 @@ class Server {
 
  private:
   // Says that the worker is alive, except while it is stuck in one call of cuBLAS.
-  [[noreturn]] void Beat() {
+  [[noreturn]] void SendHeartbeats() {
     for (int64_t last = -1;;) {
       std::this_thread::sleep_for(std::chrono::milliseconds(100));
       const auto any_in = [&](Phase phase) {
@@ -112,11 +112,11 @@ class Server {
         EncodeEnvironment(ObserveEnvironment(has_driver_ ? &cuda_ : nullptr, {setup.device()})));
     if (!hello.no_gpu().empty()) return;
     capability_ = hello.environment().gpus(0).compute_capability();
-    Trials& first = Lane(0);
+    TrialRunner& first = Lane(0);
     if (setup.warm_up()) first.WarmUp();
   }
 
-  Trials& Lane(size_t lane) {
+  TrialRunner& Lane(size_t lane) {
     if (lanes_[lane]) return *lanes_[lane];
     return lanes_[lane].emplace(cuda_, cublas_, capability_, [this, lane](Phase phase) {
       phases_[lane] = phase;
@@ -126,7 +126,7 @@ class Server {
 
   // Small kernels leave most of the GPU idle, so several lanes, each a thread with a stream and
   // memory of its own, may share a batch. Outcomes go out in order all the same.
-  void RunBatch(const pb::Batch& batch) {
+  void RunBatch(const Batch& batch) {
     std::atomic<int> next = 0;
     std::mutex mutex;
     std::map<int, pb::Outcome> waiting;
@@ -145,7 +145,7 @@ class Server {
       Lane(lane).Run(batch, [&] { return next++; }, take);
     };
     std::vector<std::future<void>> others;
-    for (size_t lane = 1; batch.side_by_side() && lane < kLanes; ++lane)
+    for (size_t lane = 1; batch.side_by_side && lane < kLanes; ++lane)
       others.push_back(std::async(std::launch::async, work, lane));
     work(0);
     for (std::future<void>& other : others) other.get();
@@ -160,9 +160,9 @@ class Server {
       } else if (!lanes_[0]) {
         throw Error("the worker has no GPU");
       } else if (request.has_list()) {
-        *reply.mutable_listing() = Lane(0).List(request.list());
+        *reply.mutable_listing() = Pack(Lane(0).List(Unpack(request.list())));
       } else {
-        RunBatch(request.batch());
+        RunBatch(Unpack(request.batch()));
       }
     } catch (const std::exception& error) {
       reply.set_error(error.what());
@@ -177,7 +177,7 @@ class Server {
   Cublas cublas_;
   CUcontext context_ = nullptr;
   int capability_ = 0;
-  std::array<std::optional<Trials>, kLanes> lanes_;
+  std::array<std::optional<TrialRunner>, kLanes> lanes_;
   std::atomic<bool> busy_ = false;
   std::array<std::atomic<Phase>, kLanes> phases_{};
   std::atomic<int64_t> steps_ = 0;

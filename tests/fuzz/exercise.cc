@@ -6,15 +6,15 @@
 #include "core/base/error.h"
 #include "core/call/geometry.h"
 #include "proto/read/convert.h"
-#include "replay/report/differences.h"
-#include "replay/diagnose/verdict.h"
 #include "replay/exchange/export/exports.h"
+#include "replay/exchange/share/block.h"
+#include "replay/exchange/share/post.h"
+#include "replay/report/differences.h"
 #include "replay/report/document.h"
 #include "replay/report/html.h"
 #include "replay/report/json.h"
+#include "replay/report/reports.h"
 #include "replay/search/replay.h"
-#include "replay/exchange/share/block.h"
-#include "replay/exchange/share/post.h"
 
 namespace gemmrepro {
 namespace {
@@ -24,8 +24,8 @@ class NoGpu final : public Lab {
   NoGpu() { hello_.set_no_gpu("there is none"); }
 
   const pb::Hello& Hello() override { return hello_; }
-  std::vector<pb::Outcome> Run(const pb::Batch& /*batch*/) override { std::abort(); }
-  pb::Listing List(const pb::ListRequest& /*request*/) override { std::abort(); }
+  std::vector<pb::Outcome> Run(const Batch& /*batch*/) override { std::abort(); }
+  Listing List(const ListRequest& /*request*/) override { std::abort(); }
   bool Interrupted() const override { return false; }
 
  private:
@@ -58,11 +58,11 @@ void Exercise(const Bundle& bundle) {
   const pb::Manifest& manifest = bundle.manifest();
   pb::Report report;
   try {
-    report = ReportOn("inspect", "file", manifest);
+    report = ReportOn("inspect", "file", bundle);
     RequirePrintable(TerminalText(DocumentOf(report), false));
     RequirePrintable(ToJson(report));
     Require(!Contains(HtmlPage(report), "<script"), "a page holds no script");
-    Require(BundleDifferences(manifest, manifest).empty(), "a bundle equals itself");
+    Require(BundleDifferences(bundle, bundle).empty(), "a bundle equals itself");
   } catch (const Error& error) {
     Require(false, Format("a valid bundle can be shown, but: {}", error.what()));
   }
@@ -77,7 +77,7 @@ void Exercise(const Bundle& bundle) {
   if (bundle.HasOutputs() && TermsOf(ToCall(report.call())) > 100'000) return;
   Attempt([&] {
     NoGpu lab;
-    Replay(lab, bundle, 1, report);
+    report = ReportOn("replay", "file", bundle, Replay(lab, bundle));
     RequirePrintable(TerminalText(DocumentOf(report), false));
   });
 }

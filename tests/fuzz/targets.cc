@@ -5,16 +5,18 @@
 #include <bitset>
 #include <map>
 
-#include "capture/options/match.h"
+#include "capture/bundling/manifest.h"
 #include "capture/bundling/recovery.h"
+#include "capture/options/match.h"
 #include "core/base/error.h"
 #include "core/base/temporary_folder.h"
+#include "proto/read/manifest.h"
 #include "proto/write/writer.h"
 #include "replay/cli/input.h"
 #include "replay/corpus/expectations.h"
 #include "replay/corpus/shards.h"
 #include "replay/corpus/summary.h"
-#include "replay/exchange/import/harvest.h"
+#include "replay/exchange/import/found_calls.h"
 #include "tests/fuzz/exercise.h"
 #include "tests/fuzz/mutator.h"
 #include "tests/unit/calls.h"
@@ -36,7 +38,7 @@ void FuzzManifest(std::string_view bytes) {
   if (!manifest.ParseFromString(std::string(bytes))) return;
   const bool with_operands = manifest.operands_size() > 0;
   manifest.clear_operands();
-  Validate(manifest);
+  ReadCase(manifest);
   const std::vector<Call> parts = PartsOf(ToCall(SubjectOf(manifest).call()));
   if (!with_operands || Operands::BytesFor(parts) > 64 * kKiB)
     return Exercise(Bundle::Make(manifest));
@@ -88,15 +90,15 @@ void FuzzJournal(std::string_view patches) {
 }
 
 void FuzzImport(std::string_view text) {
-  Harvest harvest = Import([&](std::span<char> into) {
+  FoundCalls calls = Import([&](std::span<char> into) {
     const size_t count = text.copy(into.data(), into.size());
     text.remove_prefix(count);
     return count;
   });
   std::set<std::string> used;
-  for (Draft& draft : harvest.drafts) {
+  for (Draft& draft : calls.drafts) {
     pb::Manifest manifest = Complete(std::move(draft), {}, used);
-    *manifest.mutable_environment() = harvest.environment;
+    *manifest.mutable_environment() = calls.environment;
     // Rendering takes far longer than reading, so a call is rendered only when it is new.
     static std::bitset<1 << 24> rendered;
     const size_t hash = std::hash<std::string>()(manifest.SerializeAsString()) % rendered.size();

@@ -1,10 +1,10 @@
 // Replays each bundle named on stdin in one warm worker, and prints a report a line.
 #include <iostream>
 
-#include "replay/diagnose/verdict.h"
-#include "replay/report/json.h"
-#include "replay/search/replay.h"
 #include "replay/lab/pool.h"
+#include "replay/report/json.h"
+#include "replay/report/reports.h"
+#include "replay/search/replay.h"
 #include "replay/worker/server.h"
 
 namespace gemmrepro {
@@ -14,8 +14,7 @@ void ReplayAll() {
   Pool pool({});
   for (std::string path; std::getline(std::cin, path);) {
     const Bundle bundle = Bundle::Open(path);
-    pb::Report report = ReportOn("replay", path, bundle.manifest());
-    Replay(pool, bundle, 1, report);
+    pb::Report report = ReportOn("replay", path, bundle, Replay(pool, bundle));
     report.clear_machine();
     report.mutable_manifest()->clear_environment();
     std::string line = ToJson(report);

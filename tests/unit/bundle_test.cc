@@ -4,7 +4,8 @@
 #include <gtest/gtest.h>
 
 #include "core/base/error.h"
-#include "core/call/geometry.h"
+#include "core/call/placement.h"
+#include "proto/read/manifest.h"
 #include "proto/write/encode.h"
 #include "tests/unit/calls.h"
 
@@ -32,10 +33,10 @@ Call CallWithEverythingSet() {
   call.settings[Setting::pointer_mode] = pointer_mode::kDevice;
   call.SetSize(5, 6, 7, 3);
   for (const auto& role : kRoles)
-    call.pointers[role.key] = {MadeUpAddress(role.key, 4 + static_cast<int>(role.key)), 1 << 20,
+    call.pointers[role.key] = {AddressOf(role.key) + 4 + static_cast<int>(role.key), 1 << 20,
                                Memory::kManaged};
   call.matrices[Role::b] = {11, 12, 13, 14, 15, 16, 999, 4, 1, 1};
-  call.elements[Role::b] = {{MadeUpAddress(Role::b, 16), 77, Memory::kDevice}, {}};
+  call.elements[Role::b] = {{AddressOf(Role::b) + 16, 77, Memory::kDevice}, {}};
   call.in_graph_capture = call.null_handle = call.null_desc = call.workspace_dropped = true;
   call.workspace_bytes = 12345;
   call.group_count = -2;
@@ -49,7 +50,7 @@ TEST(Encoding, EveryFieldOfACallReadsBackWithTheGeneratedCode) {
   ExpectAllSet(message, {"groups", "assumed"});
   ExpectAllSet(message.b());
   ExpectAllSet(message.algorithm());
-  EXPECT_EQ(ToCall(message), call);
+  EXPECT_EQ(CaseOf(ToCall(message)), CaseOf(call));
 }
 
 TEST(Encoding, SoDoesEveryFieldOfAnEnvironmentAndAJudgement) {
@@ -96,7 +97,7 @@ TEST(Encoding, KeepsAliasingExactScalarsAndAWorkspaceOfZero) {
   Call call = LtCall(8, 8, 8, type::kF32, type::kF32);
   call.pointers[Role::b].address = call.pointers[Role::a].address + 36;
   call.alpha.bytes = {0x01, 0x00, 0xC0, 0xFF};  // A NaN with a payload.
-  EXPECT_EQ(ToCall(ToMessage(call)), call);
+  EXPECT_EQ(CaseOf(ToCall(ToMessage(call))), CaseOf(call));
   EXPECT_TRUE(ToMessage(call).has_workspace_bytes());
   call.workspace_set = false;
   EXPECT_FALSE(ToMessage(call).has_workspace_bytes());
@@ -201,7 +202,7 @@ TEST_F(LargeContainer, ChunksComeBackInPlaceAndDamageNamesItsOperand) {
 
 TEST_F(Container, OperandsMustFitTheCall) {
   manifest_.mutable_operands(0)->set_bytes(int64_t{1} << 50);
-  EXPECT_THROW(Validate(manifest_), Error);
+  EXPECT_THROW(ReadCase(manifest_), Error);
 }
 
 }  // namespace

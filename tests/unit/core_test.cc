@@ -9,7 +9,7 @@
 #include "core/base/arithmetic.h"
 #include "core/base/text.h"
 #include "core/call/arguments.h"
-#include "core/call/geometry.h"
+#include "core/call/placement.h"
 #include "core/cuda/cublas.h"
 #include "core/oracle/operands.h"
 #include "core/oracle/passes.h"

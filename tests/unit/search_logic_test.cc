@@ -6,6 +6,7 @@
 #include <random>
 #include <set>
 
+#include "replay/report/rule_words.h"
 #include "replay/search/logic/algorithm_search.h"
 #include "replay/search/logic/intervals.h"
 #include "replay/search/logic/learn.h"

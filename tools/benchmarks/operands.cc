@@ -7,9 +7,8 @@
 
 #include "core/base/clock.h"
 #include "core/base/error.h"
-#include "core/call/classic.h"
+#include "core/case/builder.h"
 #include "core/cuda/memory.h"
-#include "core/oracle/passes.h"
 #include "proto/read/bundle.h"
 #include "proto/read/convert.h"
 
@@ -23,18 +22,10 @@ int64_t PeakBytes() {
 }
 
 // An f16 product of which A and B each take half of the bytes.
-Call CallOf(int64_t bytes) {
+Call ProductOf(int64_t bytes) {
   constexpr int64_t kSide = 1024;
-  Arguments arguments;
-  for (const Arg arg : {Arg::kM, Arg::kN, Arg::kLda, Arg::kLdc}) arguments[arg] = kSide;
-  arguments[Arg::kK] = arguments[Arg::kLdb] = bytes / 4 / kSide;
-  Call call;
-  call.entry = Entry::cublasHgemm;
-  DescribeClassic(arguments, call);
-  for (const Role role : {Role::a, Role::b, Role::c})
-    call.pointers[role] = {.address = MadeUpAddress(role)};
-  call.pointers[Role::d] = call.pointers[Role::c];
-  return WithKnownScalars(call);
+  return CallOf(
+      CallBuilder(Entry::cublasHgemm, {kSide, kSide, bytes / 4 / kSide}, type::kF16).Build());
 }
 
 // Close to normal, as weights are: each number is the sum of eight uniform bytes.
@@ -50,13 +41,13 @@ void FillWithNoise(std::span<char> bytes, uint64_t seed) {
 }
 
 void Measure(int64_t bytes, const std::string& path, const std::string& raw) {
-  const std::vector<Call> parts = {CallOf(bytes)};
+  const std::vector<Call> parts = {ProductOf(bytes)};
   const HostBlock snapshot(Operands::BytesFor(parts));
   const Operands operands(parts, snapshot.data());
   pb::Manifest manifest;
   *manifest.add_events()->mutable_call() = ToMessage(parts[0]);
   const File plain = File::Open(raw, O_WRONLY | O_CREAT | O_TRUNC);
-  for (const Operand& operand : operands.list()) {
+  for (const OperandData& operand : operands.list()) {
     FillWithNoise(operand.bytes, Mix(static_cast<uint64_t>(operand.role)));
     plain.Write({operand.bytes.data(), operand.bytes.size()});
   }

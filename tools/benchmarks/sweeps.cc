@@ -10,10 +10,8 @@
 #include "core/base/clock.h"
 #include "core/base/error.h"
 #include "core/call/geometry.h"
+#include "core/case/lt_matmul.h"
 #include "proto/read/bundle.h"
-#include "proto/read/convert.h"
-#include "replay/search/algorithm_sweep.h"
-#include "replay/search/edits.h"
 #include "replay/lab/pool.h"
 #include "replay/worker/server.h"
 
@@ -26,7 +24,7 @@ constexpr int64_t kWorkspace = 32 * kMiB;
 
 class Bare {
  public:
-  explicit Bare(const Call& call) : call_(call) {
+  explicit Bare(const CallSpec& call) : call_(call) {
     if (cublasLtCreate(&handle_) != CUBLAS_STATUS_SUCCESS) throw Error("cublasLtCreate failed");
     cublasLtMatmulDescCreate(&desc_, Compute(), Scale());
     for (const Setting setting : {Setting::transa, Setting::transb}) {
@@ -155,32 +153,28 @@ class Bare {
     }
   }
 
-  const Call& call_;
+  const CallSpec& call_;
   cublasLtHandle_t handle_ = nullptr;
   cublasLtMatmulDesc_t desc_ = nullptr;
   PerRole<cublasLtMatrixLayout_t> layouts_{};
   PerRole<void*> memory_{};
 };
 
-std::vector<Config> ListWith(Pool& pool, const Call& call, const std::vector<int>& splits) {
-  pb::ListRequest request;
-  *request.mutable_call() = ToMessage(call);
-  request.mutable_split_k()->Add(splits.begin(), splits.end());
-  request.mutable_cluster_shapes()->Add(kClusters.begin(), kClusters.end());
-  return ConfigsOf(request, pool.List(request));
+std::vector<Config> ListWith(Pool& pool, const Case& subject, const ListingScope& scope) {
+  return ConfigsOf(scope, pool.List({subject, scope}));
 }
 
-void CompareListings(Pool& pool, const Call& call) {
+void CompareListings(Pool& pool, const Case& subject) {
   const std::vector<int> splits = {1, 4, 16};
   double start = Now();
-  const std::vector<Config> listed = ListWith(pool, call, splits);
+  const std::vector<Config> listed =
+      ListWith(pool, subject, {splits, {kClusters.begin(), kClusters.end()}});
   const double pruned = Now() - start;
-  const pb::ListRequest full = ListRequestFor(call, 1);
   start = Now();
-  const size_t all = ConfigsOf(full, pool.List(full)).size();
+  const size_t all = ListWith(pool, subject, UsualScope(subject.call(), 1)).size();
   const double whole = Now() - start;
   start = Now();
-  std::set<Config> missing = Bare(call).CrossProduct(splits);
+  std::set<Config> missing = Bare(subject.call()).CrossProduct(splits);
   const double bare = Now() - start;
   const size_t accepted = missing.size();
   for (const Config& config : listed) missing.erase(config);
@@ -191,29 +185,26 @@ void CompareListings(Pool& pool, const Call& call) {
 }
 
 // Returns how many were judged.
-int64_t SweepWith(Pool& pool, const Call& call, const std::vector<Config>& configs) {
+int64_t SweepWith(Pool& pool, const Case& subject, const std::vector<Config>& configs) {
   int64_t judged = 0;
   for (size_t first = 0; first < configs.size(); first += kBatch) {
-    pb::Batch batch;
-    *batch.mutable_call() = ToMessage(call);
-    batch.set_side_by_side(true);
+    Batch batch{.subject = subject, .side_by_side = true};
     for (size_t i = first; i < std::min(first + kBatch, configs.size()); ++i)
-      *batch.add_trials()->mutable_algorithm() = ToMessage(configs[i]);
+      batch.trials.push_back({.pinned = configs[i]});
     judged += std::ranges::count_if(pool.Run(batch), &pb::Outcome::has_judgement);
   }
   return judged;
 }
 
 // A sixteenth of what `bisect --exhaustive` runs: whole tiles, with all their configurations.
-void CompareSweeps(Pool& pool, const Call& call) {
-  const pb::ListRequest request = ListRequestFor(call, 1);
-  std::vector<Config> configs = ConfigsOf(request, pool.List(request));
+void CompareSweeps(Pool& pool, const Case& subject) {
+  std::vector<Config> configs = ListWith(pool, subject, UsualScope(subject.call(), 1));
   std::erase_if(configs, [](const Config& config) { return config[Knob::tile] % 16 != 15; });
-  Bare bare(call);
+  Bare bare(subject.call());
   for (const char* kernels : {"loading each kernel", "with the kernels loaded"}) {
     const double theirs = bare.Sweep(configs);
     const double start = Now();
-    const int64_t judged = SweepWith(pool, call, configs);
+    const int64_t judged = SweepWith(pool, subject, configs);
     const double ours = Now() - start;
     const double micro = 1e6 / static_cast<double>(configs.size());
     std::cout << Format("{}: {:.0f} us a trial against {:.0f} us, {:.2f} times ({} of {} judged)\n",
@@ -230,8 +221,7 @@ int main(int argc, char** argv) {
   try {
     if (argc == 2) gemmrepro::ServeAsWorker();
     if (argc != 3) throw Error("usage: sweeps listing|sweep BUNDLE");
-    const auto call =
-        gemmrepro::AsLtMatmul(gemmrepro::ToCall(gemmrepro::Bundle::Open(argv[2]).subject().call()));
+    const auto call = gemmrepro::AsLtMatmul(gemmrepro::Bundle::Open(argv[2]).calls());
     gemmrepro::Pool pool({});
     if (!call || !pool.Hello().no_gpu().empty())
       throw Error("it needs a GPU, and a call that cuBLASLt can make");

@@ -2,10 +2,10 @@
 #include <set>
 
 #include "core/base/arithmetic.h"
-#include "core/call/geometry.h"
+#include "core/call/placement.h"
+#include "core/case/edits.h"
 #include "core/oracle/operands.h"
 #include "core/oracle/passes.h"
-#include "proto/read/convert.h"
 #include "replay/exchange/export/cuda_program.h"
 
 namespace gemmrepro {
@@ -21,25 +21,22 @@ std::string TypeLiteral(int64_t id) {
 }
 
 // The export allocates every buffer whole and apart, whatever the program did.
-Call WithSoundMemory(Call call) {
-  const bool in_place = InPlace(call);
-  call.elements = {};
-  for (const auto& role : kRoles) {
-    Pointer& pointer = call.pointers[role.key];
-    if (pointer) pointer = {.address = MadeUpAddress(role.key, pointer.address % 256)};
-  }
-  if (in_place) call.pointers[Role::d] = call.pointers[Role::c];
-  return call;
+Call AsExported(const Call& part) {
+  Case exported = CaseOf(part);
+  exported.subject().elements = {};
+  for (const auto& role : kRoles)
+    exported = WithSoundMemory(Separated(std::move(exported), role.key), role.key);
+  return CallOf(exported);
 }
 
 std::string WhyNotChecked(const std::vector<Call>& parts) {
   std::vector<Call> sound(parts.size());
-  std::ranges::transform(parts, sound.begin(), WithSoundMemory);
+  std::ranges::transform(parts, sound.begin(), AsExported);
   if (std::string reason = WhyNotJudged(sound, Data::kGenerated); !reason.empty()) return reason;
   for (const Call& part : parts) {
     for (const Role role : kMatrixRoles) {
       const Matrix shape = ShapeOf(part, role);
-      if (shape.order > order::kRow) return "a matrix is in a tiled order";
+      if (order::IsTiled(shape.order)) return "a matrix is in a tiled order";
       if (UseOf(part, role) != Use::kUnused && MayOverlapItself(shape))
         return Format("the elements of {} overlap", InfoOf(role).label);
     }
@@ -60,7 +57,7 @@ class BufferWriter {
     program_.Line("std::vector<Product> products({});", parts_.size());
     for (size_t i = 0; i < parts_.size(); ++i) WriteProduct(i);
     for (const auto& role : kRoles) {
-      if (role.key <= Role::d)
+      if (IsMatrix(role.key))
         WriteMatrixPointer(role.key);
       else if (call_.pointers[role.key])
         WriteOther(role.key);
@@ -89,8 +86,9 @@ class BufferWriter {
   }
 
   static std::string Allocation(Extent extent, uint64_t address) {
-    return Format("Allocate({}, {})", extent.high,
-                  RoundUp(-extent.low, 256) + static_cast<int64_t>(address % 256));
+    return Format(
+        "Allocate({}, {})", extent.high,
+        RoundUp(-extent.low, kFullAlignment) + static_cast<int64_t>(Misalignment(address)));
   }
 
   void WriteMatrix(size_t index, Role role) {
@@ -100,7 +98,7 @@ class BufferWriter {
     Extent extent = ExtentOf(shape);
     uint64_t address = part.pointers[role].address;
     if (IsPointerArray(part, role)) {
-      lines.stride = RoundUp(extent.high - extent.low, 256);
+      lines.stride = RoundUp(extent.high - extent.low, kFullAlignment);
       lines.batches = std::max<int64_t>(shape.batch, 0);
       extent.high = Times(lines.stride, lines.batches);
       address = 0;
@@ -110,7 +108,7 @@ class BufferWriter {
     }
     const bool by_rows = shape.order == order::kRow;
     const bool conjugate =
-        role <= Role::b && part[role == Role::a ? Setting::transa : Setting::transb] == op::kC;
+        IsFactor(role) && part[role == Role::a ? Setting::transa : Setting::transb] == op::kC;
     const std::string type = TypeOf(shape.type);
     program_.Line("products[{}].{} = {{{}, {}, {}, {}, {}, {}, {}, {}, {}, {}}};", index,
                   InfoOf(role).name, type,
@@ -176,7 +174,7 @@ class BufferWriter {
       const int64_t count =
           ExtentOf(call_, role).high / std::max(InfoOf(call_[Setting::scale_type]).bits / 8, 1);
       return program_.Line("void* {} = Filled({}, {}, {}, {});", name, type, count, values[0],
-                           call_.pointers[role].address % 256);
+                           Misalignment(call_.pointers[role].address));
     }
     program_.Line("Bytes {}_value = Scalars({}, {{{}}});", name, type, Join(values, ", "));
     if (UseOf(call_, role) == Use::kInput)
@@ -194,7 +192,7 @@ class BufferWriter {
     const bool is_input = IntendedUse(call_, role) == Use::kInput;
     if (role == Role::bias && UseOf(call_, role) == Use::kInput && !parts_.empty()) {
       program_.Line("void* bias = products[0].bias.data;");
-    } else if (is_input && (role > Role::aux || id == type::kU8)) {
+    } else if (is_input && (IsScale(role) || id == type::kU8)) {
       // Scales are 1, and ReLU's mask lets everything through.
       const std::string type = TypeOf(id);
       program_.Line("void* {} = Filled({}, {}, {}, {});", name, type,
@@ -202,7 +200,7 @@ class BufferWriter {
                     id == type::kE8M0 ? 127
                     : id == type::kU8 ? 255
                                       : 1,
-                    address % 256);
+                    Misalignment(address));
     } else {
       program_.Line("[[maybe_unused]] void* {} = {};", name, Allocation(extent, address));
     }

@@ -3,7 +3,8 @@
 #include "core/base/error.h"
 #include "core/call/argument_lists.h"
 #include "core/call/classic.h"
-#include "core/cuda/cublas.h"
+#include "core/call/handle_modes.h"
+#include "core/call/versions.h"
 #include "replay/exchange/export/cuda_program.h"
 #include "replay/exchange/export/exports.h"
 #include "replay/exchange/export/source_text.h"
@@ -56,10 +57,10 @@ std::string GroupArray(const Call& call, Arg arg, CudaProgram& program) {
   for (const Group& g : call.groups) {
     const int64_t value = std::to_array<int64_t>(
         {g.m, g.n, g.k, g.lda, g.ldb, g.ldc, g.size, g.transa, g.transb})[index];
-    values.push_back(arg > Arg::kBatch ? OperationSymbol(value) : std::to_string(value));
+    values.push_back(!IsSize(arg) ? OperationSymbol(value) : std::to_string(value));
   }
   program.Line("const {} {}[] = {{{}}};",
-               arg > Arg::kBatch         ? "cublasOperation_t"
+               !IsSize(arg)              ? "cublasOperation_t"
                : InfoOf(call.entry).wide ? "int64_t"
                                          : "int",
                kNames[index], Join(values, ", "));
@@ -142,7 +143,7 @@ std::string CallExpression(const Call& call, CudaProgram& program) {
   ClassicArguments(call).Fill(values);
   std::string text = SourceName(InfoOf(call.entry).symbol) + "(";
   for (const Arg arg : ArgumentsOf(FormOf(call.entry))) {
-    const bool is_array = IsGrouped(FormOf(call.entry)) && arg <= Arg::kTransB;
+    const bool is_array = IsGrouped(FormOf(call.entry)) && IsPerGroup(arg);
     const std::string word =
         is_array ? GroupArray(call, arg, program) : ArgumentText(call, values, arg);
     if (arg != Arg::kHandle)
@@ -171,7 +172,7 @@ void WriteHandle(const Call& call, CudaProgram& program) {
 void WriteAttributes(const Call& call, Owner owner, std::string_view kind, std::string_view prefix,
                      std::string_view object, CudaProgram& program) {
   for (const auto& x : kSettings) {
-    if (x.owner != owner || x.key <= Setting::scale_type || call[x.key] == x.fallback) continue;
+    if (x.owner != owner || IsSetAtCreation(x.key) || call[x.key] == x.fallback) continue;
     program.Line("Set<int{}_t>(cublasLt{}SetAttribute, {}, CUBLASLT_{}_{}, {});", 8 * x.bytes, kind,
                  object, prefix, x.symbol, Symbol(x.vocabulary, call[x.key]));
   }

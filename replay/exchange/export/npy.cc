@@ -24,8 +24,9 @@ std::string NpyHeader(std::string_view descriptor, std::string_view shape) {
 void WriteArray(const Call& part, Role role, std::string& bytes, const File& file) {
   const Matrix shape = Packed(ShapeOf(part, role));
   const TypeInfo info = InfoOf(shape.type);
-  if (info.precision == 0 || bytes.empty() || shape.order < order::kCol ||
-      shape.order > order::kCol32Tiled || (shape.order > order::kRow && shape.ld == 0)) {
+  if (info.precision == 0 || bytes.empty() ||
+      FindWord(Vocabulary::kOrder, shape.order) == nullptr ||
+      (order::IsTiled(shape.order) && shape.ld == 0)) {
     file.Write(NpyHeader("|u1", Format("{},", bytes.size())));
     return file.Write(bytes);
   }

@@ -2,8 +2,9 @@
 
 #include <algorithm>
 
-#include "core/call/geometry.h"
-#include "core/cuda/cublas.h"
+#include "core/call/placement.h"
+#include "core/call/versions.h"
+#include "core/case/edits.h"
 #include "core/oracle/passes.h"
 #include "proto/read/convert.h"
 #include "proto/read/queries.h"
@@ -24,7 +25,7 @@ std::string Quoted(std::string_view text) {
 }  // namespace
 
 Call ExportedCall(const pb::Manifest& manifest) {
-  return WithKnownScalars(ToCall(SubjectOf(manifest).call()));
+  return CallOf(WithKnownScalars(CaseOf(ToCall(SubjectOf(manifest).call()))));
 }
 
 std::vector<std::string> CommonCaveats(const pb::Manifest& manifest, const Call& call) {

@@ -123,16 +123,18 @@ class ScriptWriter {
     const Matrix& x = call_.matrices[role];
     const Matrix dense{
         .rows = x.rows, .cols = x.cols, .order = x.order == order::kRow ? x.order : order::kCol};
-    const int64_t ld = x.order > order::kRow ? MinimumLd(dense) : std::max(x.ld, MinimumLd(dense));
+    const int64_t ld =
+        order::IsTiled(x.order) ? MinimumLd(dense) : std::max(x.ld, MinimumLd(dense));
     const int64_t whole = Times(ld, x.order == order::kRow ? x.rows : x.cols);
     const bool keeps = !Batched() || (x.batch_mode == 0 && x.stride > 0 && !MayOverlapItself(x));
     Lose(ld != x.ld, Format("the leading dimension of {}", InfoOf(role).label));
     if (!keeps)
       caveats_.push_back(Format("the batches of {} follow one another here", InfoOf(role).label));
     const bool swapped = call_.Transposed(role) != (x.order == order::kRow);
-    return Format("({}, {}, {}), {}", Batched() && keeps ? x.stride : whole, swapped ? 1 : ld,
-                  swapped ? ld : 1,
-                  call_.pointers[role].address % 256 / std::max(InfoOf(x.type).bits / 8, 1));
+    return Format(
+        "({}, {}, {}), {}", Batched() && keeps ? x.stride : whole, swapped ? 1 : ld,
+        swapped ? ld : 1,
+        Misalignment(call_.pointers[role].address) / std::max(InfoOf(x.type).bits / 8, 1));
   }
 
   std::string Product() {
@@ -218,7 +220,8 @@ class ScriptWriter {
     Lose(IsLt(call_.entry), "the workspace's size");
     Lose(std::ranges::count(kComputeTypes, kind) == 0,
          "the compute type " + NameOf(Vocabulary::kCompute, kind));
-    Lose(d.ld != d.rows || d.order != order::kCol || call_.pointers[Role::d].address % 256 != 0,
+    Lose(d.ld != d.rows || d.order != order::kCol ||
+             Misalignment(call_.pointers[Role::d].address) != 0,
          "the output's layout and alignment");
     Lose(call_.batch() > 1 && !Batched(), "a batch of this type");
     Lose(call_[Setting::transa] == op::kC || call_[Setting::transb] == op::kC, "the conjugation");
@@ -227,7 +230,7 @@ class ScriptWriter {
     Lose(call_[Setting::a_scale_mode] % scale_mode::kOuter != 0, "block scales");
     Lose(std::ranges::any_of(kRoles,
                              [&](const auto& x) {
-                               return x.key > Role::d && call_.pointers[x.key].address % 16 != 0 &&
+                               return !IsMatrix(x.key) && call_.pointers[x.key].address % 16 != 0 &&
                                       x.owner == Owner::kDesc;
                              }),
          "a misaligned bias or scale");

@@ -172,7 +172,7 @@ void ClassicLogReader::Read(Passage passage) {
     draft.call.null_handle = block.arguments[Arg::kHandle] == 0;
     DescribeClassic(block.arguments, draft.call);
     if (!handle.workspace_set && !handle.workspace_dropped) draft.assumed.emplace_back("workspace");
-    harvest_.Add(std::move(draft));
+    found_.Add(std::move(draft));
   }
 }
 

@@ -9,7 +9,8 @@
 #include "core/base/arithmetic.h"
 #include "core/base/error.h"
 #include "core/call/geometry.h"
-#include "core/call/lt_fields.h"
+#include "core/call/lt_log.h"
+#include "core/case/builder.h"
 #include "proto/read/convert.h"
 
 namespace gemmrepro {
@@ -78,18 +79,13 @@ Algorithm ParseAlgorithm(std::string_view text) {
                     "or"));
     }
   }
-  const Algorithm algorithm = ParseLtAlgorithm(text);
+  const WholePassage line(Format("algo=[{}]", text));
+  LogFields fields;
+  SplitLogFields(line.passage(), fields);
+  const Algorithm algorithm = ReadLogAlgorithm(fields);
   if (!algorithm.present)
     throw Error("--algorithm: \"{}\" is not like 'algoId=66 tile=32x64 numSplitsK=9'", text);
   return algorithm;
-}
-
-int LikelyComputeType(const Call& call) {
-  const int real = InfoOf(call.matrices[Role::a].type).real;
-  if (InfoOf(call.entry).element == type::kF16) return compute::k16F;
-  return real == type::kF64                          ? compute::k64F
-         : call.matrices[Role::d].type == type::kI32 ? compute::k32I
-                                                     : compute::k32F;
 }
 
 // Each step may rest on the ones before it.
@@ -98,13 +94,16 @@ class Completion {
   Completion(Draft& draft, const CallFlags& flags, std::set<std::string>& used)
       : draft_(draft), call_(draft.call), flags_(flags), used_(used) {}
 
-  void Run() {
+  Case Run() {
     SetEntry();
     SetTypes();
     SetLayouts();
     SetScalars();
-    SetBuffers();
-    if (IsClassicGemm(call_.entry)) MakeClassic();
+    SetWorkspace();
+    if (const std::optional<std::string_view> text = Flag("algorithm"))
+      call_.algorithm = ParseAlgorithm(*text);
+    if (IsClassicGemm(call_.entry)) DropWhatOnlyLtTakes();
+    return WithOperands();
   }
 
  private:
@@ -137,7 +136,7 @@ class Completion {
     const auto* found = std::ranges::find_if(kEntries, [&](const EntryInfo& x) {
       return x.symbol == *name || SourceName(x.symbol) == *name;
     });
-    if (found == kEntries.end() || found->form > Form::kLtHeuristic || IsGrouped(found->form))
+    if (found == kEntries.end() || !HasShape(*FindEntry(found->symbol)) || IsGrouped(found->form))
       throw Error("--entry: \"{}\" is not a GEMM of cuBLAS that flags can describe", *name);
     call_.entry = *FindEntry(found->symbol);
     if (found->element >= 0 && draft_.Lacks("type"))
@@ -154,11 +153,7 @@ class Completion {
     }
     const int input = matrices[Role::a].type;
     if (draft_.Lacks("out-type")) {
-      Set("out-type", matrices[Role::d].type,
-          IsNarrow(input)      ? type::kBF16
-          : input == type::kI8 ? type::kI32
-                               : input,
-          Vocabulary::kType);
+      Set("out-type", matrices[Role::d].type, LikelyOutputType(input), Vocabulary::kType);
       matrices[Role::c].type =
           IsNarrow(matrices[Role::d].type) ? type::kBF16 : matrices[Role::d].type;
     }
@@ -199,9 +194,10 @@ class Completion {
     if (text && strides.size() != 3) throw Error("--strides takes three numbers, for A, B and C");
     for (const Role role : kMatrixRoles) {
       Matrix& x = matrices[role];
-      x.stride = text ? Parse("strides", strides[static_cast<size_t>(std::min(role, Role::c))])
-                 : batch > 1 ? Times(x.ld, x.cols)
-                             : 0;
+      x.stride =
+          text ? Parse("strides", strides[static_cast<size_t>(role == Role::d ? Role::c : role)])
+          : batch > 1 ? Times(x.ld, x.cols)
+                      : 0;
     }
     if (batch == 1) draft_.Knows("strides");
   }
@@ -211,8 +207,6 @@ class Completion {
     for (const auto& [role, scalar] :
          {std::pair{Role::alpha, &call_.alpha}, {Role::beta, &call_.beta}}) {
       const std::string_view name = InfoOf(role).name;
-      if (IsGemm(call_.entry) && !call_.pointers[role])
-        call_.pointers[role].address = MadeUpAddress(role);
       if (const std::optional<std::string_view> text = Flag(name))
         *scalar = ParseScalar(name, *text, scale_type);
       else if (draft_.Lacks(name) && scalar->size == 0)
@@ -220,43 +214,33 @@ class Completion {
     }
   }
 
-  void SetBuffers() {
-    auto& pointers = call_.pointers;
-    if (const std::optional<std::string_view> text = Flag("workspace")) {
-      const std::optional<int64_t> bytes = ParseBytes(*text);
-      if (!bytes) throw Error("--workspace: \"{}\" is not a size such as 4096 or 32M", *text);
-      call_.workspace_set = true;
-      call_.workspace_bytes = *bytes;
-    }
-    if (call_.workspace_bytes > 0 && !pointers[Role::workspace])
-      pointers[Role::workspace].address = MadeUpAddress(Role::workspace);
-    if (const std::optional<std::string_view> text = Flag("algorithm"))
-      call_.algorithm = ParseAlgorithm(*text);
-    if (!draft_.Lacks("alignment")) return;
-    uint64_t alignment = 0;
-    Set("alignment", alignment, 256);
-    if (!std::has_single_bit(alignment)) throw Error("--alignment takes a power of two");
-    for (const Role role : kMatrixRoles)
-      pointers[role].address = MadeUpAddress(role, alignment % 256);
-    if (call_.matrices[Role::c] == call_.matrices[Role::d]) pointers[Role::d] = pointers[Role::c];
-    for (const Role role : {Role::bias, Role::aux}) {
-      if (IntendedUse(call_, role) != Use::kUnused) pointers[role].address = MadeUpAddress(role);
-    }
-    if (pointers[Role::aux]) call_.settings[Setting::aux_ld] = RoundUp(call_.m(), 128);
-    if (!IsFp8(call_.matrices[Role::a].type) || !IsLt(call_.entry)) return;
-    for (const Role role : {Role::a_scale, Role::b_scale})
-      pointers[role].address = MadeUpAddress(role);
+  void SetWorkspace() {
+    const std::optional<std::string_view> text = Flag("workspace");
+    if (!text) return;
+    const std::optional<int64_t> bytes = ParseBytes(*text);
+    if (!bytes) throw Error("--workspace: \"{}\" is not a size such as 4096 or 32M", *text);
+    call_.workspace_set = true;
+    call_.workspace_bytes = *bytes;
   }
 
-  void MakeClassic() {
+  void DropWhatOnlyLtTakes() {
     if (call_[Setting::epilogue] != epilogue::kNone)
       throw Error("{} takes no epilogue", InfoOf(call_.entry).symbol);
-    const Form form = FormOf(call_.entry);
-    for (Matrix& x : call_.matrices) {
-      if (TakesArrays(form)) x.batch_mode = batch_mode::kPointerArray;
-    }
     call_.algorithm = {};
     for (const char* name : {"epilogue", "algorithm", "scale-type"}) draft_.Knows(name);
+  }
+
+  // A log gives the addresses of the operands. Any other text says nothing of them.
+  Case WithOperands() {
+    CallBuilder builder(CaseOf(call_));
+    if (!draft_.Lacks("alignment")) return builder.Build();
+    uint64_t alignment = 0;
+    Set("alignment", alignment, kFullAlignment);
+    if (!std::has_single_bit(alignment)) throw Error("--alignment takes a power of two");
+    builder.AddMatrices(Misalignment(alignment));
+    if (IsFp8(call_.matrices[Role::a].type) && IsLt(call_.entry))
+      builder.AddOperand(Role::a_scale).AddOperand(Role::b_scale);
+    return builder.Build();
   }
 
   Draft& draft_;
@@ -293,7 +277,7 @@ Draft DraftByHand(const CallFlags& flags) {
 }
 
 pb::Manifest Complete(Draft draft, const CallFlags& flags, std::set<std::string>& used) {
-  Completion(draft, flags, used).Run();
+  const Case completed = Completion(draft, flags, used).Run();
   pb::Manifest manifest;
   manifest.set_writer(GEMMREPRO_VERSION);
   manifest.set_source(pb::SOURCE_IMPORTED);
@@ -303,7 +287,7 @@ pb::Manifest Complete(Draft draft, const CallFlags& flags, std::set<std::string>
   manifest.set_occurrences(draft.occurrences);
   for (const std::string& note : draft.notes) manifest.add_notes(Printable(note));
   pb::Event& event = *manifest.add_events();
-  *event.mutable_call() = ToMessage(draft.call);
+  *event.mutable_call() = ToMessage(completed);
   for (const std::string_view name : draft.assumed)
     event.mutable_call()->add_assumed(std::string(name));
   pb::Observation& observed = *event.mutable_observed();

@@ -103,7 +103,7 @@ void LtLogReader::ReadTrace(std::string_view function, Passage passage, Thread& 
   const uint64_t fingerprint = FingerprintOf(fields_) + function.size();
   if (const auto found = seen_.find(fingerprint); found != seen_.end()) {
     thread.last_traced = found->second;
-    if (found->second) ++harvest_.drafts[*found->second].occurrences;
+    if (found->second) ++found_.drafts[*found->second].occurrences;
     return;
   }
   Draft draft = DescribedCall(fields_, Entry::cublasLtMatmul);
@@ -114,15 +114,15 @@ void LtLogReader::ReadTrace(std::string_view function, Passage passage, Thread& 
         "the program made a classic call; this is what cuBLAS passed on to cuBLASLt");
   }
   if (seen_.size() >= kMaxFingerprints) seen_.clear();
-  thread.last_traced = seen_[fingerprint] = harvest_.Add(std::move(draft));
+  thread.last_traced = seen_[fingerprint] = found_.Add(std::move(draft));
 }
 
 void LtLogReader::ReadError(Passage passage, Thread& thread) {
   const std::string note = "cuBLASLt logged the error: " + passage.FirstLine(kLongestError);
-  if (thread.last_traced && *thread.last_traced < harvest_.drafts.size() &&
+  if (thread.last_traced && *thread.last_traced < found_.drafts.size() &&
       !Contains(passage.text, "heuristics")) {
     // At low levels, a call that is refused before it is traced looks just the same.
-    std::vector<std::string>& notes = harvest_.drafts[*thread.last_traced].notes;
+    std::vector<std::string>& notes = found_.drafts[*thread.last_traced].notes;
     if (notes.size() < 4) notes.push_back("after this call, " + note);
   }
   if (!thread.query.text.empty()) return AddQuery(thread, thread.call.text.empty(), note);
@@ -149,7 +149,7 @@ void LtLogReader::AddQuery(Thread& thread, bool failed, const std::string& note)
     ReadLogAttributes(fields, "preference", draft);
   draft.no_algorithm = failed;
   if (!note.empty()) draft.notes.push_back(note);
-  harvest_.Add(std::move(draft));
+  found_.Add(std::move(draft));
 }
 
 void LtLogReader::AddRefusedCall(const Thread& thread, const std::string& note) {
@@ -169,7 +169,7 @@ void LtLogReader::AddRefusedCall(const Thread& thread, const std::string& note) 
   InferTransposes(draft);
   draft.no_algorithm = Contains(note, "heuristics");
   ReadLogArguments(arguments, draft);
-  harvest_.Add(std::move(draft));
+  found_.Add(std::move(draft));
 }
 
 void LtLogReader::Finish() {
@@ -177,7 +177,7 @@ void LtLogReader::Finish() {
     try {
       if (!thread.query.text.empty()) AddQuery(thread, false, "");
     } catch (const Error& error) {
-      harvest_.Refuse(error.what());
+      found_.Refuse(error.what());
     }
   }
 }

@@ -171,7 +171,7 @@ void PyTorchReader::ReadStatus(Passage passage) {
 
 void PyTorchReader::Finish() {
   if (std::exchange(status_, std::nullopt))
-    harvest_.Refuse("a message is cut before its shape: m, n and k are missing");
+    found_.Refuse("a message is cut before its shape: m, n and k are missing");
 }
 
 void PyTorchReader::ReadMessage(Passage passage) {
@@ -195,7 +195,7 @@ void PyTorchReader::ReadMessage(Passage passage) {
            {size("m", {"n"}), size("n", {"k"}), size("k", {"mat1_ld", "lda"})}, 1);
   ReadLayoutsAndTypes(passage, draft);
   draft.notes.emplace_back("imported from an error message of PyTorch");
-  harvest_.Add(std::move(draft));
+  found_.Add(std::move(draft));
 }
 
 void PyTorchReader::ReadTunable(Passage passage) {
@@ -244,12 +244,12 @@ void PyTorchReader::ReadTunable(Passage passage) {
     draft.call.settings[Setting::bias_type] = bias->type;
   }
   draft.notes.emplace_back("imported from a TunableOp file of PyTorch");
-  harvest_.Add(std::move(draft));
+  found_.Add(std::move(draft));
 }
 
 void PyTorchReader::ReadValidator(Passage passage) {
   const std::optional<std::string_view> name = passage.TakeUntil(",");
-  pb::Environment& environment = harvest_.environment;
+  pb::Environment& environment = found_.environment;
   if (!name || name->size() > 32 || environment.frameworks_size() >= kMaxValidators) return;
   pb::Pair& pair = *environment.add_frameworks();
   pair.set_name(*name == "PT_VERSION" ? "torch" : std::string(*name));

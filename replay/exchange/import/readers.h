@@ -6,7 +6,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "replay/exchange/import/harvest.h"
+#include "replay/exchange/import/found_calls.h"
 #include "replay/exchange/import/lt_line.h"
 
 namespace gemmrepro {
@@ -14,7 +14,7 @@ namespace gemmrepro {
 // PyTorch's error messages, and its TunableOp files.
 class PyTorchReader {
  public:
-  explicit PyTorchReader(Harvest& harvest) : harvest_(harvest) {}
+  explicit PyTorchReader(FoundCalls& calls) : found_(calls) {}
 
   void ReadStatus(Passage passage);   // After "CUBLAS_STATUS_".
   void ReadMessage(Passage passage);  // After "transpose_mat1".
@@ -24,7 +24,7 @@ class PyTorchReader {
   void Finish();
 
  private:
-  Harvest& harvest_;
+  FoundCalls& found_;
   // Of a message whose numbers are yet to come.
   std::optional<int32_t> status_;
   bool with_bias_ = false;
@@ -34,12 +34,12 @@ class PyTorchReader {
 // CUBLAS_LOGINFO_DBG's blocks.
 class ClassicLogReader {
  public:
-  explicit ClassicLogReader(Harvest& harvest) : harvest_(harvest) {}
+  explicit ClassicLogReader(FoundCalls& calls) : found_(calls) {}
 
   void Read(Passage passage);  // After "I! cuBLAS (v".
 
  private:
-  Harvest& harvest_;
+  FoundCalls& found_;
   // The modes and workspace of each handle, by process and address.
   std::map<std::pair<int64_t, int64_t>, CallRecord> handles_;
 };
@@ -47,7 +47,7 @@ class ClassicLogReader {
 // CUBLASLT_LOG_LEVEL's lines.
 class LtLogReader {
  public:
-  explicit LtLogReader(Harvest& harvest) : harvest_(harvest) {}
+  explicit LtLogReader(FoundCalls& calls) : found_(calls) {}
 
   void Read(Passage passage);  // After "[cublasLt][".
   void Finish();
@@ -77,7 +77,7 @@ class LtLogReader {
   void AddQuery(Thread& thread, bool failed, const std::string& note);
   void AddRefusedCall(const Thread& thread, const std::string& note);
 
-  Harvest& harvest_;
+  FoundCalls& found_;
   std::map<int64_t, Thread> threads_;
   LogFields fields_;
   std::unordered_map<uint64_t, std::optional<size_t>> seen_;

@@ -7,8 +7,8 @@
 #include "core/base/error.h"
 #include "proto/read/convert.h"
 #include "proto/write/writer.h"
-#include "replay/report/json.h"
 #include "replay/exchange/share/block.h"
+#include "replay/report/json.h"
 
 namespace gemmrepro {
 namespace {

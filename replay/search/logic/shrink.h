@@ -6,16 +6,9 @@
 #include <cstdint>
 #include <functional>
 
+#include "core/call/spec.h"
+
 namespace gemmrepro {
-
-struct Size {
-  int64_t m = 1;
-  int64_t n = 1;
-  int64_t k = 1;
-  int64_t batch = 1;
-
-  auto operator<=>(const Size&) const = default;
-};
 
 // Minimises m * n * k * batch. `start` is taken to fail and is never tried; no size is tried twice;
 // no dimension grows or goes below 1, and one that starts below 1 is left alone. The result is the

@@ -1,0 +1,52 @@
+// What the journal keeps of one call.
+#pragma once
+
+#include <array>
+#include <string_view>
+
+#include "core/call/call.h"
+
+namespace gemmrepro {
+
+// Text of bounded length inside a trivially copyable record.
+template <size_t kSize>
+struct FixedText {
+  std::array<char, kSize> letters{};
+
+  void Set(std::string_view text) { letters[text.copy(letters.data(), kSize - 1)] = '\0'; }
+  std::string_view view() const {
+    const std::string_view all(letters.data(), kSize);
+    return all.substr(0, all.find('\0'));
+  }
+};
+
+// The schema's Observation describes the fields. -1 is unknown.
+struct Observed {
+  int64_t sequence = 0;
+  uint64_t stream = 0;
+  uint64_t caller = 0;
+  int64_t free_bytes = -1;
+  int32_t status = 0;
+  int32_t error_before = 0;
+  int32_t error_after = 0;
+  int32_t device = -1;
+  int32_t thread = 0;
+  int32_t cublas_version = 0;
+  int32_t algorithms_found = -1;
+  bool in_flight = false;
+  bool synchronized = false;
+  FixedText<64> label;
+};
+
+struct Event {
+  Call call;
+  Observed observed;
+};
+
+struct Frame {
+  FixedText<64> library;
+  FixedText<184> symbol;
+  uint64_t offset = 0;
+};
+
+}  // namespace gemmrepro

@@ -1,0 +1,73 @@
+// Pasted text with everything that pasting adds or moves taken out: spaces, line breaks, quotes,
+// bold marks, colours and all that is not ASCII. The grammars are matched on what is left, so it
+// does not matter where a line was wrapped. Where the gaps were is kept beside the text.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace gemmrepro {
+
+// What stood before a character.
+enum class Gap : uint8_t { kNone, kSpace, kLine };
+
+// From just after an anchor to the next anchor.
+struct Passage {
+  std::string_view text;
+  const Gap* gaps = nullptr;  // One more than the text has characters.
+  std::string_view before;    // The characters that lead up to the anchor.
+
+  bool empty() const { return text.empty(); }
+  void Skip(size_t count) {
+    text.remove_prefix(count);
+    gaps += count;
+  }
+  // Skips `word` if the text starts with it.
+  bool Take(std::string_view word) {
+    if (!text.starts_with(word)) return false;
+    Skip(word.size());
+    return true;
+  }
+  // Skips to the end of the next `word`, if there is one.
+  bool Seek(std::string_view word) {
+    const size_t at = text.find(word);
+    if (at != std::string_view::npos) Skip(at + word.size());
+    return at != std::string_view::npos;
+  }
+  // Skips past the next `mark`, and returns what came before it.
+  std::optional<std::string_view> TakeUntil(std::string_view mark) {
+    const std::string_view all = text;
+    if (!Seek(mark)) return std::nullopt;
+    return all.substr(0, all.size() - text.size() - mark.size());
+  }
+  // With its spaces, and at most `limit` other characters.
+  std::string FirstLine(size_t limit) const;
+  // Digits that begin a new line belong to the number only if that line ends with them, or goes on
+  // with `next`. Otherwise they are the line's own, such as a timestamp.
+  std::optional<int64_t> TakeNumber(std::string_view next = {});
+};
+
+// A short text that is whole, such as one line that a library has just logged, as a passage.
+class WholePassage {
+ public:
+  explicit WholePassage(std::string_view text);
+
+  Passage passage() const { return {text_, gaps_.data(), {}}; }
+
+ private:
+  std::string text_;
+  std::vector<Gap> gaps_;
+};
+
+// Reads until `read` returns 0, in constant memory. `take` gets the index of each anchor found.
+void ScanPassages(const std::function<size_t(std::span<char>)>& read,
+                  std::span<const std::string_view> anchors,
+                  const std::function<void(size_t, Passage)>& take);
+
+}  // namespace gemmrepro

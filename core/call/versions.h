@@ -1,0 +1,31 @@
+// Versions of cuBLAS, as the number that the library reports: major * 10000 + minor * 100 + patch.
+#pragma once
+
+#include <string>
+
+#include "core/base/text.h"
+
+namespace gemmrepro {
+
+constexpr int CublasVersion(int major, int minor = 0, int patch = 0) {
+  return major * 10000 + minor * 100 + patch;
+}
+
+constexpr int MajorOfVersion(int version) { return version / CublasVersion(1); }
+
+// "13.1.0".
+inline std::string VersionText(int version) {
+  return Format("{}.{}.{}", MajorOfVersion(version), version / 100 % 100, version % 100);
+}
+
+// The first version that has each feature. Those of single attributes are in attributes.h.
+namespace since {
+inline constexpr int kComputeTypeEnum = CublasVersion(11);  // Before it, a data type is passed.
+inline constexpr int kBf16 = CublasVersion(11);
+inline constexpr int kBiasEpilogue = CublasVersion(11);
+inline constexpr int kSetWorkspace = CublasVersion(11, 2);
+inline constexpr int kFp8 = CublasVersion(11, 11);
+inline constexpr int kFp4 = CublasVersion(12, 8);
+}  // namespace since
+
+}  // namespace gemmrepro

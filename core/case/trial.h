@@ -1,0 +1,47 @@
+// A trial is one run of a Case, with its result judged.
+#pragma once
+
+#include <optional>
+#include <type_traits>
+
+#include "core/case/case.h"
+
+namespace gemmrepro {
+
+// How much of a product generated data puts to the test. See docs/oracle.md.
+enum class Coverage : uint8_t {
+  kEveryIndex,    // Each index of k takes part in some row. This is quick, and serves a search.
+  kEveryProduct,  // Each takes part in every element, as far as 256 passes allow.
+  kFractions,     // One pass that is not exact, whose rounding shows the order of summation.
+};
+
+// A mask of reductions that leaves the heuristic free.
+inline constexpr int kAnyReduction = InfoOf(Setting::reduction_mask).fallback;
+
+// What to do when a pinned configuration needs more workspace than the call states.
+enum class IfWorkspaceIsShort : uint8_t { kStateMore, kReject, kRunAnyway };
+
+// How a Case is run. With neither `pinned` nor `heuristic_mask`, the algorithm is the call's own.
+struct TrialOptions {
+  Coverage coverage = Coverage::kEveryIndex;
+  bool timed = false;
+  // Learns which algorithm cuBLAS chose, where the call names none.
+  bool observe_algorithm = false;
+  // Asks the heuristic for the algorithm, as frameworks do, under this mask of reductions.
+  std::optional<int> heuristic_mask;
+  // Runs this configuration.
+  std::optional<Config> pinned;
+  IfWorkspaceIsShort if_workspace_is_short = IfWorkspaceIsShort::kStateMore;
+  // The operands that get mapped memory after them, so that reading past their end does not fault.
+  PerRole<bool> slack_after{};
+
+  bool operator==(const TrialOptions&) const = default;
+};
+static_assert(std::is_trivially_copyable_v<TrialOptions>);
+
+struct Trial {
+  Case subject;
+  TrialOptions options;
+};
+
+}  // namespace gemmrepro

@@ -1,0 +1,46 @@
+// The issues that NVIDIA lists in its CUDA release notes and cuBLAS patch notes. They label a
+// finding, and never steer a search.
+#pragma once
+
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "core/call/call.h"
+#include "core/case/result.h"
+
+namespace gemmrepro {
+
+// How a call failed.
+struct Symptom {
+  Result result = Result::kNotRun;
+  int status = status::kSuccess;
+  int cuda_error = 0;
+  std::optional<Config> algorithm;  // The one that ran, where known.
+};
+
+struct KnownBug {
+  struct Versions {
+    int first = 0;
+    int fixed = 0;  // The first that has the fix.
+  };
+
+  std::string_view id;
+  std::string_view summary;
+  std::string_view fixed_in;
+  std::vector<Versions> affected;
+  std::vector<int> gpu_majors;  // Of compute capability. Empty where NVIDIA names no GPU.
+  // A bug with no results is listed, and never matched.
+  std::vector<Result> results;
+  // Whether the rest of the evidence fits, for the call or for one of its groups.
+  bool (*fits)(const Call& part, const Symptom& symptom) = nullptr;
+};
+
+// Those of this version of cuBLAS and this GPU.
+std::vector<const KnownBug*> KnownBugsOf(int version, int capability);
+
+// The one among them that the failure fits, or null.
+const KnownBug* MatchKnownBug(const Call& call, const Symptom& symptom, int version,
+                              int capability);
+
+}  // namespace gemmrepro

@@ -1,0 +1,111 @@
+// The rules on pointers, descriptors and the epilogue.
+#include "core/base/arithmetic.h"
+#include "core/base/text.h"
+#include "core/call/placement.h"
+#include "core/rules/violations.h"
+
+namespace gemmrepro {
+namespace {
+
+// Whether the sizes or alpha leave this operand with nothing to be read or written.
+bool IsNeverTouched(const Call& part, Role role) {
+  if (IsAlphaOrBeta(role)) return false;
+  if (part.m() == 0 || part.n() == 0 || part.batch() == 0) return true;
+  return IsFactor(role) &&
+         (part.k() == 0 || ScalarValue(part.alpha, part[Setting::scale_type]) == Complex{0});
+}
+
+void CheckPointers(const Call& part, Violations& found) {
+  for (const Role role :
+       {Role::alpha, Role::beta, Role::a, Role::b, Role::c, Role::d, Role::bias, Role::aux}) {
+    const bool is_checked_as_d = role == Role::c && !IsLt(part.entry);
+    if (part.pointers[role] || !IsRequired(part, role) || IsNeverTouched(part, role) ||
+        is_checked_as_d)
+      continue;
+    const std::string_view label = ShownAs(part, role).label;
+    found.Invalid(InfoOf(role).name, Format("{} is a null pointer", label),
+                  Format("a pointer to {}", label));
+  }
+  const Pointer& workspace = part.pointers[Role::workspace];
+  if (Misalignment(workspace.address) != 0 && part.workspace_bytes > 0) {
+    found.Misaligned("workspace",
+                     Format("the workspace must be aligned to {} bytes, and is {} past that",
+                            kFullAlignment, Misalignment(workspace.address)),
+                     "a pointer straight from cudaMalloc");
+  }
+  if (!workspace && part.workspace_bytes > 0 && IsLt(part.entry)) {
+    found.Invalid(
+        "workspace",
+        Format("the workspace is null, yet is said to hold {}", ExactBytes(part.workspace_bytes)),
+        "a size of 0, or real memory");
+  }
+  for (const Role role : kMatrixRoles) {
+    const int bytes = InfoOf(InfoOf(ShapeOf(part, role).type).real).bits / 8;
+    if (bytes <= 1 || IsPointerArray(part, role) || part.pointers[role].address % bytes == 0 ||
+        (role == Role::c && InPlace(part)))
+      continue;
+    found.Misaligned(InfoOf(role).name,
+                     Format("{} is not aligned to its {}-byte elements", InfoOf(role).label, bytes),
+                     Format("an address that is a multiple of {}", bytes));
+  }
+}
+
+void CheckDescriptors(const Call& part, Violations& found) {
+  if (part.null_desc)
+    found.Invalid("desc", "the matmul descriptor is null", "one from cublasLtMatmulDescCreate");
+  for (const Role role : kMatrixRoles) {
+    const Matrix& x = part.matrices[role];
+    if (x.present != 0 && x.batch != part.batch() && IsPlainBroadcast(x))
+      found.BatchesDiffer(part, role);
+  }
+  const Matrix c = ShapeOf(part, Role::c);
+  const Matrix& d = part.matrices[Role::d];
+  const bool layouts_differ = c.ld != d.ld || c.type != d.type || c.order != d.order ||
+                              (c.stride != d.stride && d.batch > 1);
+  // Before 13.1, cuBLAS lets it pass, and it is harmless where C is not read.
+  const bool is_harmless = found.context.accepted && UseOf(part, Role::c) == Use::kUnused;
+  if (InPlace(part) && part.pointers[Role::d] && layouts_differ && !is_harmless)
+    found.Invalid("d", "C and D are the same memory with different layouts", "one layout for both");
+  if (c.order != d.order)
+    found.Unsupported("order", "C and D must have the same order",
+                      Format("{} for both", NameOf(Vocabulary::kOrder, d.order)));
+}
+
+void CheckEpilogue(const Call& part, Violations& found) {
+  found.RequireDefined(part, Setting::epilogue, "CUBLASLT_EPILOGUE_DEFAULT");
+  found.RequireDefined(part, Setting::pointer_mode, "CUBLASLT_POINTER_MODE_HOST");
+  const int64_t bits = part[Setting::epilogue];
+  const Matrix& d = part.matrices[Role::d];
+  const bool acts_on_d = !IsOneOf(bits, epilogue::kNone, epilogue::kGradA, epilogue::kGradB);
+  if (acts_on_d && (d.order == order::kRow || InfoOf(d.type).complex)) {
+    found.Unsupported("epilogue", "bias, ReLU and GELU need a real, column-major D",
+                      "the default epilogue, or the transposed product in column-major order");
+  }
+  if ((bits & epilogue::kAux) == 0) return;
+  const bool is_mask = (bits & (epilogue::kRelu | epilogue::kDRelu)) != 0;
+  const int64_t multiple = is_mask ? epilogue::kMaskLdMultiple : epilogue::kAuxLdMultiple;
+  const int64_t ld = part[Setting::aux_ld];
+  if (ld < part.m() || ld % multiple != 0) {
+    found.Invalid("aux_ld",
+                  Format("aux_ld is {}, and must be a multiple of {} no less than m = {}", ld,
+                         multiple, part.m()),
+                  Format("aux_ld = {}", RoundUp(part.m(), multiple)));
+    found.list.back().voids_product = ld < part.m();
+  }
+  if (part.batch() > 1 && part[Setting::aux_batch_stride] % multiple != 0) {
+    found.Invalid(
+        "aux_batch_stride", Format("aux_batch_stride must be a multiple of {}", multiple),
+        Format("aux_batch_stride = {}", RoundUp(part[Setting::aux_batch_stride], multiple)));
+  }
+}
+
+}  // namespace
+
+void CheckUsage(const Call& part, Violations& found) {
+  if (IsGemm(part.entry)) CheckPointers(part, found);
+  if (!IsLt(part.entry)) return;
+  CheckDescriptors(part, found);
+  CheckEpilogue(part, found);
+}
+
+}  // namespace gemmrepro

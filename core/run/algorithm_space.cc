@@ -1,0 +1,82 @@
+#include "core/run/algorithm_space.h"
+
+#include <algorithm>
+
+#include "core/call/geometry.h"
+
+namespace gemmrepro {
+
+AlgorithmSpace::AlgorithmSpace(Launcher& launcher, const CallRecord& call)
+    : launcher_(launcher),
+      cublas_(launcher.cublas()),
+      call_(call),
+      handle_(launcher.HandleFor(Entry::cublasLtMatmul)),
+      descriptors_(cublas_, call) {
+  descriptors_.RequireAccepted();
+}
+
+std::array<int, 6> AlgorithmSpace::Types() const {
+  return {ComputeTypeFor(cublas_, call_[Setting::compute_type]),
+          static_cast<int>(call_[Setting::scale_type]),
+          call_.matrices[Role::a].type,
+          call_.matrices[Role::b].type,
+          ShapeOf(call_, Role::c).type,
+          call_.matrices[Role::d].type};
+}
+
+std::optional<AlgorithmBytes> AlgorithmSpace::Init(int id) const {
+  const auto [compute, scale, a, b, c, d] = Types();
+  AlgorithmBytes bytes{};
+  if (cublas_.cublasLtMatmulAlgoInit(handle_, compute, scale, a, b, c, d, id, bytes.data()) !=
+      status::kSuccess)
+    return std::nullopt;
+  return bytes;
+}
+
+std::optional<int64_t> AlgorithmSpace::WorkspaceFor(const AlgorithmBytes& bytes) const {
+  HeuristicResult result;
+  Handle c = descriptors_.layout(descriptors_.layout(Role::c) != nullptr ? Role::c : Role::d);
+  const int status = cublas_.cublasLtMatmulAlgoCheck(
+      handle_, descriptors_.desc(), descriptors_.layout(Role::a), descriptors_.layout(Role::b), c,
+      descriptors_.layout(Role::d), bytes.data(), &result);
+  return status == status::kSuccess ? std::optional(static_cast<int64_t>(result.workspace_bytes))
+                                    : std::nullopt;
+}
+
+std::optional<Algorithm> AlgorithmSpace::BuildUnchecked(const Config& config) const {
+  std::optional<AlgorithmBytes> bytes = Init(config[Knob::id]);
+  if (!bytes) return std::nullopt;
+  for (const auto& knob : kKnobs) {
+    if (knob.key != Knob::id && !SetKnob(cublas_, *bytes, knob.key, config[knob.key]))
+      return std::nullopt;
+  }
+  return Algorithm{.bytes = *bytes, .config = config, .present = true, .has_bytes = true};
+}
+
+std::optional<Candidate> AlgorithmSpace::Build(const Config& config) const {
+  const std::optional<Algorithm> algorithm = BuildUnchecked(config);
+  const std::optional<int64_t> needed = algorithm ? WorkspaceFor(algorithm->bytes) : std::nullopt;
+  if (!algorithm || !needed) return std::nullopt;
+  return Candidate{*algorithm, *needed};
+}
+
+std::optional<Candidate> AlgorithmSpace::Suggest(int reduction_mask) const {
+  CallRecord query = call_;
+  query.entry = Entry::cublasLtMatmulAlgoGetHeuristic;
+  query.settings[Setting::max_workspace_bytes] = call_.workspace_bytes;
+  query.settings[Setting::reduction_mask] = reduction_mask;
+  for (const auto& [setting, role] : {std::pair{Setting::min_alignment_a, Role::a},
+                                      {Setting::min_alignment_b, Role::b},
+                                      {Setting::min_alignment_c, Role::c},
+                                      {Setting::min_alignment_d, Role::d}}) {
+    query.settings[setting] = AlignmentOf(call_.pointers[role].address);
+  }
+  std::vector<HeuristicResult> results;
+  if (launcher_.Query(query, results) != status::kSuccess || results.empty() ||
+      results[0].state != status::kSuccess)
+    return std::nullopt;
+  return Candidate{ReadAlgorithm(cublas_, results[0].algorithm.data()),
+                   static_cast<int64_t>(results[0].workspace_bytes)};
+}
+
+}  // namespace gemmrepro

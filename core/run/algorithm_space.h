@@ -1,0 +1,44 @@
+// Builds and lists cuBLASLt's algorithms for a call.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "core/case/listing.h"
+#include "core/run/launcher.h"
+
+namespace gemmrepro {
+
+struct Candidate {
+  Algorithm algorithm;
+  int64_t workspace_needed = 0;
+};
+
+class AlgorithmSpace {
+ public:
+  // Throws Impossible where this cuBLAS cannot describe the call.
+  AlgorithmSpace(Launcher& launcher, const CallRecord& call);
+
+  // Nothing if this cuBLAS has no such configuration, or does not accept it for the call.
+  std::optional<Candidate> Build(const Config& config) const;
+  // Without asking whether it suits the call, whose refusal may be the failure being replayed.
+  std::optional<Algorithm> BuildUnchecked(const Config& config) const;
+  // The heuristic's first choice, for the call's own workspace and alignment.
+  std::optional<Candidate> Suggest(int reduction_mask) const;
+  Listing List(const ListingScope& scope) const;
+
+ private:
+  class Lister;
+
+  std::optional<AlgorithmBytes> Init(int id) const;
+  std::optional<int64_t> WorkspaceFor(const AlgorithmBytes& bytes) const;
+  std::array<int, 6> Types() const;
+
+  Launcher& launcher_;
+  const Cublas& cublas_;
+  CallRecord call_;
+  Handle handle_;
+  Descriptors descriptors_;
+};
+
+}  // namespace gemmrepro

@@ -1,0 +1,75 @@
+// Verdicts that follow from how a valid call went.
+#include <cmath>
+#include <csignal>
+
+#include "core/call/number.h"
+#include "core/call/placement.h"
+#include "replay/diagnose/rules.h"
+
+namespace gemmrepro {
+namespace {
+
+// Looks for the overflow in the partial sums of split-K, where a wider reduction would cure it.
+reason::Overflow OverflowOf(const Evidence& evidence) {
+  const Call& call = evidence.call;
+  const pb::Outcome& replay = *evidence.replayed();
+  const int output = InfoOf(call.matrices[Role::d].type).real;
+  const bool result_fits =
+      std::fabs(replay.judgement().first_bad().expected()) <= FormatOf(output).largest;
+  if (!result_fits || AccumulatorType(call[Setting::compute_type]) == output) return {};
+  if (!replay.has_algorithm() && !call.algorithm.present) return {.in_partial_sums = true};
+  const int scheme = replay.has_algorithm() ? replay.algorithm().reduction()
+                                            : call.algorithm.config[Knob::reduction];
+  if (!reduction::IsNarrow(scheme)) return {};
+  return {.in_partial_sums = true, .reduction = scheme};
+}
+
+// Whether the recording pins a failure on this very call.
+bool FailedInsideCublas(const Evidence& evidence) {
+  const pb::Observation& x = evidence.observed;
+  const bool crashed = x.in_flight() && IsOneOf(evidence.manifest.process().signal(), SIGSEGV,
+                                                SIGFPE, SIGILL, SIGBUS, SIGABRT);
+  const bool faulted = x.synchronized() && x.error_after() != 0;
+  return evidence.manifest.trigger() == pb::TRIGGER_WRONG_RESULT || crashed || faulted;
+}
+
+}  // namespace
+
+MaybeVerdict Numerics(const Evidence& evidence) {
+  const pb::Trigger trigger = evidence.manifest.trigger();
+  if (trigger == pb::TRIGGER_NON_FINITE_INPUT)
+    return Verdict{pb::CAUSE_NUMERICS, pb::CONFIDENCE_CERTAIN, reason::NonFiniteInputs{}};
+  const pb::Outcome* replay = evidence.replayed();
+  const bool range_explains_it = replay != nullptr && replay->result() == pb::RESULT_NON_FINITE &&
+                                 replay->judgement().non_finite() == 0;
+  if (range_explains_it)
+    return Verdict{pb::CAUSE_NUMERICS, pb::CONFIDENCE_CERTAIN, OverflowOf(evidence)};
+  const bool tried_real_data =
+      replay != nullptr && replay->has_judgement() && !replay->judgement().generated();
+  if (trigger != pb::TRIGGER_NON_FINITE_OUTPUT || evidence.FailedWhenReplayed() || tried_real_data)
+    return std::nullopt;
+  return Verdict{pb::CAUSE_NUMERICS, pb::CONFIDENCE_LIKELY, reason::LikelyOverflow{}};
+}
+
+MaybeVerdict LibraryBug(const Evidence& evidence) {
+  const bool failed =
+      evidence.replayed() != nullptr ? evidence.FailedWhenReplayed() : FailedInsideCublas(evidence);
+  if (!failed || evidence.Refused() || !HasShape(evidence.call.entry) ||
+      FirstOutOfBounds(evidence.call))
+    return std::nullopt;
+  if (!evidence.FailedAlone()) {
+    const bool is_confirmed = evidence.FailedAgainInProgram() || evidence.OnlyJudged();
+    return Verdict{pb::CAUSE_LIBRARY_BUG,
+                   is_confirmed ? pb::CONFIDENCE_LIKELY : pb::CONFIDENCE_POSSIBLE,
+                   reason::FailedInProgram{}};
+  }
+  const pb::Findings& findings = evidence.findings;
+  const bool one_change_cures = findings.algorithms().has_nearest_passing() ||
+                                findings.has_workaround() || findings.boundaries_size() > 0;
+  pb::Confidence confidence = pb::CONFIDENCE_POSSIBLE;
+  if (evidence.replayed()->result() == pb::RESULT_WRONG_RESULT) confidence = pb::CONFIDENCE_LIKELY;
+  if (one_change_cures) confidence = pb::CONFIDENCE_CERTAIN;
+  return Verdict{pb::CAUSE_LIBRARY_BUG, confidence, reason::FailsAlone{one_change_cures}};
+}
+
+}  // namespace gemmrepro

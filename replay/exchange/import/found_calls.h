@@ -1,0 +1,37 @@
+// What the readers of each kind of text have found.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <span>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+#include "replay/exchange/import/draft.h"
+
+namespace gemmrepro {
+
+class FoundCalls {
+ public:
+  static constexpr size_t kMaxCalls = 5000;
+
+  // Counts a call that it has already. Returns its index, unless there was no room for it.
+  std::optional<size_t> Add(Draft draft);
+  // Text that spoke of a call, and did not hold enough of it.
+  void Refuse(const std::string& reason);
+
+  std::vector<Draft> drafts;
+  // How often each reason applied.
+  std::map<std::string, int64_t> refusals;
+  pb::Environment environment;
+
+ private:
+  std::unordered_map<uint64_t, size_t> indexes_;
+};
+
+// Finds every kind of text in a stream of any length.
+FoundCalls Import(const std::function<size_t(std::span<char>)>& read);
+
+}  // namespace gemmrepro

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "proto/read/queries.h"
+#include "replay/protocol/protocol.pb.h"
+
+namespace gemmrepro {
+
+struct RepeatCounts {
+  int runs = 0;
+  int failures = 0;
+  int distinct_outputs = 0;  // How many different bit patterns the output had.
+};
+
+// What a command has learned of a bundle by running it. Search writes it; diagnosis and the report
+// only read it. It is empty for a command that runs nothing.
+struct TrialResults {
+  std::optional<pb::Hello> machine;
+  // The event that the results are about, where that is not simply the bundle's subject.
+  std::optional<int> event;
+  std::optional<pb::Outcome> outcome;
+  // One for each call that was run, where the bundle has several.
+  std::vector<pb::Outcome> outcomes;
+  std::optional<RepeatCounts> repeats;
+  std::optional<pb::Findings> findings;  // Of a bisection.
+
+  int EventIn(const pb::Manifest& manifest) const {
+    return event.value_or(static_cast<int>(manifest.subject()));
+  }
+  // A lab was asked, and has no GPU or no cuBLAS.
+  bool lacks_gpu() const { return machine && !machine->no_gpu().empty(); }
+  const pb::Outcome& OutcomeOrNotRun() const {
+    return outcome ? *outcome : pb::Outcome::default_instance();
+  }
+};
+
+}  // namespace gemmrepro

@@ -1,0 +1,128 @@
+// The words for verdicts that blame the call's own arguments or memory.
+#include <algorithm>
+
+#include "core/call/placement.h"
+#include "replay/report/phrases.h"
+#include "replay/report/verdict_writer.h"
+
+namespace gemmrepro {
+namespace {
+
+std::string_view LeadOf(Violation::Kind kind) {
+  if (kind == Violation::Kind::kUnsupported) return "cuBLAS has no kernel for this call";
+  return kind == Violation::Kind::kMisaligned ? "A pointer is misaligned"
+                                              : "The call's arguments are invalid";
+}
+
+std::string BoundsText(const Evidence& evidence, Role role) {
+  const Call& call = evidence.call;
+  const Pointer& pointer = call.pointers[role];
+  const std::string_view label = ShownAs(call, role).label;
+  if (!IsOutOfBounds(call, role))
+    return Format("a pointer in the array of {} is not to enough GPU memory", label);
+  if (UseOf(call, role) == Use::kHost)
+    return Format("{} is in GPU memory, and the pointer mode says that it is on the host", label);
+  if (evidence.WasFreed(role))
+    return Format("{} was freed: an earlier call still had it in GPU memory", label);
+  if (pointer.memory == Memory::kNotCuda)
+    return Format("{} is not in GPU memory: it is a host pointer, or it was freed", label);
+  return Format("{} needs {}, and its allocation ends after {}", label,
+                Count(ExtentOf(call, role).high, "byte"), Digits(pointer.available));
+}
+
+std::string BoundsAdvice(const Evidence& evidence, Role role) {
+  const bool not_cuda = evidence.call.pointers[role].memory == Memory::kNotCuda;
+  if (evidence.WasFreed(role))
+    return "Keep it allocated until the last call that uses it has finished.";
+  if (UseOf(evidence.call, role) == Use::kHost || (not_cuda && IsAlphaOrBeta(role)))
+    return "Set the pointer mode that fits where alpha and beta are: on the host, or on the "
+           "device.";
+  if (not_cuda)
+    return "Pass memory from cudaMalloc. In PyTorch, move the tensor with .cuda(), and keep it "
+           "alive until the call has finished.";
+  return "Check the sizes, leading dimensions and strides against the allocation.";
+}
+
+}  // namespace
+
+VerdictWords VerdictWriter::operator()(reason::BreaksRules why) const {
+  VerdictWords words;
+  std::vector<std::string> fixes;
+  for (const Violation& violation : evidence.violations) {
+    if (violation.kind != why.kind) continue;
+    if (words.summary.empty())
+      words.summary = Format("{}: {}.", LeadOf(why.kind), violation.rule);
+    else
+      words.evidence.push_back(Format("Also, {}.", violation.rule));
+    if (std::ranges::count(fixes, violation.fix) == 0) fixes.push_back(violation.fix);
+  }
+  words.advice = Format("Use {}. If a framework makes the call, report it there with this bundle.",
+                        Enumerate(fixes));
+  words.next_command = why.kind == Violation::Kind::kInvalid ? Share() : Bisect();
+  return words;
+}
+
+VerdictWords VerdictWriter::operator()(reason::BadMemory why) const {
+  const bool showed_later =
+      evidence.event + 1 < evidence.manifest.events_size() && evidence.Fault() != 0;
+  return {Format("The call was given bad memory: {}.", BoundsText(evidence, why.role)),
+          {showed_later ? "The error showed only in a later call, which is innocent." : ""},
+          BoundsAdvice(evidence, why.role),
+          ReplayUnlessDone()};
+}
+
+VerdictWords VerdictWriter::operator()(reason::FreedWorkspace /*why*/) const {
+  return {"The workspace was no longer allocated when the call used it.",
+          {},
+          "Keep the workspace for as long as the handle uses it, or set a new one with "
+          "cublasSetWorkspace.",
+          Share()};
+}
+
+VerdictWords VerdictWriter::operator()(reason::AlignmentCures /*why*/) const {
+  return {Format("The call fails only for its pointers' alignment: it passes with {}.",
+                 evidence.Cure(Axis::kAlignment)->change()),
+          {KnownBugText(evidence.findings)},
+          "Give that buffer memory of its own; in PyTorch, .clone() it. With cuBLASLt, tell the "
+          "heuristic the true alignment.",
+          Share()};
+}
+
+VerdictWords VerdictWriter::operator()(reason::WorkspaceTooSmall /*why*/) const {
+  return {"The workspace is smaller than the chosen algorithm needs.",
+          {},
+          Format("It passes with {}.", evidence.findings.workaround().change()),
+          Share()};
+}
+
+VerdictWords VerdictWriter::operator()(reason::NoKernel /*why*/) const {
+  const pb::Findings& findings = evidence.findings;
+  return {
+      "cuBLAS refuses the call: it has no kernel for this combination of types, layout and "
+      "alignment.",
+      {"The call breaks no documented rule.", KnownBugText(findings)},
+      findings.has_workaround() ? Format("It is accepted with {}.", findings.workaround().change())
+                                : "A bisection finds the nearest call that cuBLAS accepts.",
+      Bisect()};
+}
+
+VerdictWords VerdictWriter::operator()(reason::SharedWorkspace why) const {
+  return {
+      "One workspace was in use on two streams, so their calls could overwrite each other's "
+      "partial results.",
+      {Format("Calls {} and {} had the same workspace and different streams.",
+              evidence.manifest.events(why.other_event).observed().sequence(),
+              evidence.observed.sequence())},
+      "Give each stream a workspace of its own.",
+      ReplayUnlessDone()};
+}
+
+VerdictWords VerdictWriter::operator()(reason::DroppedWorkspace /*why*/) const {
+  return {
+      "cublasSetStream dropped the workspace, so the captured call had to allocate one of its own.",
+      {},
+      "Call cublasSetWorkspace again after every cublasSetStream.",
+      ReplayUnlessDone()};
+}
+
+}  // namespace gemmrepro

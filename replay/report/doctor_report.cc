@@ -1,0 +1,103 @@
+#include "replay/report/doctor_report.h"
+
+#include <algorithm>
+
+#include "proto/read/convert.h"
+#include "replay/report/exit_status.h"
+#include "replay/report/recording_words.h"
+#include "replay/report/reports.h"
+#include "replay/report/search_words.h"
+#include "replay/report/verdict_words.h"
+
+namespace gemmrepro {
+namespace {
+
+void AddSelfTests(const pb::Hello& machine, const std::vector<SelfTest>& tests,
+                  pb::Report& report) {
+  for (const KnownBug* bug :
+       KnownBugsOf(machine.cublas_version(), GpuOf(machine.environment(), 0).compute_capability()))
+    *report.add_known_bugs() = KnownBugInWords(*bug);
+  for (const SelfTest& test : tests) {
+    *report.mutable_manifest()->add_events()->mutable_call() = ToMessage(test.subject);
+    *report.add_outcomes() = test.outcome;
+  }
+  constexpr double kSlowStartSeconds = 10;
+  if (const double seconds = tests.front().outcome.seconds(); seconds > kSlowStartSeconds)
+    report.add_warnings(Format(
+        "cuBLAS took {:.0f} s to start. That is no hang: it compiled its kernels for this GPU.",
+        seconds));
+}
+
+int ExitCodeOfCheckup(const Checkup& checkup) {
+  if (checkup.tests.empty()) return kExitUndecided;
+  const bool all_pass = std::ranges::all_of(checkup.tests, Passed, &SelfTest::outcome);
+  return all_pass && !checkup.problem ? kExitPassed : kExitFailed;
+}
+
+std::string DoctorHeadline(const pb::Report& report) {
+  if (report.has_verdict()) return report.verdict().summary();
+  if (!report.has_machine()) return "The command loads no cuBLAS that can be checked.";
+  if (!report.machine().no_gpu().empty())
+    return Sentence("nothing could be run: " + report.machine().no_gpu());
+  if (report.exit_code() != kExitPassed) return "Some small GEMMs do not pass on this stack.";
+  return "The stack is healthy: the driver, the GPU and cuBLAS fit together, and every check "
+         "passes.";
+}
+
+}  // namespace
+
+pb::Report DoctorReport(const Checkup& checkup) {
+  pb::Report report;
+  report.set_command("doctor");
+  report.set_exit_code(ExitCodeOfCheckup(checkup));
+  if (checkup.command_failed) report.add_warnings("The command itself failed.");
+  if (checkup.silence) {
+    for (std::string line : SilenceLines(*checkup.silence)) {
+      line[0] = static_cast<char>(std::toupper(line[0]));
+      report.add_warnings(line);
+    }
+  }
+  if (checkup.machine) *report.mutable_machine() = MachineOf(*checkup.machine);
+  if (checkup.problem) *report.mutable_verdict() = StackProblemInWords(*checkup.problem);
+  if (!checkup.tests.empty()) AddSelfTests(*checkup.machine, checkup.tests, report);
+  return report;
+}
+
+Document DoctorDocument(const pb::Report& report) {
+  const pb::Machine& machine = report.machine();
+  Document document{.headline = DoctorHeadline(report), .mood = MoodOf(report.exit_code())};
+  if (report.has_verdict()) {
+    Section& section =
+        document.sections.emplace_back(Section{"Verdict", CauseName(report.verdict().cause())});
+    for (const std::string& line : report.verdict().evidence())
+      section.facts.emplace_back("", line);
+    section.facts.emplace_back("", report.verdict().advice());
+  }
+  for (const std::string& warning : report.warnings())
+    document.sections.push_back({"Note", warning, {}});
+  if (report.has_machine())
+    document.sections.push_back(
+        {"Machine", "", EnvironmentFacts(machine.environment(), machine.cublas_version())});
+  if (!machine.cublas_path().empty())
+    document.sections.push_back({"Checked", machine.cublas_path(), {}});
+  for (int i = 0; i < report.outcomes_size(); ++i) {
+    const pb::Outcome& x = report.outcomes(i);
+    document.sections.back().facts.emplace_back(
+        "", Format("{}: {}{}", CallText(report.manifest().events(i).call()), OutcomeText(x),
+                   x.reason().empty() ? "" : ", " + x.reason()));
+  }
+  if (!report.known_bugs().empty())
+    document.sections.push_back(
+        {"Known bugs",
+         "NVIDIA lists these for this version and GPU. Most programs meet none of them.",
+         {}});
+  for (const pb::KnownBug& bug : report.known_bugs())
+    document.sections.back().facts.emplace_back(
+        bug.id(), Format("{} (fixed in {})", bug.summary(), bug.fixed_in()));
+  document.next_command = report.exit_code() == kExitPassed ? "gemmrepro record -- YOUR COMMAND"
+                          : machine.no_gpu().empty()        ? "gemmrepro doctor -- YOUR COMMAND"
+                                                            : "nvidia-smi";
+  return document;
+}
+
+}  // namespace gemmrepro

@@ -1,0 +1,112 @@
+// The words for verdicts that blame the machine, the driver or the libraries.
+#include "core/rules/architecture.h"
+#include "replay/report/phrases.h"
+#include "replay/report/verdict_writer.h"
+
+namespace gemmrepro {
+namespace {
+
+std::string VersionAndGpuText(int cublas_version, const pb::Gpu& gpu) {
+  return Format("cuBLAS is {}, and the GPU ({}) has {}.", VersionText(cublas_version), gpu.name(),
+                CapabilityText(gpu.compute_capability()));
+}
+
+std::string FreeMemoryText(const Evidence& evidence) {
+  if (!evidence.observed.has_free_bytes()) return "";
+  return Format("{} of {} was free.", RoundBytes(evidence.observed.free_bytes()),
+                RoundBytes(evidence.gpu.memory_bytes()));
+}
+
+VerdictWords StackWords(const stack::NoDriver& what) {
+  return {"The program could not load an NVIDIA driver, so there was no GPU for cuBLAS to use.",
+          {"libcuda.so.1 was not loaded."},
+          what.in_container ? "Start the container with its GPUs (docker run --gpus all), and "
+                              "check that nvidia-smi works inside it."
+                            : "Install NVIDIA's driver, and check that nvidia-smi works."};
+}
+
+VerdictWords StackWords(const stack::NoUsableGpu& what) {
+  return {"CUDA found no GPU that it could use.",
+          {Format("cuInit returned: {}.", CudaErrorText(what.init_error))},
+          what.visible_devices
+              ? Format("CUDA_VISIBLE_DEVICES is \"{}\": check that it names a GPU of this machine.",
+                       *what.visible_devices)
+              : "Check that nvidia-smi lists a GPU. After a driver update, reboot."};
+}
+
+VerdictWords StackWords(const stack::DriverTooOld& what) {
+  return {"The driver is too old for this cuBLAS.",
+          {Format("The driver runs CUDA {} at most, and cuBLAS is {}.", what.cuda_major,
+                  VersionText(what.cublas_version))},
+          Format("Update the driver, or install a build of your framework for CUDA {}.",
+                 what.cuda_major)};
+}
+
+VerdictWords StackWords(const stack::MixedPair& what) {
+  VerdictWords words{
+      "The two halves of cuBLAS come from different releases, and do not work together.",
+      {LibraryText(what.blas), LibraryText(what.lt),
+       Contains(what.blas.path() + what.lt.path(), "*") ? "A * hides the name of a folder." : ""},
+      "Make both come from one folder: remove the stray copy or its LD_PRELOAD entry, or reinstall "
+      "the nvidia-cublas package."};
+  const pb::Library& stray = what.blas.on_library_path() ? what.blas : what.lt;
+  if (stray.on_library_path()) {
+    words.advice = Format(
+        "Take {} out of LD_LIBRARY_PATH, or run `unset LD_LIBRARY_PATH`, so that both come from "
+        "one folder.",
+        stray.path().substr(0, stray.path().rfind('/')));
+  }
+  return words;
+}
+
+VerdictWords StackWords(const stack::GpuTooOld& what) {
+  const bool runs_cuda_12 = what.gpu.compute_capability() >= OldestCapabilityOf(CublasVersion(12));
+  return {"This cuBLAS no longer supports the GPU.",
+          {VersionAndGpuText(what.cublas_version, what.gpu)},
+          Format("Install a build of your framework for CUDA {}.", runs_cuda_12 ? 12 : 11)};
+}
+
+VerdictWords StackWords(const stack::LibraryTooOld& what) {
+  return {"The cuBLAS that the program loaded is older than the GPU, and has no code for it.",
+          {VersionAndGpuText(what.cublas_version, what.gpu),
+           what.library ? LibraryText(*what.library) : ""},
+          Format("Install a build of your framework for CUDA {} or later.{}",
+                 FirstCublasFor(what.gpu.compute_capability()).cuda,
+                 what.comes_with_framework ? " It brings its own cuBLAS, so the CUDA toolkit "
+                                             "installed on the machine does not matter."
+                                           : "")};
+}
+
+}  // namespace
+
+VerdictWords WordsOf(const StackProblem& problem) {
+  VerdictWords words = std::visit([](const auto& what) { return StackWords(what); }, problem.what);
+  words.next_command = "gemmrepro doctor -- YOUR COMMAND";
+  return words;
+}
+
+VerdictWords VerdictWriter::operator()(const reason::BadStack& why) const {
+  VerdictWords words = WordsOf(why.problem);
+  if (why.passes_on_this_stack)
+    words.evidence.emplace_back("The same call passes on this machine's stack.");
+  return words;
+}
+
+VerdictWords VerdictWriter::operator()(reason::MemoryFull /*why*/) const {
+  return {
+      "The GPU's memory was full, so cuBLAS could not get the little that it needs.",
+      {FreeMemoryText(evidence), evidence.observed.has_device() ? "The context was healthy." : ""},
+      "Use a smaller batch, or look in nvidia-smi for other processes on the GPU. In PyTorch, one "
+      "small matmul at the start lets cuBLAS take its memory first.",
+      "nvidia-smi"};
+}
+
+VerdictWords VerdictWriter::operator()(reason::AllocationFailedWithRoomLeft /*why*/) const {
+  return {"cuBLAS could not allocate memory, though the GPU's was not full just afterwards.",
+          {FreeMemoryText(evidence)},
+          "Look at the host's memory and `ulimit -v`, and for another process that took the GPU's "
+          "for a moment. A replay shows whether the call fails on its own.",
+          Replay()};
+}
+
+}  // namespace gemmrepro

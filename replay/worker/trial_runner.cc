@@ -1,0 +1,246 @@
+#include "replay/worker/trial_runner.h"
+
+#include <filesystem>
+
+#include "core/base/clock.h"
+#include "core/case/edits.h"
+#include "core/run/algorithm_log.h"
+#include "proto/read/convert.h"
+#include "replay/worker/fidelity.h"
+
+namespace gemmrepro {
+namespace {
+
+// Below this many multiply-adds the host judges one trial faster than the kernels load.
+constexpr int64_t kLeastTermsOnDevice = 1 << 19;
+constexpr int64_t kMostWorkspaceToFit = kGiB;
+
+CUstream NewStream(const Driver& cuda) {
+  CUstream stream = nullptr;
+  Check(cuda.cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING), "creating a stream");
+  return stream;
+}
+
+std::string_view WhereWritten(RedZone::Side side) {
+  if (side == RedZone::kBetween) return "into the padding of";
+  return side == RedZone::kBefore ? "before the start of" : "past the end of";
+}
+
+void StoreRun(const RunResult& run, pb::Outcome& outcome) {
+  const Result result = run.result();
+  SetResult(result, outcome);
+  outcome.set_status(run.status);
+  outcome.set_cuda_error(run.cuda_error);
+  outcome.set_seconds_per_call(run.seconds_per_call);
+  if (run.algorithm.present) *outcome.mutable_algorithm() = ToMessage(run.algorithm);
+  if (run.out_of_bounds) outcome.set_operand(std::string(InfoOf(*run.out_of_bounds).name));
+  if (IsOneOf(result, Result::kDeviceFault, Result::kBadStatus)) return;
+  if (run.overwritten) {
+    const auto& role = InfoOf(run.overwritten->role);
+    outcome.set_operand(std::string(role.name));
+    outcome.set_reason(Format("it wrote {} {}", WhereWritten(run.overwritten->side), role.label));
+  } else if (run.is_too_short) {
+    outcome.set_reason(Format("{} reaches past its allocation, though not far enough to fault here",
+                              InfoOf(*run.out_of_bounds).label));
+  } else if (!run.not_judged.empty()) {
+    outcome.set_reason(run.not_judged);
+  } else {
+    SetJudgement(run.judgement, outcome);
+  }
+}
+
+}  // namespace
+
+TrialRunner::TrialRunner(const Driver& cuda, const Cublas& cublas, int capability,
+                         std::function<void(Phase)> enter)
+    : cuda_(cuda),
+      cublas_(cublas),
+      capability_(capability),
+      enter_(std::move(enter)),
+      launcher_(cublas, {cuda, NewStream(cuda)}, handles_),
+      runner_(launcher_) {}
+
+void TrialRunner::CreateHandle(Entry entry) {
+  enter_(Phase::kCreatingHandle);
+  launcher_.HandleFor(entry);
+  enter_(Phase::kOwnWork);
+}
+
+void TrialRunner::WarmUp() {
+  try {
+    kernels_ = Kernels::Load(cuda_);
+    CreateHandle(Entry::cublasGemmEx);
+    CreateHandle(Entry::cublasLtMatmul);
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the trial that needs it will say so.
+  }
+}
+
+void TrialRunner::LoadOperands(const std::string& path) {
+  std::error_code ignored;
+  if (source_ && std::filesystem::equivalent(
+                     path, Format("/proc/self/fd/{}", source_->file().descriptor()), ignored))
+    return;
+  runner_.Clear();
+  source_.reset();
+  operands_.reset();
+  Bundle source = Bundle::Open(path);
+  operands_ = std::make_unique<StoredOperands>(source);
+  source_ = std::move(source);
+}
+
+const Kernels* TrialRunner::KernelsFor(const Case& subject, const TrialOptions& options) {
+  const bool is_one_of_many = options.coverage != Coverage::kEveryProduct;
+  if (!kernels_ && (is_one_of_many || TermsOf(CallOf(subject)) >= kLeastTermsOnDevice))
+    kernels_ = Kernels::Load(cuda_);
+  return kernels_ ? kernels_->get() : nullptr;
+}
+
+const AlgorithmSpace& TrialRunner::SpaceOf(const Case& subject) {
+  return space_ ? *space_ : space_.emplace(launcher_, CallOf(subject));
+}
+
+// The algorithm that the call names: its very bytes, else rebuilt from its attributes, else the
+// heuristic's choice.
+void TrialRunner::RestoreAlgorithm(const Provenance& recorded, Case& subject,
+                                   pb::Outcome& outcome) {
+  CallSpec& call = subject.subject().call;
+  const Config config = call.algorithm.config;
+  const bool same_stack =
+      recorded.cublas_version == cublas_.version && recorded.capability == capability_;
+  // The bytes are opaque: they run only if they are the algorithm that the bundle shows.
+  if (call.algorithm.has_bytes && same_stack &&
+      ReadAlgorithm(cublas_, call.algorithm.bytes.data()).config == config)
+    return;
+  const AlgorithmSpace& space = SpaceOf(subject);
+  const std::optional<Candidate> rebuilt = space.Build(config);
+  const std::optional<Algorithm> unchecked =
+      same_stack ? space.BuildUnchecked(config) : std::nullopt;
+  if (unchecked || (rebuilt && rebuilt->workspace_needed <= call.workspace_bytes)) {
+    call.algorithm = unchecked ? *unchecked : rebuilt->algorithm;
+    if (outcome.fidelity() == pb::FIDELITY_SAME) outcome.set_fidelity(pb::FIDELITY_REBUILT);
+    return;
+  }
+  call.algorithm = space.Suggest(kAnyReduction).value_or(Candidate{}).algorithm;
+  Substitute(
+      Format("cuBLAS chose the algorithm, because the recorded one (id {}) does not run here",
+             config[Knob::id]),
+      outcome);
+}
+
+// The pinned algorithm, or the heuristic's. False if there is none to run, with the outcome set.
+bool TrialRunner::ChooseAlgorithm(const TrialOptions& options, Case& subject,
+                                  pb::Outcome& outcome) {
+  const AlgorithmSpace& space = SpaceOf(subject);
+  const std::optional<Candidate> choice =
+      options.pinned ? space.Build(*options.pinned) : space.Suggest(*options.heuristic_mask);
+  const int64_t stated = subject.call().workspace_bytes;
+  const bool must_fit = options.if_workspace_is_short == IfWorkspaceIsShort::kReject;
+  const int64_t most = must_fit ? stated : std::max(stated, kMostWorkspaceToFit);
+  if (!choice || choice->workspace_needed > most) {
+    outcome.set_result(options.pinned ? pb::RESULT_REJECTED : pb::RESULT_NO_ALGORITHM);
+    return false;
+  }
+  subject.subject().call.algorithm = choice->algorithm;
+  outcome.set_workspace_needed(choice->workspace_needed);
+  if (options.pinned && options.if_workspace_is_short == IfWorkspaceIsShort::kStateMore &&
+      choice->workspace_needed > 0) {
+    const int64_t bytes = std::max(stated, AmpleWorkspaceFor(choice->workspace_needed));
+    subject = WithWorkspace(std::move(subject), bytes);
+  }
+  return true;
+}
+
+void TrialRunner::Multiply(const Case& subject, const TrialOptions& options, bool with_stored_data,
+                           pb::Outcome& outcome) {
+  RunSupport support{.kernels = KernelsFor(subject, options),
+                     .explain = options.coverage == Coverage::kEveryProduct};
+  if (with_stored_data) {
+    support.stored = operands_->InputsFor(subject);
+    if (support.stored == nullptr)
+      throw Impossible("the stored operands do not fit the changed call");
+  }
+  support.in_cublas = [&](bool inside) { enter_(inside ? Phase::kInCublas : Phase::kOwnWork); };
+  // Real data is judged by an error bound, which depends on the algorithm.
+  std::optional<AlgorithmLog> log;
+  if ((options.observe_algorithm || with_stored_data) && !subject.call().algorithm.present) {
+    log.emplace(cublas_);
+    support.observe = [&] {
+      log.reset();
+      outcome.set_workspace_needed(AlgorithmLog::Last().workspace_needed);
+      return AlgorithmLog::Last().algorithm;
+    };
+  }
+  StoreRun(runner_.Run(subject, options, support), outcome);
+}
+
+void TrialRunner::Query(const Case& subject, pb::Outcome& outcome) {
+  std::vector<HeuristicResult> results;
+  enter_(Phase::kInCublas);
+  outcome.set_status(launcher_.Query(CallOf(subject), results));
+  if (outcome.status() != status::kSuccess)
+    outcome.set_result(pb::RESULT_BAD_STATUS);
+  else
+    outcome.set_result(results.empty() ? pb::RESULT_NO_ALGORITHM : pb::RESULT_PASSED);
+}
+
+void TrialRunner::RunOne(const Batch& batch, const TrialOptions& options, pb::Outcome& outcome) {
+  outcome.set_fidelity(pb::FIDELITY_SAME);
+  RequireReplayable(cublas_, capability_, batch);
+  Case subject = Adapted(cublas_, batch, outcome);
+  const Entry entry = subject.call().entry;
+  CreateHandle(entry);
+  if (FormOf(entry) == Form::kCreate) return outcome.set_result(pb::RESULT_PASSED);
+  if (FormOf(entry) == Form::kLtHeuristic) return Query(subject, outcome);
+  if (IsLt(entry) && (options.pinned || options.heuristic_mask)) {
+    if (!ChooseAlgorithm(options, subject, outcome)) return;
+  } else if (IsLt(entry) && subject.call().algorithm.present) {
+    RestoreAlgorithm(batch.provenance, subject, outcome);
+  }
+  Multiply(subject, options, !batch.operands.empty(), outcome);
+}
+
+pb::Outcome TrialRunner::OutcomeOf(const Batch& batch, const TrialOptions& options) {
+  pb::Outcome outcome;
+  const double start = Now();
+  try {
+    RunOne(batch, options, outcome);
+  } catch (const NoHandle& error) {
+    if (FormOf(batch.subject.call().entry) == Form::kCreate)
+      outcome.set_result(pb::RESULT_BAD_STATUS);
+    else
+      SetImpossible(error.what(), outcome);
+    outcome.set_status(error.status());
+  } catch (const CudaError& error) {
+    SetImpossible(error.what(), outcome);
+    outcome.set_cuda_error(error.code());
+    runner_.Clear();
+  } catch (const Error& error) {
+    SetImpossible(error.what(), outcome);
+  }
+  enter_(Phase::kOwnWork);
+  outcome.set_seconds(Now() - start);
+  return outcome;
+}
+
+void TrialRunner::Run(const Batch& batch, const std::function<int()>& next,
+                      const std::function<void(int, pb::Outcome)>& take) {
+  space_.reset();
+  if (!batch.operands.empty()) LoadOperands(batch.operands);
+  for (int index = next(); index < std::ssize(batch.trials); index = next()) {
+    pb::Outcome outcome = OutcomeOf(batch, batch.trials[index]);
+    const bool context_is_dead = IsSticky(outcome.cuda_error());
+    take(index, std::move(outcome));
+    if (context_is_dead) return;
+  }
+}
+
+Listing TrialRunner::List(const ListRequest& request) {
+  try {
+    CreateHandle(Entry::cublasLtMatmul);
+    return AlgorithmSpace(launcher_, CallOf(request.subject)).List(request.scope);
+  } catch (const Error& error) {
+    return {.why_impossible = error.what()};
+  }
+}
+
+}  // namespace gemmrepro

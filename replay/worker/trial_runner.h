@@ -1,0 +1,57 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+
+#include "core/run/algorithm_space.h"
+#include "core/run/runner.h"
+#include "proto/read/stored_operands.h"
+#include "replay/protocol/batch.h"
+
+namespace gemmrepro {
+
+// What a worker is busy with. Only time spent in cuBLAS can count as a hang.
+enum class Phase : uint8_t { kOwnWork, kCreatingHandle, kInCublas };
+
+// Runs trials in a stream of its own, and turns whatever happens into an outcome.
+class TrialRunner {
+ public:
+  TrialRunner(const Driver& cuda, const Cublas& cublas, int capability,
+              std::function<void(Phase)> enter);
+
+  // Runs the trials whose indices `next` gives, and hands each outcome to `take`. It stops after
+  // one that leaves the context unusable.
+  void Run(const Batch& batch, const std::function<int()>& next,
+           const std::function<void(int, pb::Outcome)>& take);
+  Listing List(const ListRequest& request);
+  void WarmUp();
+
+ private:
+  void CreateHandle(Entry entry);
+  void LoadOperands(const std::string& path);
+  const Kernels* KernelsFor(const Case& subject, const TrialOptions& options);
+  const AlgorithmSpace& SpaceOf(const Case& subject);
+
+  pb::Outcome OutcomeOf(const Batch& batch, const TrialOptions& options);
+  void RunOne(const Batch& batch, const TrialOptions& options, pb::Outcome& outcome);
+  void Query(const Case& subject, pb::Outcome& outcome);
+  bool ChooseAlgorithm(const TrialOptions& options, Case& subject, pb::Outcome& outcome);
+  void RestoreAlgorithm(const Provenance& recorded, Case& subject, pb::Outcome& outcome);
+  void Multiply(const Case& subject, const TrialOptions& options, bool with_stored_data,
+                pb::Outcome& outcome);
+
+  const Driver& cuda_;
+  const Cublas& cublas_;
+  int capability_;
+  std::function<void(Phase)> enter_;
+  Handles handles_;
+  Launcher launcher_;
+  Runner runner_;
+  std::optional<std::unique_ptr<Kernels>> kernels_;  // Holds null if they cannot be loaded.
+  std::optional<AlgorithmSpace> space_;              // Of the batch being run.
+  std::optional<Bundle> source_;
+  std::unique_ptr<StoredOperands> operands_;
+};
+
+}  // namespace gemmrepro

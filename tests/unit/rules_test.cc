@@ -1,0 +1,118 @@
+#include <gtest/gtest.h>
+
+#include "core/rules/known_bugs.h"
+#include "core/rules/validity.h"
+#include "tests/unit/calls.h"
+
+namespace gemmrepro {
+namespace {
+
+constexpr RuleContext kOnHopper{.capability = 90};
+
+TEST(ArgumentRules, NameTheArgumentAndAValueThatWouldDo) {
+  Call call = LtCall(100, 8, 8, type::kF16, type::kF16);
+  EXPECT_TRUE(CheckCall(call, kOnHopper).empty());
+  call.settings[Setting::epilogue] = epilogue::kRelu | epilogue::kAux;
+  call.settings[Setting::aux_ld] = 104;
+  call.pointers[Role::aux].address = AddressOf(Role::aux);
+  const std::vector<Violation> found = CheckCall(call, kOnHopper);
+  ASSERT_EQ(found.size(), 1);
+  EXPECT_EQ(found[0].argument, "aux_ld");
+  EXPECT_EQ(found[0].fix, "aux_ld = 128");
+}
+
+TEST(ArgumentRules, BlameOnlyWhatCublasChecks) {
+  const auto invalid = [](const Call& call, bool accepted = false) {
+    return std::ranges::count(CheckCall(call, {.capability = 90, .accepted = accepted}),
+                              Violation::Kind::kInvalid, &Violation::kind);
+  };
+  Call call = LtCall(64, 1, 64, type::kF16, type::kF16);
+  call.matrices[Role::b].ld = 1;
+  EXPECT_EQ(invalid(call), 0);
+
+  call = LtCall(64, 64, 64, type::kF16, type::kF16);
+  call.pointers[Role::c] = call.pointers[Role::d];
+  call.matrices[Role::c].ld = 128;
+  EXPECT_EQ(invalid(call), 1);
+  EXPECT_EQ(invalid(call, true), 0);
+  call.beta = MakeScalar({1}, type::kF32);
+  EXPECT_EQ(invalid(call, true), 1);
+
+  call = LtCall(64, 64, 64, type::kF16, type::kF16, 4);
+  call.matrices[Role::a].batch = 1;
+  EXPECT_EQ(invalid(call), 1);
+
+  EXPECT_TRUE(CheckCall(LtCall(8, 8, 8, type::kBF16, type::kBF16), {.capability = 75}).empty());
+}
+
+TEST(ArgumentRules, OutputsMayInterleaveButNotOverlap) {
+  Call call = LtCall(8, 8, 8, type::kF32, type::kF32, 2);
+  const auto fixes = [&](int64_t stride) {
+    for (const Role role : {Role::c, Role::d}) {
+      call.matrices[role].ld = 16;
+      call.matrices[role].stride = stride;
+    }
+    const std::vector<Violation> found = CheckCall(call, kOnHopper);
+    return found.empty() ? "" : found[0].fix;
+  };
+  EXPECT_EQ(fixes(0), "a stride of 128 for the output");
+  for (const int64_t stride : {7, 9, 16, -32, 119}) EXPECT_NE(fixes(stride), "") << stride;
+  for (const int64_t stride : {8, 24, -8, 120, 128}) EXPECT_EQ(fixes(stride), "") << stride;
+}
+
+TEST(ArgumentRules, Fp8NeedsSixteenBytesInEachContiguousDimension) {
+  Call call = LtCall(12, 3, 32, type::kE4M3, type::kBF16);
+  call.settings[Setting::transa] = op::kT;
+  call.SetSize(12, 3, 32, 1);
+  call.matrices[Role::a].ld = 32;
+  call.matrices[Role::c].ld = call.matrices[Role::d].ld = 16;
+  const std::vector<Violation> found = CheckCall(call, kOnHopper);
+  ASSERT_EQ(found.size(), 1);
+  EXPECT_EQ(found[0].fix, "m = 16");
+}
+
+std::string_view BugOf(const Call& call, const Symptom& symptom, int version = CublasVersion(13, 1),
+                       int capability = 90) {
+  const KnownBug* bug = MatchKnownBug(call, symptom, version, capability);
+  return bug != nullptr ? bug->id : "";
+}
+
+TEST(KnownBugs, NeedTheVersionTheGpuAndTheEvidence) {
+  const Call call = LtCall(32, 32, 11528, type::kF16, type::kF16);
+  Symptom symptom{Result::kWrongResult};
+  Config& algorithm = symptom.algorithm.emplace();
+  algorithm[Knob::id] = 66;
+  algorithm[Knob::split_k] = 9;
+  algorithm[Knob::stages] = ValueOf(Vocabulary::kStages, "64xauto").value_or(0);
+  EXPECT_EQ(BugOf(call, symptom), "6580689");
+  EXPECT_EQ(BugOf(call, symptom, CublasVersion(13, 8)), "");
+  EXPECT_EQ(BugOf(call, symptom, CublasVersion(13, 1), 80), "");
+  algorithm[Knob::split_k] = 8;
+  EXPECT_EQ(BugOf(call, symptom), "");
+  algorithm[Knob::split_k] = 7;  // A split of 1,646 is no whole number of stages.
+  EXPECT_EQ(BugOf(call, symptom), "");
+}
+
+TEST(KnownBugs, AGroupedCallIsMatchedByItsGroups) {
+  Call call = LtCall(0, 0, 0, type::kF32, type::kF32, 2);
+  call.entry = Entry::cublasSgemmGroupedBatched;
+  for (Matrix& x : call.matrices) x.ld = 0;
+  call.beta = MakeScalar({1}, type::kF32);
+  call.groups = {{4, 4, 4, 4, 4, 4, 2, 0, 0, call.alpha, call.beta}};
+  EXPECT_EQ(BugOf(call, {Result::kWrongResult}), "");
+  call.groups[0].ldc = 0;
+  EXPECT_EQ(BugOf(call, {Result::kWrongResult}), "5845724");
+}
+
+TEST(KnownBugs, OneMayShowInTwoWays) {
+  const auto bug_of = [](int64_t n, int64_t batch) {
+    return BugOf(LtCall(8, n, 8, type::kI8, type::kI32, batch), {Result::kNoAlgorithm});
+  };
+  EXPECT_EQ(bug_of(65537, 1), "5541380");
+  EXPECT_EQ(bug_of(8, 2), "5541380");
+  EXPECT_EQ(bug_of(8, 1), "");
+}
+
+}  // namespace
+
+}  // namespace gemmrepro
