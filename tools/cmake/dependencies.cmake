@@ -17,12 +17,18 @@ find_package(Threads REQUIRED)
 find_program(PROTOC protoc REQUIRED)
 
 # Static, so that neither binary needs them from the machine that it runs on.
-foreach(name protobuf zstd z minizip pugixml)
+foreach(name protobuf zstd z minizip pugixml elf)
   find_library(${name}_ARCHIVE lib${name}.a REQUIRED)
+endforeach()
+# Abseil's strings and what they call, in link order. Its own CMake targets are shared libraries.
+set(absl_ARCHIVES)
+foreach(name strings strings_internal raw_logging_internal throw_delegate)
+  find_library(absl_${name}_ARCHIVE libabsl_${name}.a REQUIRED)
+  list(APPEND absl_ARCHIVES ${absl_${name}_ARCHIVE})
 endforeach()
 
 foreach(header google/protobuf/message.h zstd.h fmt/core.h protozero/pbf_writer.hpp CLI/CLI.hpp
-        nlohmann/json.hpp minizip/zip.h pugixml.hpp toml++/toml.h)
+        nlohmann/json.hpp minizip/zip.h pugixml.hpp toml++/toml.h gelf.h absl/strings/escaping.h)
   string(MAKE_C_IDENTIFIER ${header} name)
   find_path(${name}_FOLDER ${header} REQUIRED)
   # After the compiler's own, which may belong to an older glibc.
