@@ -1,143 +1,214 @@
-// A dump is an ELF file. Its tables are those of NVIDIA's cudacoredump.h, whose entries only grow.
+// A CUDA core dump is an ELF file whose sections are tables of what the GPU was running. This file
+// follows three steps through them:
+//
+//  1. A table of threads shows an exception. It links to a table of warps, which links to one entry
+//     in a table of blocks, and that entry names a grid: one launch of a kernel.
+//  2. The grid's entry in a table of grids holds the kernel's address.
+//  3. Each loaded module is a section that holds a whole ELF file of its own. The symbols of one of
+//     those give the name at that address.
 #include "replay/dump/culprit.h"
 
-#include <elf.h>
 #include <fcntl.h>
+#include <gelf.h>
 
 #include <algorithm>
 #include <cstring>
+#include <filesystem>
+#include <memory>
+#include <span>
 
 #include "core/base/file.h"
+#include "core/base/text.h"
 #include "core/call/constants.h"
 #include "core/system/modules.h"
-#include "replay/report/phrases.h"
 
 namespace gemmrepro {
 namespace {
 
-constexpr size_t kFunctionEntryInGrid = 24;
-constexpr size_t kExceptionInThread = 32;
-constexpr size_t kLongestName = 300;
+// These facts are from NVIDIA's cudacoredump.h and cudadebugger.h, which come with cuda-gdb and not
+// with the compiler. A newer driver adds fields only at the end of an entry, so the offsets hold.
+constexpr std::string_view kThreadTablePrefix = ".cudbg.lntbl";
+constexpr std::string_view kGridTablePrefix = ".cudbg.gridtbl";
+constexpr std::string_view kModuleImagePrefix = ".cudbg.relfimg";
+constexpr size_t kExceptionInThread = 32;    // CudbgThreadTableEntry::exception
+constexpr size_t kGridIdInBlock = 0;         // CudbgCTATableEntry::gridId64
+constexpr size_t kGridIdInGrid = 0;          // CudbgGridTableEntry::gridId64
+constexpr size_t kFunctionEntryInGrid = 24;  // CudbgGridTableEntry::functionEntry
 
-struct ElfSection {
-  std::string_view name;
-  std::string_view bytes;
-  Elf64_Shdr header;
+// The values of CUDBGException_t that this file tells apart. A lane is one thread of a warp.
+enum class GpuException : uint32_t {
+  kNone = 0,
+  kLaneIllegalAddress = 1,
+  kWarpIllegalInstruction = 4,
+  kWarpOutOfRangeAddress = 5,
+  kWarpMisalignedAddress = 6,
+  kWarpInvalidAddressSpace = 7,
+  kDeviceIllegalAddress = 10,
+  kLaneMisalignedAddress = 11,
+  kWarpAssert = 12,
+  kWarpIllegalAddress = 14,
 };
 
-// Zero beyond the end.
-template <class T>
-T At(std::string_view bytes, size_t offset) {
-  T value{};
-  if (offset <= bytes.size() && sizeof(T) <= bytes.size() - offset)
-    std::memcpy(&value, bytes.data() + offset, sizeof(T));
-  return value;
-}
+constexpr size_t kLongestKernelName = 300;
 
-std::string_view Slice(std::string_view bytes, size_t offset, size_t size) {
-  return bytes.substr(std::min(offset, bytes.size()), size);
-}
+// One section of an ELF file. It is empty where the file has no such section, or a damaged one.
+struct ElfSection {
+  Elf_Scn* handle = nullptr;
+  GElf_Shdr header{};
 
-std::string_view TextAt(std::string_view table, size_t offset) {
-  const std::string_view rest = Slice(table, offset, table.size());
-  return rest.substr(0, rest.find('\0'));
-}
-
-std::vector<ElfSection> SectionsOf(std::string_view elf) {
-  if (!elf.starts_with(ELFMAG)) return {};
-  const auto file = At<Elf64_Ehdr>(elf, 0);
-  const auto header = [&](size_t index) {
-    return At<Elf64_Shdr>(elf, file.e_shoff + index * sizeof(Elf64_Shdr));
-  };
-  // A busy GPU has more sections than the file's header can count.
-  const size_t count = std::min(file.e_shnum != 0 ? file.e_shnum : header(0).sh_size,
-                                elf.size() / sizeof(Elf64_Shdr));
-  const Elf64_Shdr names =
-      header(file.e_shstrndx != SHN_XINDEX ? file.e_shstrndx : header(0).sh_link);
-  std::vector<ElfSection> sections;
-  sections.reserve(count);
-  for (size_t i = 0; i < count; ++i) {
-    const Elf64_Shdr x = header(i);
-    sections.push_back({TextAt(Slice(elf, names.sh_offset, names.sh_size), x.sh_name),
-                        Slice(elf, x.sh_offset, x.sh_size), x});
+  std::span<char> Bytes() const {
+    const Elf_Data* data = elf_rawdata(handle, nullptr);
+    if (data == nullptr || data->d_buf == nullptr) return {};
+    return {static_cast<char*>(data->d_buf), data->d_size};
   }
-  return sections;
+
+  // For a table.
+  size_t EntryCount() const {
+    return header.sh_entsize == 0 ? 0 : Bytes().size() / header.sh_entsize;
+  }
+
+  // A field of a table's entry, or zero where the table or its entries are too short to hold it.
+  template <class Field>
+  Field FieldOf(size_t entry, size_t offset) const {
+    Field field{};
+    if (entry < EntryCount() && offset + sizeof(Field) <= header.sh_entsize)
+      std::memcpy(&field, &Bytes()[entry * header.sh_entsize + offset], sizeof(Field));
+    return field;
+  }
+
+  // For a table of strings. Unlike elf_strptr, this does not ask that its type be SHT_STRTAB.
+  std::string_view StringAt(size_t offset) const {
+    const std::span<char> bytes = Bytes();
+    if (offset >= bytes.size()) return "";
+    return {&bytes[offset], strnlen(&bytes[offset], bytes.size() - offset)};
+  }
+};
+
+// An ELF file in memory, which must outlive it. Bytes of any other kind give one with no sections.
+class ElfImage {
+ public:
+  explicit ElfImage(std::span<char> bytes) {
+    // libelf insists on this byte, and NVIDIA's description of the format does not promise it.
+    if (bytes.size() > EI_VERSION) bytes[EI_VERSION] = EV_CURRENT;
+    elf_version(EV_CURRENT);
+    elf_.reset(elf_memory(bytes.data(), bytes.size()));
+  }
+
+  ElfSection SectionAt(size_t index) const {
+    ElfSection section{elf_getscn(elf_.get(), index)};
+    return gelf_getshdr(section.handle, &section.header) != nullptr ? section : ElfSection();
+  }
+
+  // A busy GPU has more sections than the file's header can count, so libelf is asked.
+  std::vector<ElfSection> Sections() const {
+    std::vector<ElfSection> sections;
+    size_t count = 0;
+    if (elf_getshdrnum(elf_.get(), &count) != 0) return {};
+    for (size_t index = 0; index < count; ++index) sections.push_back(SectionAt(index));
+    return sections;
+  }
+
+  std::vector<ElfSection> SectionsNamed(std::string_view prefix) const {
+    size_t index_of_names = 0;
+    if (elf_getshdrstrndx(elf_.get(), &index_of_names) != 0) return {};
+    const ElfSection names = SectionAt(index_of_names);
+    std::vector<ElfSection> sections = Sections();
+    std::erase_if(sections, [&](const ElfSection& section) {
+      return !names.StringAt(section.header.sh_name).starts_with(prefix);
+    });
+    return sections;
+  }
+
+ private:
+  std::unique_ptr<Elf, int (*)(Elf*)> elf_{nullptr, elf_end};
+};
+
+struct GpuFault {
+  GpuException exception = GpuException::kNone;
+  std::optional<uint64_t> grid_id;
+};
+
+std::optional<uint64_t> GridIdOf(const ElfImage& dump, const ElfSection& threads) {
+  const ElfSection warps = dump.SectionAt(threads.header.sh_link);
+  const ElfSection blocks = dump.SectionAt(warps.header.sh_link);
+  if (warps.handle == nullptr || blocks.handle == nullptr) return std::nullopt;
+  return blocks.FieldOf<uint64_t>(warps.header.sh_info, kGridIdInBlock);
 }
 
-std::vector<std::string_view> EntriesOf(const ElfSection& table) {
-  std::vector<std::string_view> entries;
-  const size_t size = table.header.sh_entsize;
-  for (size_t at = 0; size > 0 && size <= table.bytes.size() - at; at += size)
-    entries.push_back(table.bytes.substr(at, size));
-  return entries;
+// The fault of the first warp that has one. Where its threads differ, the highest code is taken.
+GpuFault FirstGpuFault(const ElfImage& dump) {
+  for (const ElfSection& threads : dump.SectionsNamed(kThreadTablePrefix)) {
+    uint32_t code = 0;
+    for (size_t thread = 0; thread < threads.EntryCount(); ++thread)
+      code = std::max(code, threads.FieldOf<uint32_t>(thread, kExceptionInThread));
+    const GpuException exception{code};
+    if (exception != GpuException::kNone) return {exception, GridIdOf(dump, threads)};
+  }
+  return {};
 }
 
-std::string FunctionAt(const std::vector<ElfSection>& dump, uint64_t address) {
-  for (const ElfSection& image : dump) {
-    const std::vector<ElfSection> sections = image.name.starts_with(".cudbg.relfimg")
-                                                 ? SectionsOf(image.bytes)
-                                                 : std::vector<ElfSection>();
-    for (const ElfSection& table : sections) {
-      if (table.header.sh_type != SHT_SYMTAB || table.header.sh_link >= sections.size()) continue;
-      for (const std::string_view entry : EntriesOf(table)) {
-        const auto symbol = At<Elf64_Sym>(entry, 0);
-        if (ELF64_ST_TYPE(symbol.st_info) == STT_FUNC && symbol.st_value == address)
-          return std::string(TextAt(sections[table.header.sh_link].bytes, symbol.st_name));
-      }
+std::optional<std::string> FunctionInModule(const ElfImage& image, uint64_t address) {
+  for (const ElfSection& table : image.Sections()) {
+    if (table.header.sh_type != SHT_SYMTAB) continue;
+    const ElfSection names = image.SectionAt(table.header.sh_link);
+    if (names.handle == nullptr) continue;
+    Elf_Data* symbols = elf_getdata(table.handle, nullptr);
+    GElf_Sym symbol;
+    for (int index = 0; gelf_getsym(symbols, index, &symbol) != nullptr; ++index) {
+      if (GELF_ST_TYPE(symbol.st_info) == STT_FUNC && symbol.st_value == address)
+        return std::string(names.StringAt(symbol.st_name));
     }
+  }
+  return std::nullopt;
+}
+
+// The mangled name, or "" where no module has a function there.
+std::string FunctionAt(const std::vector<ElfSection>& modules, uint64_t address) {
+  for (const ElfSection& section : modules) {
+    if (auto name = FunctionInModule(ElfImage(section.Bytes()), address)) return std::move(*name);
   }
   return "";
 }
 
-int CudaErrorOf(uint32_t exception) {
+// The error that the program would have seen, had the dump not ended it.
+int CudaErrorOf(GpuException exception) {
   switch (exception) {
-    case 1:
-    case 5:
-    case 7:
-    case 10:
-    case 14:
+    case GpuException::kLaneIllegalAddress:
+    case GpuException::kWarpOutOfRangeAddress:
+    case GpuException::kWarpInvalidAddressSpace:
+    case GpuException::kDeviceIllegalAddress:
+    case GpuException::kWarpIllegalAddress:
       return cuda_error::kIllegalAddress;
-    case 6:
-    case 11:
+    case GpuException::kWarpMisalignedAddress:
+    case GpuException::kLaneMisalignedAddress:
       return cuda_error::kMisalignedAddress;
-    case 4:
+    case GpuException::kWarpIllegalInstruction:
       return cuda_error::kIllegalInstruction;
-    case 12:
+    case GpuException::kWarpAssert:
       return cuda_error::kAssert;
     default:
       return cuda_error::kLaunchFailed;
   }
 }
 
-// Nothing for anything but a dump that holds a running kernel.
-std::optional<Culprit> ReadCoreDump(std::string_view dump) {
-  const std::vector<ElfSection> sections = SectionsOf(dump);
-  // Several kernels may be running. A thread's table links to its warp's, and that to its block's.
-  uint32_t exception = 0;
-  std::optional<uint64_t> grid_id;
-  for (const ElfSection& threads : sections) {
-    if (exception != 0 || !threads.name.starts_with(".cudbg.lntbl")) continue;
-    for (const std::string_view thread : EntriesOf(threads))
-      exception = std::max(exception, At<uint32_t>(thread, kExceptionInThread));
-    if (exception == 0 || threads.header.sh_link >= sections.size()) continue;
-    const Elf64_Shdr& warps = sections[threads.header.sh_link].header;
-    if (warps.sh_link < sections.size())
-      grid_id = At<uint64_t>(sections[warps.sh_link].bytes,
-                             warps.sh_info * sections[warps.sh_link].header.sh_entsize);
-  }
-  for (const ElfSection& grids : sections) {
-    for (const std::string_view grid : grids.name.starts_with(".cudbg.gridtbl")
-                                           ? EntriesOf(grids)
-                                           : std::vector<std::string_view>()) {
+std::string ReadableKernelName(const std::string& symbol) {
+  const std::string name = Demangled(symbol);
+  return Printable(name.size() > kLongestKernelName ? name.substr(0, kLongestKernelName) + "..."
+                                                    : name);
+}
+
+// Several kernels may be running. Where no thread shows which one faulted, this takes the first
+// that has a name. It gives nothing for a file that is no dump, or that holds no running kernel.
+std::optional<Culprit> ReadCoreDump(std::string bytes) {
+  const ElfImage dump(bytes);
+  const GpuFault fault = FirstGpuFault(dump);
+  const std::vector<ElfSection> modules = dump.SectionsNamed(kModuleImagePrefix);
+  for (const ElfSection& grids : dump.SectionsNamed(kGridTablePrefix)) {
+    for (size_t grid = 0; grid < grids.EntryCount(); ++grid) {
+      if (fault.grid_id && *fault.grid_id != grids.FieldOf<uint64_t>(grid, kGridIdInGrid)) continue;
       const std::string symbol =
-          !grid_id || At<uint64_t>(grid, 0) == *grid_id
-              ? FunctionAt(sections, At<uint64_t>(grid, kFunctionEntryInGrid))
-              : "";
-      if (symbol.empty()) continue;
-      const std::string name = Demangled(symbol);
-      return Culprit{
-          Printable(name.size() > kLongestName ? name.substr(0, kLongestName) + "..." : name),
-          CudaErrorOf(exception)};
+          FunctionAt(modules, grids.FieldOf<uint64_t>(grid, kFunctionEntryInGrid));
+      if (!symbol.empty()) return Culprit{ReadableKernelName(symbol), CudaErrorOf(fault.exception)};
     }
   }
   return std::nullopt;
