@@ -1,6 +1,6 @@
 #include "replay/exchange/share/block.h"
 
-#include <google/protobuf/stubs/strutil.h>
+#include <absl/strings/escaping.h>
 #include <zlib.h>
 
 #include <cctype>
@@ -42,15 +42,12 @@ std::string BlockCharacters(std::string_view text) {
 }  // namespace
 
 std::string Base64(std::string_view bytes) {
-  std::string text;
-  google::protobuf::Base64Escape(reinterpret_cast<const unsigned char*>(bytes.data()),
-                                 static_cast<int>(bytes.size()), &text, /*do_padding=*/true);
-  return text;
+  return absl::Base64Escape({bytes.data(), bytes.size()});
 }
 
 std::optional<std::string> FromBase64(std::string_view text) {
   std::string bytes;
-  if (!google::protobuf::Base64Unescape({text.data(), text.size()}, &bytes)) return std::nullopt;
+  if (!absl::Base64Unescape({text.data(), text.size()}, &bytes)) return std::nullopt;
   return bytes;
 }
 
