@@ -11,6 +11,7 @@
 #include "proto/read/convert.h"
 #include "proto/read/queries.h"
 #include "replay/corpus/toml.h"
+#include "replay/corpus/toml_stand_ins.h"
 #include "replay/report/json.h"
 
 namespace gemmrepro {
@@ -28,12 +29,13 @@ template <class Read>
 void ForEachKey(const toml::node& node, const Read& read) {
   if (!node.is_table()) throw Error("it must be a table");
   for (const auto& [key, value] : *node.as_table()) {
+    const std::string name = WithoutStandIns(key.str());
     try {
-      read(key.str(), value);
+      read(name, value);
     } catch (const LocatedError&) {
       throw;
     } catch (const Error& error) {
-      throw LocatedError("line {}: {}: {}", key.source().begin.line, key.str(), error.what());
+      throw LocatedError("line {}: {}: {}", key.source().begin.line, name, error.what());
     }
   }
 }
@@ -41,7 +43,7 @@ void ForEachKey(const toml::node& node, const Read& read) {
 // A bare 13.10 would be read as 13.1.
 std::string TextOf(const toml::node& node) {
   if (!node.is_string()) throw Error("its value must be in quotes");
-  return node.as_string()->get();
+  return WithoutStandIns(node.as_string()->get());
 }
 
 int EnumOf(std::string_view word, const google::protobuf::EnumDescriptor* type, int first = 0,
@@ -160,10 +162,10 @@ pb::Result ParseExpectedResult(std::string_view word) {
 Expectations ParseExpectations(std::string_view text) {
   toml::table table;
   try {
-    table = toml::parse(text);
+    table = toml::parse(WithStandIns(text));
   } catch (const toml::parse_error& error) {
     throw Error("line {}: {}. Lines look like this, with straight quotes: result = \"passed\"",
-                error.source().begin.line, error.description());
+                error.source().begin.line, WithoutStandIns(error.description()));
   }
   Expectations expectations;
   ForEachKey(table, [&](std::string_view key, const toml::node& value) {
