@@ -6,6 +6,7 @@
 #include <random>
 #include <set>
 
+#include "core/base/text.h"
 #include "replay/report/rule_words.h"
 #include "replay/search/logic/algorithm_search.h"
 #include "replay/search/logic/intervals.h"

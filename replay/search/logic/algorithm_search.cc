@@ -1,207 +1,276 @@
 #include "replay/search/logic/algorithm_search.h"
 
 #include <algorithm>
-#include <array>
 #include <deque>
 
-#include "replay/search/logic/ledger.h"
 #include "replay/search/logic/planner.h"
 #include "replay/search/logic/theory.h"
+#include "replay/search/logic/trial_history.h"
 
 namespace gemmrepro {
 namespace {
 
-constexpr size_t kMaxBatch = 256;
-// Random trials beyond one of each value: more of them while there is no failure to study.
+constexpr size_t kMaxRowsPerBatch = 256;
+// The survey's random trials. There are more of them while there is no failure to study.
 constexpr size_t kRandomTrials = 1024;
 constexpr size_t kRandomTrialsIfAllPass = 8192;
-// Most rules die young, so a new one is attacked from a sample before the whole space is scanned.
-constexpr size_t kFirstDepth = 16384;
-constexpr size_t kNeighbours = 8;
-constexpr double kDearSeconds = 0.05;
-// A flaky failure outside the rule escapes one probe with at most this chance.
-constexpr double kProbeChance = 0.02;
 
-// Kinds of trial. They share the time equally, so that a costly kind cannot starve the others.
-// kDear takes over the trials of ids that are slow, or fault for another reason.
-enum Kind : uint8_t { kNear, kOutside, kInside, kSurvey, kDear, kKinds };
-
-struct Lane {
+// Rows that wait for a trial, all for the same purpose.
+struct TrialQueue {
+  // Where the failure is flaky, a pass here is repeated until the chance that it hides a failure is
+  // below this. Without it, one pass is enough.
+  std::optional<double> miss_chance;
+  // Whether a row of a slow id is handed on to the queue of slow rows.
+  bool defers_slow_rows = false;
   std::deque<Row> rows;
-  double seconds = 0;
+  double seconds_spent = 0;
 
   void Assign(const Rows& from) { rows.assign(from.begin(), from.end()); }
 };
 
-class Search {
+class RuleSearch {
  public:
-  explicit Search(const AlgorithmProblem& problem)
+  explicit RuleSearch(const AlgorithmProblem& problem)
       : planner_(problem.space, problem.start),
-        ledger_(problem, planner_),
-        theory_(planner_, ledger_) {}
+        history_(problem, planner_),
+        theory_(planner_, history_) {}
 
   void RunAll() {
-    const std::span<const Row> rows = planner_.listed();
-    for (size_t at = 0; at < rows.size(); at += kMaxBatch) {
-      ledger_.Run(rows.subspan(at, std::min(kMaxBatch, rows.size() - at)));
-    }
+    const std::span<const Row> rows = planner_.rows_in_given_order();
+    for (size_t at = 0; at < rows.size(); at += kMaxRowsPerBatch)
+      history_.Run(rows.subspan(at, std::min(kMaxRowsPerBatch, rows.size() - at)));
     theory_.Revise();
-    // One pass each may hide a flaky failure, so the rule's edges are tried as if they were new.
-    for (bool changed = ledger_.flaky(); changed && theory_.rule(); changed = theory_.Revise()) {
-      const std::vector<Label> untried(planner_.size(), Label::kNotRun);
-      ledger_.RunUntil(planner_.AttackOn(*theory_.rule(), untried, planner_.size()).outside,
-                       ledger_.PassesFor(kProbeChance));
-    }
-    result_.finished = !ledger_.Stopped();
+    if (history_.flaky()) RetryEdgesOfRule();
+    result_.finished = !history_.Stopped();
   }
 
   void RunWithinBudget() {
-    Open();
-    lanes_[kSurvey].Assign(
-        planner_.Survey(ledger_.first_failure() ? kRandomTrials : kRandomTrialsIfAllPass));
-    while (ledger_.SecondsLeft() > 0) {
-      if (lanes_[kNear].rows.empty()) PlanNeighbours();
-      if (lanes_[kInside].rows.empty() && lanes_[kOutside].rows.empty()) PlanAttack();
-      Kind next = kKinds;
-      for (Kind kind : {kNear, kOutside, kInside, kSurvey, kDear}) {
-        if (lanes_[kind].rows.empty()) continue;
-        if (next == kKinds || lanes_[kind].seconds < lanes_[next].seconds) next = kind;
+    TryStart();
+    TryEachId();
+    ReviseRule();
+    survey_.Assign(
+        planner_.Survey(history_.first_failure() ? kRandomTrials : kRandomTrialsIfAllPass));
+    while (history_.SecondsLeft() > 0) {
+      if (neighbours_.rows.empty()) PlanNeighbours();
+      if (inside_rule_.rows.empty() && outside_rule_.rows.empty()) PlanRuleTests();
+      TrialQueue* queue = LeastServedQueue();
+      if (queue == nullptr) {
+        result_.finished = true;
+        break;
       }
-      result_.finished = next == kKinds;
-      if (result_.finished) break;
-      Advance(next);
+      RunOneBatch(*queue);
     }
   }
 
   AlgorithmResult Conclude() {
-    ConfirmNearest();
+    ConfirmNearestPassing();
     result_.rule = theory_.Conclusion();
-    if (ledger_.flaky()) result_.failure_rate = ledger_.FailureRate();
-    for (Row row : ledger_.tried()) {
-      const Ledger::Counts& counts = ledger_.counts(row);
-      result_.tried.push_back({planner_[row], LabelOf(row), counts.runs, counts.failures});
+    if (history_.flaky()) result_.failure_rate = history_.FailureRate();
+    for (Row row : history_.tried()) {
+      const TrialHistory::Counts& counts = history_.counts(row);
+      result_.tried.push_back({planner_[row], history_.label(row), counts.runs, counts.failures});
     }
     return std::move(result_);
   }
 
  private:
-  Label LabelOf(Row row) const { return ledger_.labels()[row]; }
-  bool Predicted(Row row) const { return theory_.rule() && theory_.rule()->Matches(planner_[row]); }
-
-  // The start, then each id. What fails only sometimes or is refused gets a few more chances.
-  void Open() {
-    constexpr int kStartRuns = 16, kChancesPerId = 4;
-    if (const auto start = planner_.start()) {
-      ledger_.RunUntil({*start}, 1);
-      if (ledger_.UsualCost(*start) * kStartRuns * 20 < ledger_.SecondsLeft()) {
-        ledger_.RunUntil({*start}, kStartRuns);
-      }
-    }
-    for (int i = 0; i < kChancesPerId && (i == 0 || ledger_.SecondsLeft() > 0); ++i) {
-      ledger_.Run(planner_.UnseenIds(ledger_.labels()));
-    }
-    Revise();
+  bool PredictedToFail(Row row) const {
+    return theory_.rule() && theory_.rule()->Matches(planner_[row]);
   }
 
-  bool Revise() {
+  // One pass each may hide a flaky failure, so the rows just outside the rule are tried as if they
+  // were new, until the rule stays the same.
+  void RetryEdgesOfRule() {
+    const std::vector<Label> untried(planner_.size(), Label::kNotRun);
+    while (theory_.rule()) {
+      history_.RunUntilPassed(planner_.TestsOf(*theory_.rule(), untried, planner_.size()).outside,
+                              history_.PassesNeeded(kLooseMissChance));
+      if (!theory_.Revise()) break;
+    }
+  }
+
+  // A start that passes may fail only sometimes, so it is repeated where that is cheap.
+  void TryStart() {
+    constexpr int kRuns = 16;
+    constexpr int kBudgetPerCostOfRuns = 20;
+    const std::optional<Row> start = planner_.start();
+    if (!start) return;
+    history_.RunUntilPassed({*start}, 1);
+    if (history_.UsualSeconds(*start) * kRuns * kBudgetPerCostOfRuns < history_.SecondsLeft())
+      history_.RunUntilPassed({*start}, kRuns);
+  }
+
+  // An id whose configuration is refused gets a few more chances, with other configurations.
+  void TryEachId() {
+    constexpr int kChancesPerId = 4;
+    history_.Run(planner_.OneOfEachUnseenId(history_.labels()));
+    for (int chance = 1; chance < kChancesPerId && history_.SecondsLeft() > 0; ++chance)
+      history_.Run(planner_.OneOfEachUnseenId(history_.labels()));
+  }
+
+  // Says whether the rule changed. If so, the plans and the record of the old rule are dropped.
+  bool ReviseRule() {
     if (!theory_.Revise()) return false;
-    result_.survived = result_.survived_failing = 0;
-    for (Kind kind : {kNear, kOutside, kInside}) lanes_[kind].rows.clear();
-    depth_ = 0;
-    neighbours_left_ = true;
+    result_.survived = 0;
+    result_.survived_failing = 0;
+    neighbours_.rows.clear();
+    outside_rule_.rows.clear();
+    inside_rule_.rows.clear();
+    rows_scanned_for_tests_ = 0;
+    wants_neighbours_ = true;
     return true;
   }
 
-  void PlanAttack() {
-    while (theory_.rule() && depth_ < planner_.size()) {
-      depth_ = depth_ == 0 ? kFirstDepth : planner_.size();
-      const Attack attack = planner_.AttackOn(*theory_.rule(), ledger_.labels(), depth_);
-      lanes_[kInside].Assign(attack.inside);
-      lanes_[kOutside].Assign(attack.outside);
-      if (!attack.inside.empty() || !attack.outside.empty()) return;
+  // Most rules are refuted by their first few tests. So the tests of a new rule are drawn from a
+  // sample of the rows, and the whole space is scanned only for a rule that has survived those.
+  void PlanRuleTests() {
+    constexpr size_t kRowsInSample = 16384;
+    while (theory_.rule() && rows_scanned_for_tests_ < planner_.size()) {
+      rows_scanned_for_tests_ = rows_scanned_for_tests_ == 0 ? kRowsInSample : planner_.size();
+      const RuleTests tests =
+          planner_.TestsOf(*theory_.rule(), history_.labels(), rows_scanned_for_tests_);
+      inside_rule_.Assign(tests.inside);
+      outside_rule_.Assign(tests.outside);
+      if (!tests.inside.empty() || !tests.outside.empty()) return;
     }
   }
 
-  // Every row, nearest to the anchor first. Empty while nothing has failed.
-  const Rows& ByDistance() {
+  // Brings the anchor up to date, and gives every row, nearest first. Empty while none has failed.
+  const Rows& RowsNearestToAnchor() {
     std::optional<Row> anchor = planner_.start();
-    if (!anchor || LabelOf(*anchor) != Label::kFail) anchor = ledger_.first_failure();
+    if (!anchor || history_.label(*anchor) != Label::kFail) anchor = history_.first_failure();
     if (anchor && result_.anchor != planner_[*anchor]) {
       result_.anchor = planner_[*anchor];
-      by_distance_ = planner_.ByDistanceFrom(*anchor);
+      nearest_to_anchor_ = planner_.ByDistanceFrom(*anchor);
     }
-    return by_distance_;
+    return nearest_to_anchor_;
   }
 
-  // Rows that should pass and are nearer to the anchor than any that has.
+  // Queues rows that should pass, and that are nearer to the anchor than any that has passed.
   void PlanNeighbours() {
-    if (!neighbours_left_) return;
-    std::deque<Row>& rows = lanes_[kNear].rows;
-    for (Row row : ByDistance()) {
-      if (LabelOf(row) == Label::kPass || rows.size() == kNeighbours) break;
-      if (LabelOf(row) == Label::kNotRun && !Predicted(row)) rows.push_back(row);
+    constexpr size_t kNeighboursAtOnce = 8;
+    if (!wants_neighbours_) return;
+    std::deque<Row>& rows = neighbours_.rows;
+    for (Row row : RowsNearestToAnchor()) {
+      if (history_.label(row) == Label::kPass || rows.size() == kNeighboursAtOnce) break;
+      if (history_.label(row) == Label::kNotRun && !PredictedToFail(row)) rows.push_back(row);
     }
-    // A neighbourhood where nothing passes is not worth more than the random trials.
+    // A neighbourhood where nothing passes gets no more trials than the survey's random ones.
     neighbours_planned_ += rows.size();
-    neighbours_left_ = !rows.empty() && neighbours_planned_ < kRandomTrials;
+    wants_neighbours_ = !rows.empty() && neighbours_planned_ < kRandomTrials;
   }
 
-  // Runs one batch: a small one while the rule is young, or where a surprise would be costly.
-  void Advance(Kind kind) {
-    const int passes =
-        kind >= kSurvey ? 1 : ledger_.PassesFor(kind == kOutside ? kProbeChance : kProofChance);
-    const size_t most = std::min(kMaxBatch, 16 + static_cast<size_t>(result_.survived));
-    const double surprise = 1 / (2 + static_cast<double>(result_.survived));
-    double seconds = std::min(ledger_.SecondsLeft() / 8, std::max(0.25, ledger_.FailureCost()));
+  // Of the queues that hold rows, the one that has had the least time, or null. Sharing the time
+  // equally keeps a costly queue from starving the others. A tie goes to the first in this list.
+  TrialQueue* LeastServedQueue() {
+    TrialQueue* least = nullptr;
+    for (TrialQueue* queue : {&neighbours_, &outside_rule_, &inside_rule_, &survey_, &slow_rows_}) {
+      if (queue->rows.empty()) continue;
+      if (least == nullptr || queue->seconds_spent < least->seconds_spent) least = queue;
+    }
+    return least;
+  }
+
+  void RunOneBatch(TrialQueue& queue) {
+    const int passes = queue.miss_chance ? history_.PassesNeeded(*queue.miss_chance) : 1;
+    Rows batch = TakeBatch(queue, passes);
+    const double seconds_before = history_.seconds_spent();
+    const size_t tried_before = history_.tried().size();
+    history_.RunUntilPassed(batch, passes);
+    // A pass inside the rule would refute it. From whichever queue it came, it is confirmed now,
+    // since the budget may be spent by the time that the theory rechecks it.
+    std::erase_if(batch, [&](Row row) { return !PredictedToFail(row); });
+    history_.RunUntilPassed(batch, history_.PassesNeeded(kStrictMissChance));
+    queue.seconds_spent += history_.seconds_spent() - seconds_before;
+
+    const bool changed = ReviseRule();
+    if (!changed && theory_.rule())
+      CountCorrectPredictions(std::span(history_.tried()).subspan(tried_before));
+  }
+
+  // A change of rule makes the rest of a batch useless. So a batch is small while the rule has few
+  // correct predictions, and it is also limited by the time that it is expected to take.
+  Rows TakeBatch(TrialQueue& queue, int passes) {
+    constexpr size_t kRowsForNewRule = 16;
+    const size_t most_rows =
+        std::min(kMaxRowsPerBatch, kRowsForNewRule + static_cast<size_t>(result_.survived));
+    double seconds_left = SecondsForOneBatch();
     Rows batch;
-    for (auto& rows = lanes_[kind].rows; !rows.empty() && batch.size() < most; rows.pop_front()) {
-      const Row row = rows.front();
-      const bool probed = LabelOf(row) == Label::kPass && ledger_.counts(row).passes >= passes;
-      if (probed || (LabelOf(row) != Label::kNotRun && LabelOf(row) != Label::kPass)) continue;
-      const bool predicted = Predicted(row);
-      if (kind != kDear && kind != kNear && !predicted && ledger_.UsualCost(row) > kDearSeconds) {
-        lanes_[kDear].rows.push_back(row);
+    for (; !queue.rows.empty() && batch.size() < most_rows; queue.rows.pop_front()) {
+      const Row row = queue.rows.front();
+      if (!NeedsTrial(row, passes)) continue;
+      const bool predicted_to_fail = PredictedToFail(row);
+      if (queue.defers_slow_rows && !predicted_to_fail && IsSlow(row)) {
+        slow_rows_.rows.push_back(row);
         continue;
       }
-      seconds -=
-          ledger_.UsualCost(row) * passes + ledger_.FailureCost() * (predicted ? 1 : surprise);
-      if (seconds < 0 && !batch.empty()) break;
+      const double failure_chance = predicted_to_fail ? 1 : ChanceOfWrongPrediction();
+      seconds_left -=
+          history_.UsualSeconds(row) * passes + history_.FailureSeconds() * failure_chance;
+      if (seconds_left < 0 && !batch.empty()) break;
       batch.push_back(row);
     }
+    return batch;
+  }
 
-    const double before = ledger_.seconds();
-    const size_t known = ledger_.tried().size();
-    ledger_.RunUntil(batch, passes);
-    // The survey meets flaky failures too, and the budget must not end on their chance passes.
-    std::erase_if(batch, [&](Row row) { return !Predicted(row); });
-    ledger_.RunUntil(batch, ledger_.PassesFor(kProofChance));
-    lanes_[kind].seconds += ledger_.seconds() - before;
-    if (Revise() || !theory_.rule()) return;
-    for (Row row : std::span(ledger_.tried()).subspan(known)) {
-      result_.survived += LabelOf(row) == Label::kPass || LabelOf(row) == Label::kFail;
-      result_.survived_failing += LabelOf(row) == Label::kFail;
+  // A short while, or the time of one failure if that is longer, but only a part of the budget.
+  double SecondsForOneBatch() const {
+    constexpr double kUsualSeconds = 0.25;
+    constexpr double kMostShareOfBudget = 0.125;
+    return std::min(history_.SecondsLeft() * kMostShareOfBudget,
+                    std::max(kUsualSeconds, history_.FailureSeconds()));
+  }
+
+  bool NeedsTrial(Row row, int passes) const {
+    const Label label = history_.label(row);
+    return label == Label::kNotRun ||
+           (label == Label::kPass && history_.counts(row).passes < passes);
+  }
+
+  // Whether the row's id computes slowly, or faults for a reason other than the one being chased.
+  bool IsSlow(Row row) const {
+    constexpr double kSlowTrialSeconds = 0.05;
+    return history_.UsualSeconds(row) > kSlowTrialSeconds;
+  }
+
+  // Laplace's rule of succession, from the predictions that the rule has got right.
+  double ChanceOfWrongPrediction() const { return 1 / (2 + static_cast<double>(result_.survived)); }
+
+  // For rows that were first tried under the present rule, and that did not change it.
+  void CountCorrectPredictions(std::span<const Row> rows) {
+    for (Row row : rows) {
+      const Label label = history_.label(row);
+      if (label == Label::kPass || label == Label::kFail) ++result_.survived;
+      if (label == Label::kFail) ++result_.survived_failing;
     }
   }
 
-  // The neighbour is advice to a user, so it passes as often as a flaky failure demands.
-  void ConfirmNearest() {
-    for (Row row : ByDistance()) {
-      if (LabelOf(row) != Label::kPass) continue;
-      ledger_.RunUntil({row}, ledger_.PassesFor(kProofChance));
-      if (LabelOf(row) != Label::kPass) continue;
+  // This configuration becomes advice to a user, so its pass must not be a matter of chance.
+  void ConfirmNearestPassing() {
+    for (Row row : RowsNearestToAnchor()) {
+      if (history_.label(row) != Label::kPass) continue;
+      history_.RunUntilPassed({row}, history_.PassesNeeded(kStrictMissChance));
+      if (history_.label(row) != Label::kPass) continue;
       result_.nearest_passing = planner_[row];
       break;
     }
-    if (Revise()) result_.finished = false;
+    if (ReviseRule()) result_.finished = false;
   }
 
   const Planner planner_;
-  Ledger ledger_;
+  TrialHistory history_;
   Theory theory_;
-  std::array<Lane, kKinds> lanes_;
-  size_t depth_ = 0;  // How many rows the present rule's attack has drawn on.
-  Rows by_distance_;
-  bool neighbours_left_ = true;
+
+  // The overview in algorithm_search.h says what each queue is for.
+  TrialQueue neighbours_{.miss_chance = kStrictMissChance};
+  TrialQueue outside_rule_{.miss_chance = kLooseMissChance, .defers_slow_rows = true};
+  TrialQueue inside_rule_{.miss_chance = kStrictMissChance, .defers_slow_rows = true};
+  TrialQueue survey_{.defers_slow_rows = true};
+  TrialQueue slow_rows_;
+
+  size_t rows_scanned_for_tests_ = 0;  // For the present rule.
+  Rows nearest_to_anchor_;
+  bool wants_neighbours_ = true;
   size_t neighbours_planned_ = 0;
   AlgorithmResult result_;
 };
@@ -209,7 +278,7 @@ class Search {
 }  // namespace
 
 AlgorithmResult SearchAlgorithms(const AlgorithmProblem& problem) {
-  Search search(problem);
+  RuleSearch search(problem);
   if (problem.exhaustive) {
     search.RunAll();
   } else {

@@ -1,4 +1,36 @@
 // Finds which of a call's algorithm configurations fail, and says so in one short rule.
+//
+// cuBLASLt can run one call in many ways. Each way is a configuration: a value for each knob, such
+// as the algorithm's id, the tile and split-K. A trial runs one configuration. There can be far too
+// many to try them all, and a trial that faults is slow. So the search guesses a rule from a few
+// trials, such as "algorithm 66 with split-K 9 or 10", and spends its time trying to refute it.
+//
+// It first tries the configuration that really ran, and one configuration of each id. Then, until
+// its time or its work runs out, it runs a batch from one of five queues and revises the rule:
+//
+//  - The inside queue holds configurations that the rule matches. A pass shows that it is too wide.
+//  - The outside queue holds those that miss it by one knob. A failure shows that it is too narrow.
+//  - The survey covers every value of every knob, to find failures that are far from the rule.
+//  - The neighbours differ least from a failing one. The nearest that passes is the workaround.
+//  - The slow queue takes over the others' trials of slow ids, so that those do not hold them up.
+//
+// The queues share the time equally. A change of rule empties the three that were planned for it.
+// An exhaustive search needs no queues: it runs everything, and learns the rule afterwards.
+//
+// A failure is flaky once some configuration has both failed and passed. One failure still counts
+// as proof then, but one pass does not. The search measures how often a failure recurs, and repeats
+// each pass that matters until luck is an unlikely reason for it.
+//
+// The parts, in a good order for reading:
+//
+//   rule.h               says what a rule is.
+//   planner.h            chooses the configurations for the queues.
+//   trial_history.h      runs trials, and remembers their results and their times.
+//   learn.h              finds a short rule that fits given examples.
+//   theory.h             chooses those examples, so that the rule fits every trial.
+//   algorithm_search.cc  holds the queues and the loop.
+//
+// None of them knows of CUDA or of workers. They see only the callbacks of AlgorithmProblem.
 #pragma once
 
 #include <cstdint>
@@ -12,6 +44,7 @@
 
 namespace gemmrepro {
 
+// What a trial showed.
 enum class Label : uint8_t {
   kPass,
   kFail,     // The failure being chased.
@@ -20,6 +53,7 @@ enum class Label : uint8_t {
   kNotRun,   // Stopped first. Ends the search.
 };
 
+// The answer to one trial.
 struct Tried {
   Label label;
   double seconds;

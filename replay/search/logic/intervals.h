@@ -30,8 +30,9 @@ using IntervalProbe = std::function<std::vector<int>(std::span<const int64_t>)>;
 std::vector<Interval> FindIntervals(std::span<const int64_t> sizes, const IntervalProbe& probe,
                                     const std::function<bool()>& stop);
 
-// Ascending and distinct: 0, `recorded`, a geometric ladder up to max(recorded, 64 MiB), and the
-// neighbourhood of each need, or of an even selection where they are many. A few hundred at most.
+// The workspace sizes to start from, ascending and distinct, and a few hundred at most. They are 0,
+// `recorded`, a geometric ladder up to max(recorded, 64 MiB), and the neighbourhood of each need. A
+// need is a size that some algorithm asks for. Of many needs, an even selection is taken.
 std::vector<int64_t> WorkspaceSizes(int64_t recorded, std::span<const int64_t> needs);
 
 struct Edge {
