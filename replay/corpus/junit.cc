@@ -10,53 +10,76 @@ namespace gemmrepro {
 namespace {
 
 // XML cannot hold control characters at all, not even escaped.
-void Set(pugi::xml_node node, const char* name, std::string_view value) {
+void SetXmlAttribute(pugi::xml_node node, const char* name, std::string_view value) {
   node.append_attribute(name) = Printable(value).c_str();
+}
+
+std::string StandingWord(const pb::Case& one) {
+  return EnumWord(pb::Standing_descriptor(), one.result());
+}
+
+// Fills in an <error> or a <failure>.
+void DescribeProblem(pugi::xml_node problem, const pb::Case& one) {
+  SetXmlAttribute(problem, "type", StandingWord(one));
+  SetXmlAttribute(problem, "message", one.reason());
+  problem.text() =
+      Printable(Format("{}: {} {}", one.file(), Sentence(one.reason()), one.verdict().summary()))
+          .c_str();
 }
 
 void AddCase(pugi::xml_node suite, const pb::Case& one) {
   pugi::xml_node test = suite.append_child("testcase");
-  Set(test, "classname", one.gpu().empty() ? "gemmrepro" : one.gpu());
-  Set(test, "name", one.name());
-  Set(test, "time", Format("{:.3f}", one.seconds()));
-  const std::string result = EnumWord(pb::Standing_descriptor(), one.result());
-  if (one.result() >= pb::STANDING_AVOIDED && one.result() != pb::STANDING_SKIPPED) {
-    if (!one.reason().empty())
-      test.append_child("system-out").text() = Printable(result + ": " + one.reason()).c_str();
-    return;
+  SetXmlAttribute(test, "classname", one.gpu().empty() ? "gemmrepro" : one.gpu());
+  SetXmlAttribute(test, "name", one.name());
+  SetXmlAttribute(test, "time", Format("{:.3f}", one.seconds()));
+  switch (one.result()) {
+    case pb::STANDING_AVOIDED:
+    case pb::STANDING_KNOWN_FAILURE:
+    case pb::STANDING_PASSED:
+      // To JUnit these all pass, so only their output can tell them apart.
+      if (!one.reason().empty())
+        test.append_child("system-out").text() =
+            Printable(StandingWord(one) + ": " + one.reason()).c_str();
+      break;
+    case pb::STANDING_SKIPPED:
+      SetXmlAttribute(test.append_child("skipped"), "message", one.reason());
+      break;
+    case pb::STANDING_REGRESSED:
+    case pb::STANDING_FIXED:
+      DescribeProblem(test.append_child("failure"), one);
+      break;
+    case pb::STANDING_ERROR:
+    default:
+      DescribeProblem(test.append_child("error"), one);
   }
-  if (one.result() == pb::STANDING_SKIPPED)
-    return Set(test.append_child("skipped"), "message", one.reason());
-  pugi::xml_node trouble =
-      test.append_child(one.result() == pb::STANDING_ERROR ? "error" : "failure");
-  Set(trouble, "type", result);
-  Set(trouble, "message", one.reason());
-  trouble.text() =
-      Printable(Format("{}: {} {}", one.file(), Sentence(one.reason()), one.verdict().summary()))
-          .c_str();
+}
+
+pb::Case AllSkippedError() {
+  pb::Case error;
+  error.set_name("the corpus");
+  error.set_result(pb::STANDING_ERROR);
+  error.set_reason("every bundle was skipped");
+  return error;
 }
 
 }  // namespace
 
 std::string JunitXml(const pb::CorpusReport& report) {
-  // Whoever reads only this file must not see green where nothing was decided.
-  const int undecided = report.exit_code() == kExitUndecided && !report.has_shard() ? 1 : 0;
+  // A CI system shows a suite of skipped tests as a success. So where the whole corpus was skipped,
+  // one more test is added, as an error. A single shard cannot tell whether that is so.
+  const bool all_skipped = report.exit_code() == kExitUndecided && !report.has_shard();
+  const int added_errors = all_skipped ? 1 : 0;
   const pb::Totals& totals = report.totals();
   pugi::xml_document document;
   pugi::xml_node suite = document.append_child("testsuites").append_child("testsuite");
-  Set(suite, "name", "gemmrepro corpus");
-  suite.append_attribute("tests") = report.cases_size() + undecided;
+  SetXmlAttribute(suite, "name", "gemmrepro corpus");
+  suite.append_attribute("tests") = report.cases_size() + added_errors;
   suite.append_attribute("failures") = totals.regressed() + totals.fixed();
-  suite.append_attribute("errors") = totals.error() + undecided;
+  suite.append_attribute("errors") = totals.error() + added_errors;
   suite.append_attribute("skipped") = totals.skipped();
-  Set(suite, "time", Format("{:.3f}", report.seconds()));
+  SetXmlAttribute(suite, "time", Format("{:.3f}", report.seconds()));
   for (const pb::Case& one : report.cases()) AddCase(suite, one);
-  if (undecided != 0) {
-    pb::Case nothing;
-    nothing.set_name("the corpus");
-    nothing.set_reason("every bundle was skipped");
-    AddCase(suite, nothing);
-  }
+  if (all_skipped) AddCase(suite, AllSkippedError());
   std::ostringstream out;
   document.save(out, "  ");
   return out.str();

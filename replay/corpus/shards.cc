@@ -23,12 +23,13 @@ namespace fs = std::filesystem;
 constexpr int64_t kMaxShards = 100'000;
 constexpr int64_t kMaxReportBytes = 256 * kMiB;
 
-std::optional<int64_t> NumberIn(const char* variable) {
+std::optional<int64_t> NumberInVariable(const char* variable) {
   const char* value = std::getenv(variable);
   const std::optional<int64_t> number = value != nullptr ? ParseInteger(value) : std::nullopt;
   return number ? std::optional(Saturate(*number)) : std::nullopt;
 }
 
+// An index equal to the count means shard 0, so that users may count from 0 or from 1.
 pb::Shard MakeShard(int64_t index, int64_t count) {
   if (count < 1 || count > kMaxShards || index < 0 || index > count)
     throw Error("there is no shard {} of {}; there can be 1 to {}", index, count,
@@ -39,25 +40,29 @@ pb::Shard MakeShard(int64_t index, int64_t count) {
   return shard;
 }
 
-pb::Shard ArrayShard() {
-  const std::optional<int64_t> id = NumberIn("SLURM_ARRAY_TASK_ID");
-  const std::optional<int64_t> count = NumberIn("SLURM_ARRAY_TASK_COUNT");
+// This task's place in a Slurm job array, or shard 0 of 1 outside an array.
+pb::Shard ShardOfArrayTask() {
+  const std::optional<int64_t> id = NumberInVariable("SLURM_ARRAY_TASK_ID");
+  const std::optional<int64_t> count = NumberInVariable("SLURM_ARRAY_TASK_COUNT");
   if (!id || !count) return MakeShard(0, 1);
-  const int64_t first = NumberIn("SLURM_ARRAY_TASK_MIN").value_or(0);
-  const int64_t step = std::max<int64_t>(NumberIn("SLURM_ARRAY_TASK_STEP").value_or(1), 1);
+  const int64_t first = NumberInVariable("SLURM_ARRAY_TASK_MIN").value_or(0);
+  const int64_t step = std::max<int64_t>(NumberInVariable("SLURM_ARRAY_TASK_STEP").value_or(1), 1);
   const int64_t last = first + Times(*count - 1, step);
-  if (NumberIn("SLURM_ARRAY_TASK_MAX").value_or(last) != last)
+  if (NumberInVariable("SLURM_ARRAY_TASK_MAX").value_or(last) != last)
     throw Error(
         "the job array has gaps, so its tasks do not say which shard they are: add --shard I/N");
   return MakeShard((*id - first) / step, *count);
 }
 
-// A batch script has SLURM_PROCID and SLURM_NTASKS too, but only the ranks of a step have its size.
-pb::Shard RankShard() {
+// This process's place among the ranks of mpirun or srun, or shard 0 of 1 without them. Slurm sets
+// SLURM_NTASKS in a batch script too, which runs only once. So this reads SLURM_STEP_NUM_TASKS,
+// which it sets only for the ranks that srun starts.
+pb::Shard ShardOfRank() {
   for (const auto& [rank, size] : {std::pair{"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"},
                                    {"PMI_RANK", "PMI_SIZE"},
                                    {"SLURM_PROCID", "SLURM_STEP_NUM_TASKS"}}) {
-    if (NumberIn(rank) && NumberIn(size)) return MakeShard(*NumberIn(rank), *NumberIn(size));
+    if (NumberInVariable(rank) && NumberInVariable(size))
+      return MakeShard(*NumberInVariable(rank), *NumberInVariable(size));
   }
   return MakeShard(0, 1);
 }
@@ -88,6 +93,24 @@ std::set<std::string> ReportsIn(const std::vector<std::string>& paths) {
   return files;
 }
 
+// A report that is missing, unreadable or left by an earlier launch does not count.
+bool ShardHasReported(const std::string& folder, int index, const pb::Shard& own) {
+  try {
+    return ReadShardReport(ShardReportPath(folder, index, own.count())).shard().launch() ==
+           own.launch();
+  } catch (const Error&) {
+    return false;
+  }
+}
+
+// Adds an error that stands for all the bundles of a shard.
+void AddShardNotRun(pb::CorpusReport& merged, int index, int count, std::string_view why) {
+  pb::Case& error = *merged.add_cases();
+  error.set_name("shard " + ShardText(index, count));
+  error.set_result(pb::STANDING_ERROR);
+  error.set_reason(Format("it {}, so its bundles were not run", why));
+}
+
 }  // namespace
 
 pb::Shard ParseShard(std::string_view text) {
@@ -102,14 +125,15 @@ std::string ShardText(int index, int count) {
 }
 
 std::optional<pb::Shard> ShardFromLauncher() {
-  const pb::Shard task = ArrayShard();
-  const pb::Shard rank = RankShard();
+  const pb::Shard task = ShardOfArrayTask();
+  const pb::Shard rank = ShardOfRank();
   if (task.count() == 1 && rank.count() == 1) return std::nullopt;
+  // The ranks of one task take consecutive shards.
   return MakeShard(int64_t{task.index()} * rank.count() + rank.index(),
                    int64_t{task.count()} * rank.count());
 }
 
-bool LauncherStopsAtFirstFailure() { return NumberIn("OMPI_COMM_WORLD_SIZE") > 1; }
+bool LauncherStopsAtFirstFailure() { return NumberInVariable("OMPI_COMM_WORLD_SIZE") > 1; }
 
 void TakeShard(pb::Shard& shard, std::vector<std::string>& names) {
   const std::string all = Join(names, "\n");
@@ -127,16 +151,17 @@ std::string ShardReportPath(const std::string& folder, int index, int count) {
 }
 
 void AwaitOtherShards(const std::string& folder, const pb::Shard& shard, double seconds) {
-  const int ranks = std::min(RankShard().count(), shard.count());
+  constexpr useconds_t kPollMicroseconds = 100'000;
+  // The ranks of this launch have consecutive shards, among them this one.
+  const int ranks = std::min(ShardOfRank().count(), shard.count());
   const int first = shard.index() / ranks * ranks;
+  const int end = std::min(first + ranks, shard.count());
   const double deadline = Now() + seconds;
-  for (int index = first; index < std::min(first + ranks, shard.count()) && Now() < deadline;) {
-    try {
-      const pb::CorpusReport other = ReadShardReport(ShardReportPath(folder, index, shard.count()));
-      if (other.shard().launch() != shard.launch()) throw Error("it is of an earlier launch");
-      ++index;
-    } catch (const Error&) {
-      usleep(100'000);
+  for (int awaited = first; awaited < end && Now() < deadline;) {
+    if (ShardHasReported(folder, awaited, shard)) {
+      ++awaited;
+    } else {
+      usleep(kPollMicroseconds);
     }
   }
 }
@@ -145,6 +170,7 @@ pb::CorpusReport ParseShardReport(std::string_view json) {
   pb::CorpusReport report;
   FromJson(json, report);
   const pb::Shard& shard = report.shard();
+  // MakeShard throws for numbers out of range, and changes an index that was not counted from 0.
   if (!report.has_shard() || MakeShard(shard.index(), shard.count()).index() != shard.index())
     throw Error("it is not the report of a shard");
   for (const pb::Case& one : report.cases()) {
@@ -168,22 +194,21 @@ pb::CorpusReport MergeShards(const std::vector<std::string>& paths) {
     if (shard.count() != first->count() || shard.corpus() != first->corpus() ||
         report.only_checked() != merged.only_checked())
       throw Error("{}: it is of another run: the bundles or the number of shards differ", file);
-    if (!lacked_gpu.emplace(shard.index(), report.machines().empty() && !report.cases().empty())
-             .second)
+    if (lacked_gpu.contains(shard.index()))
       throw Error("{}: shard {} has a report already", file, shard.index());
+    lacked_gpu[shard.index()] = report.machines().empty() && !report.cases().empty();
     merged.mutable_cases()->MergeFrom(report.cases());
     machines.insert(report.machines().begin(), report.machines().end());
     merged.set_seconds(std::max(merged.seconds(), report.seconds()));
   }
   merged.mutable_machines()->Add(machines.begin(), machines.end());
   for (int index = 0; index < first->count(); ++index) {
-    const bool reported = lacked_gpu.contains(index);
-    if (reported && (machines.empty() || !lacked_gpu[index])) continue;
-    pb::Case& missing = *merged.add_cases();
-    missing.set_name("shard " + ShardText(index, first->count()));
-    missing.set_result(pb::STANDING_ERROR);
-    missing.set_reason(
-        Format("it {}, so its bundles were not run", reported ? "had no GPU" : "left no report"));
+    if (!lacked_gpu.contains(index)) {
+      AddShardNotRun(merged, index, first->count(), "left no report");
+    } else if (lacked_gpu[index] && !machines.empty()) {
+      // Where no shard had a GPU, the corpus as a whole is skipped, which is no error.
+      AddShardNotRun(merged, index, first->count(), "had no GPU");
+    }
   }
   return merged;
 }

@@ -1,6 +1,7 @@
 #include "replay/corpus/summary.h"
 
 #include <algorithm>
+#include <array>
 #include <tuple>
 
 #include "replay/corpus/shards.h"
@@ -9,31 +10,43 @@
 namespace gemmrepro {
 namespace {
 
-struct Words {
-  const char* title;
-  const char* counted;
-  int most_listed;
+// How the summary shows the cases of one standing.
+struct StandingWords {
+  pb::Standing standing;
+  const char* title;         // Of the section that lists them.
+  const char* after_number;  // As in "2 regressed".
+  bool as_expected;          // Whether a corpus with such a case can still be as expected.
 };
 
-// By Standing.
-constexpr auto kWords = std::to_array<Words>({{"Error", "in error", 100},
-                                              {"Regressed", "regressed", 100},
-                                              {"Fixed", "fixed", 100},
-                                              {"Avoided", "avoided", 20},
-                                              {"Known", "known to fail", 20},
-                                              {"Skipped", "skipped", 20},
-                                              {"Passed, but", "passed", 20}});
+// In the order in which they are shown. A case that passed is listed only if it has a remark.
+constexpr auto kStandingWords = std::to_array<StandingWords>({
+    {pb::STANDING_ERROR, "Error", "in error", false},
+    {pb::STANDING_REGRESSED, "Regressed", "regressed", false},
+    {pb::STANDING_FIXED, "Fixed", "fixed", false},
+    {pb::STANDING_AVOIDED, "Avoided", "avoided", true},
+    {pb::STANDING_KNOWN_FAILURE, "Known", "known to fail", true},
+    {pb::STANDING_SKIPPED, "Skipped", "skipped", true},
+    {pb::STANDING_PASSED, "Passed, but", "passed", true},
+});
+static_assert(kStandingWords.size() == pb::Standing_ARRAYSIZE, "each standing needs its words");
 
-int64_t CountOf(const pb::CorpusReport& report, int standing) {
+constexpr int64_t kMostListedIfExpected = 20;
+constexpr int64_t kMostListedIfUnexpected = 100;
+
+int64_t CountOf(const pb::CorpusReport& report, pb::Standing standing) {
   return std::ranges::count(report.cases(), standing, &pb::Case::result);
 }
 
+enum class CasesCounted { kAll, kExpected, kUnexpected };
+
 // "2 regressed and 1 fixed".
-std::string Counts(const pb::CorpusReport& report, int first, int last) {
+std::string CountsText(const pb::CorpusReport& report, CasesCounted which) {
   std::vector<std::string> counts;
-  for (int standing = first; standing <= last; ++standing) {
-    if (const int64_t count = CountOf(report, standing); count > 0)
-      counts.push_back(Format("{} {}", Digits(count), kWords.at(standing).counted));
+  for (const StandingWords& words : kStandingWords) {
+    if (which == CasesCounted::kExpected && !words.as_expected) continue;
+    if (which == CasesCounted::kUnexpected && words.as_expected) continue;
+    if (const int64_t count = CountOf(report, words.standing); count > 0)
+      counts.push_back(Format("{} {}", Digits(count), words.after_number));
   }
   return Enumerate(counts);
 }
@@ -46,12 +59,12 @@ std::string Headline(const pb::CorpusReport& report) {
     return Format("Nothing was decided. Of {}, none could be run.", all);
   if (report.exit_code() != kExitPassed)
     return Format("The corpus is not as expected. Of {}: {}.", all,
-                  Counts(report, pb::STANDING_ERROR, pb::STANDING_FIXED));
+                  CountsText(report, CasesCounted::kUnexpected));
   if (report.only_checked())
     return Format("The files of {} are sound, and their verdicts are as expected. Nothing was run.",
                   Count(report.cases_size(), "bundle"));
   return Format("The corpus is as expected. Of {}: {}.", all,
-                Counts(report, pb::STANDING_AVOIDED, pb::STANDING_PASSED));
+                CountsText(report, CasesCounted::kExpected));
 }
 
 std::string NextCommand(const pb::CorpusReport& report) {
@@ -67,6 +80,52 @@ std::string NextCommand(const pb::CorpusReport& report) {
   return report.exit_code() == kExitUndecided ? "gemmrepro doctor" : "";
 }
 
+pb::Totals TotalsOf(const pb::CorpusReport& report) {
+  pb::Totals totals;
+  totals.set_error(CountOf(report, pb::STANDING_ERROR));
+  totals.set_regressed(CountOf(report, pb::STANDING_REGRESSED));
+  totals.set_fixed(CountOf(report, pb::STANDING_FIXED));
+  totals.set_avoided(CountOf(report, pb::STANDING_AVOIDED));
+  totals.set_known_failure(CountOf(report, pb::STANDING_KNOWN_FAILURE));
+  totals.set_skipped(CountOf(report, pb::STANDING_SKIPPED));
+  totals.set_passed(CountOf(report, pb::STANDING_PASSED));
+  return totals;
+}
+
+int CorpusExitCode(const pb::CorpusReport& report) {
+  const pb::Totals& totals = report.totals();
+  if (totals.regressed() > 0 || totals.fixed() > 0) return kExitFailed;
+  if (totals.error() > 0) return kExitBadInput;
+  if (totals.skipped() > 0 && totals.skipped() == report.cases_size()) return kExitUndecided;
+  return kExitPassed;
+}
+
+// Lists the cases of one standing that give a reason, up to a limit.
+Section CasesSection(const pb::CorpusReport& report, const StandingWords& words) {
+  const int64_t most_listed = words.as_expected ? kMostListedIfExpected : kMostListedIfUnexpected;
+  Section section{words.title};
+  int64_t unlisted = 0;
+  for (const pb::Case& one : report.cases()) {
+    if (one.result() != words.standing || one.reason().empty()) continue;
+    if (std::ssize(section.facts) == most_listed) {
+      ++unlisted;
+      continue;
+    }
+    const std::string where = report.machines_size() > 1 ? " on " + one.gpu() : "";
+    section.facts.emplace_back("", Format("{}{}: {}", one.name(), where, one.reason()));
+  }
+  if (unlisted > 0)
+    section.facts.emplace_back("", Format("and {} more; --json lists all", Digits(unlisted)));
+  return section;
+}
+
+// This is so on a machine with no GPU, for example. The reason is then given only once.
+bool AllSkippedForOneReason(const pb::CorpusReport& report) {
+  return std::ranges::all_of(report.cases(), [&](const pb::Case& one) {
+    return one.result() == pb::STANDING_SKIPPED && one.reason() == report.cases(0).reason();
+  });
+}
+
 }  // namespace
 
 void Conclude(pb::CorpusReport& report) {
@@ -75,42 +134,22 @@ void Conclude(pb::CorpusReport& report) {
                    [](const pb::Case* a, const pb::Case* b) {
                      return std::tie(a->name(), a->gpu()) < std::tie(b->name(), b->gpu());
                    });
-  pb::Totals& totals = *report.mutable_totals();
-  for (int standing = 0; standing <= pb::Standing_MAX; ++standing) {
-    pb::Totals::GetReflection()->SetInt64(&totals, pb::Totals::descriptor()->field(standing),
-                                          CountOf(report, standing));
-  }
-  const bool all_skipped = totals.skipped() > 0 && totals.skipped() == report.cases_size();
-  report.set_exit_code(totals.regressed() + totals.fixed() > 0 ? kExitFailed
-                       : totals.error() > 0                    ? kExitBadInput
-                       : all_skipped                           ? kExitUndecided
-                                                               : kExitPassed);
+  *report.mutable_totals() = TotalsOf(report);
+  report.set_exit_code(CorpusExitCode(report));
 }
 
 Document DocumentOf(const pb::CorpusReport& report) {
   Document document{.headline = Headline(report),
                     .mood = MoodOf(report.exit_code()),
                     .next_command = NextCommand(report)};
-  const bool only_one_reason = std::ranges::all_of(report.cases(), [&](const pb::Case& one) {
-    return one.result() == pb::STANDING_SKIPPED && one.reason() == report.cases(0).reason();
-  });
-  for (int standing = 0; standing <= pb::STANDING_PASSED; ++standing) {
-    const Words& words = kWords.at(standing);
-    Section section{words.title};
-    int64_t count = 0;
-    for (const pb::Case& one : report.cases()) {
-      if (one.result() != standing || one.reason().empty() || ++count > words.most_listed) continue;
-      const std::string where = report.machines_size() > 1 ? " on " + one.gpu() : "";
-      section.facts.emplace_back("", Format("{}{}: {}", one.name(), where, one.reason()));
-    }
+  for (const StandingWords& words : kStandingWords) {
+    Section section = CasesSection(report, words);
     if (section.facts.empty()) continue;
-    if (const int64_t rest = count - words.most_listed; rest > 0)
-      section.facts.emplace_back("", Format("and {} more; --json lists all", Digits(rest)));
-    if (only_one_reason) section = {words.title, report.cases(0).reason(), {}};
+    if (AllSkippedForOneReason(report)) section = {words.title, report.cases(0).reason(), {}};
     document.sections.push_back(std::move(section));
   }
   if (report.exit_code() == kExitFailed || report.exit_code() == kExitBadInput)
-    document.sections.push_back({"In all", Counts(report, 0, pb::Standing_MAX), {}});
+    document.sections.push_back({"In all", CountsText(report, CasesCounted::kAll), {}});
   for (const std::string& machine : report.machines())
     document.sections.push_back({"Machine", machine, {}});
   if (report.has_shard())
