@@ -7,13 +7,19 @@ import signal
 import pytest
 
 from tests.gpu.helpers import rule_of
-from tests.support.cases import FP8_SCALE, HUGE_LD, INT8_REFUSED, LT, OVERFLOW, SGEMM, TAIL
+from tests.support.cases import (
+    FP8_SCALE,
+    HUGE_LD,
+    INT8_REFUSED,
+    LT,
+    OVERFLOW,
+    SGEMM,
+    SMALL_TAIL,
+)
 from tests.support.recordings import started, wait_until
 from tests.support.timing import AMPLE_BUDGET, hang_file, quick_hangs
 
 pytestmark = pytest.mark.simulated
-# Small, so that the simulated stack gets through it quickly.
-SMALL_TAIL = {**TAIL, "m": 8, "n": 4, "k": 1160}
 
 
 def bisect(stack, call, bugs, *options):

@@ -10,7 +10,8 @@ import zipfile
 import pytest
 
 from tests.conftest import ROOT
-from tests.support.cases import TAIL
+from tests.support.cases import SMALL_TAIL, TAIL
+from tests.support.timing import AMPLE_BUDGET
 
 pytestmark = pytest.mark.simulated
 TOOLCHAIN = ROOT / ".deps/toolchain"
@@ -35,11 +36,11 @@ def installed_by_pip(stack, python, *arguments):
 
 def assert_it_works(stack, prefix):
     program, env = prefix / "bin/gemmrepro", {"SIM_BUGS": "dropped_tail"}
-    succeeds(stack, program, "record", "--all", "--", *stack.client(TAIL), env=env)
+    succeeds(stack, program, "record", "--all", "--", *stack.client(SMALL_TAIL), env=env)
     [bundle] = (stack.folder / "gemmrepro-out").iterdir()
-    assert "m=32 n=32 k=11528" in succeeds(stack, program, "inspect", bundle)
+    assert "m=8 n=4 k=1160" in succeeds(stack, program, "inspect", bundle)
     assert "gives a wrong result" in stack.run(program, "replay", bundle, env=env).stdout
-    found = stack.run(program, "bisect", bundle, "--budget", 4, env=env)
+    found = stack.run(program, "bisect", bundle, *AMPLE_BUDGET, env=env)
     assert (found.returncode, "The trigger is algorithm 66" in found.stdout) == (1, True)
 
 

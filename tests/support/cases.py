@@ -13,6 +13,8 @@ TAIL = {
     "workspace": 32 * MIB,
     "data": "ones",
 }
+# Small, so that the simulated stack gets through it quickly.
+SMALL_TAIL = {**TAIL, "m": 8, "n": 4, "k": 1160}
 HUGE_LD = {**TAIL, "m": 8, "n": 64, "k": 64, "lda": 2**30 + 8}
 OVERFLOW = {
     "entry": "cublasLtMatmul",
