@@ -53,7 +53,15 @@ compile() {
 sanitized=$build/sanitized
 compile_sanitized() {
   configure "$sanitized" -DCMAKE_C_COMPILER=clang-19 -DCMAKE_CXX_COMPILER=clang++-19 \
-    -DCMAKE_BUILD_TYPE=None -DCMAKE_CXX_FLAGS=-O1 -DGEMMREPRO_UNITY=ON \
+    -DCMAKE_BUILD_TYPE=None -DCMAKE_CXX_FLAGS=-O1 \
     -DGEMMREPRO_SANITIZE=address,undefined,fuzzer-no-link
   compile "$sanitized" unit_tests fuzzer
+}
+
+# Builds the capture library under ThreadSanitizer, for the test of many threads.
+thread_sanitized=$build/tsan
+compile_with_thread_sanitizer() {
+  configure "$thread_sanitized" -DGEMMREPRO_TESTS=OFF -DGEMMREPRO_SANITIZE=thread \
+    -DCMAKE_BUILD_TYPE=None
+  compile "$thread_sanitized" capture
 }

@@ -87,11 +87,14 @@ std::optional<Role> OverwrittenInput(const CallRecord& call) {
 PerRole<Role> AliasBases(const CallRecord& call) {
   PerRole<Role> bases{};
   std::vector<Role> roles;
+  roles.reserve(kRoles.size());
   for (const auto& role : kRoles) {
     bases[role.key] = role.key;
+    const Pointer& pointer = call.pointers[role.key];
+    if (!pointer || std::ranges::count(call.pointers, pointer.buffer, &Pointer::buffer) == 1)
+      continue;
     // An operand that runs past its allocation into a neighbour is no alias of it.
-    if (call.pointers[role.key] && UseOf(call, role.key) != Use::kHost &&
-        !IsOutOfBounds(call, role.key))
+    if (UseOf(call, role.key) != Use::kHost && !IsOutOfBounds(call, role.key))
       roles.push_back(role.key);
   }
   std::ranges::sort(roles, {}, [&](Role role) {

@@ -83,6 +83,7 @@ void RenumberBuffers(Step& step, const Renumber& id_for) {
 Case CaseOf(const Call& call) {
   Case made;
   made.steps.push_back({.call = static_cast<const CallSpec&>(call), .groups = call.groups});
+  made.buffers.reserve(kRoles.size());
   AddOperands(call, made);
   for (const Role role : kMatrixRoles) {
     if (role == Role::d && InPlace(call) && !call.elements[Role::c].empty())

@@ -90,13 +90,13 @@ void Bundle::ReadManifest() {
   google::protobuf::io::CodedInputStream input(reinterpret_cast<const uint8_t*>(bytes.data()),
                                                static_cast<int>(bytes.size()));
   input.SetRecursionLimit(kMaxNesting);
-  if (!manifest_.ParseFromCodedStream(&input) || !input.ConsumedEntireMessage())
+  if (!manifest_->ParseFromCodedStream(&input) || !input.ConsumedEntireMessage())
     throw Error("the bundle's manifest is malformed");
-  calls_ = ReadCase(manifest_);
+  calls_ = ReadCase(*manifest_);
 }
 
 bool Bundle::HasOutputs() const {
-  return std::ranges::any_of(manifest_.operands(), &pb::Operand::output);
+  return std::ranges::any_of(manifest_->operands(), &pb::Operand::output);
 }
 
 void Bundle::RequireWhole() const {
@@ -127,7 +127,7 @@ void Bundle::ReadChunks(const Place& place, const Take& take) const {
     take(*oldest.operand, oldest.offset, {oldest.bytes.data(), oldest.bytes.size()});
     pending.pop_front();
   };
-  for (const pb::Operand& operand : manifest_.operands()) {
+  for (const pb::Operand& operand : manifest_->operands()) {
     for (int64_t offset = 0; offset < operand.bytes(); offset += kChunkBytes) {
       ChunkHeader header;
       const std::string head = file_.ReadAt(position, sizeof(header));

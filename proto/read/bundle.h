@@ -1,5 +1,7 @@
 #pragma once
 
+#include <google/protobuf/arena.h>
+
 #include <functional>
 #include <memory>
 #include <span>
@@ -26,13 +28,13 @@ class Bundle {
 
   const std::string& name() const { return name_; }
   const File& file() const { return file_; }
-  const pb::Manifest& manifest() const { return manifest_; }
+  const pb::Manifest& manifest() const { return *manifest_; }
   // Its calls, a step for each of the manifest's events.
   const Case& calls() const { return calls_; }
-  // Spares a copy. Only the file and the calls are of use afterwards.
-  pb::Manifest TakeManifest() { return std::move(manifest_); }
-  const pb::Event& subject() const { return SubjectOf(manifest_); }
-  bool HasInputs() const { return manifest_.operands_size() > 0; }
+  // It lies in the bundle's arena, so another message there can hold it without a copy.
+  pb::Manifest* manifest_in_arena() { return manifest_; }
+  const pb::Event& subject() const { return SubjectOf(*manifest_); }
+  bool HasInputs() const { return manifest_->operands_size() > 0; }
   bool HasOutputs() const;
 
   // Throws Error if the file is not as long as its header says.
@@ -60,7 +62,9 @@ class Bundle {
   File file_;
   std::string name_;
   FileHeader header_;
-  pb::Manifest manifest_;
+  // A large manifest is tens of thousands of small messages, which an arena allocates faster.
+  std::unique_ptr<google::protobuf::Arena> arena_ = std::make_unique<google::protobuf::Arena>();
+  pb::Manifest* manifest_ = google::protobuf::Arena::CreateMessage<pb::Manifest>(arena_.get());
   Case calls_;
 };
 

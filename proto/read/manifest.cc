@@ -13,13 +13,14 @@
 namespace gemmrepro {
 namespace {
 
+int64_t ListEntriesOfCall(const pb::Call& call) {
+  int64_t entries = call.buffers_size() + call.groups_size() + call.assumed_size();
+  for (const pb::Buffer& buffer : call.buffers()) entries += buffer.elements_size();
+  return entries;
+}
+
 int64_t ListEntriesIn(const google::protobuf::Message& message) {
-  // Reflection is slow, and nearly all of a large manifest lies in its calls.
-  if (const auto* call = dynamic_cast<const pb::Call*>(&message)) {
-    int64_t entries = call->buffers_size() + call->groups_size() + call->assumed_size();
-    for (const pb::Buffer& buffer : call->buffers()) entries += buffer.elements_size();
-    return entries;
-  }
+  if (const auto* call = dynamic_cast<const pb::Call*>(&message)) return ListEntriesOfCall(*call);
   const auto [type, reflection] = std::pair(message.GetDescriptor(), message.GetReflection());
   int64_t entries = 0;
   for (int i = 0; i < type->field_count(); ++i) {
@@ -34,6 +35,15 @@ int64_t ListEntriesIn(const google::protobuf::Message& message) {
       entries += ListEntriesIn(reflection->GetMessage(message, field));
   }
   return entries;
+}
+
+// Counting needs reflection, which is slow. Nearly all of a large manifest lies in its calls, and
+// elsewhere an entry takes at least a byte, so a bound nearly always settles the question.
+bool HasTooManyListEntries(const pb::Manifest& manifest) {
+  auto at_most = static_cast<int64_t>(manifest.ByteSizeLong());
+  for (const pb::Event& event : manifest.events())
+    at_most += ListEntriesOfCall(event.call()) - event.call().GetCachedSize();
+  return at_most > kMaxListEntries && ListEntriesIn(manifest) > kMaxListEntries;
 }
 
 void ValidateOperands(const pb::Manifest& manifest, const Call& call) {
@@ -96,7 +106,7 @@ Case ReadCase(const pb::Manifest& manifest) {
   if (manifest.events_size() == 0) throw Error("it holds no call");
   if (manifest.events_size() > kMaxEvents)
     throw Error("it holds more than {} calls", Digits(kMaxEvents));
-  if (ListEntriesIn(manifest) > kMaxListEntries)
+  if (HasTooManyListEntries(manifest))
     throw Error("its lists hold more than {} entries", Digits(kMaxListEntries));
   if (manifest.subject() >= static_cast<uint32_t>(manifest.events_size()))
     throw Error("its subject is not among its calls");
@@ -106,6 +116,7 @@ Case ReadCase(const pb::Manifest& manifest) {
                           [](const pb::Pair& x) { return ForcesTf32(x.name(), x.value()); });
   Case all;
   all.steps.reserve(manifest.events_size());
+  all.buffers.reserve(manifest.events_size() * kRoles.size());
   BufferLinks links;
   for (const pb::Event& event : manifest.events()) {
     Call call = ToCall(event.call());

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/base/error.h"
 #include "core/call/placement.h"
 #include "core/case/edits.h"
 

@@ -119,12 +119,11 @@ Minimized MinimizeWithProgress(Experiment& experiment, const Confirmation& seen,
 }  // namespace
 
 int RunInspect(const BundleArguments& arguments) {
-  // Neither is ever freed: for a large manifest that would take a fifth of the time.
+  // It is never freed: for a large manifest that would take a fifth of the time.
   static Bundle& bundle = *new Bundle(OpenInput(arguments.file));
   CheckOutput(arguments.file, arguments.html);
   if (!bundle.HasInputs()) bundle.RequireWhole();
-  static const pb::Report& report =
-      *new pb::Report(ReportOn("inspect", arguments.file, bundle.TakeManifest(), bundle.calls()));
+  const pb::Report& report = InspectionReport(arguments.file, bundle);
   if (!arguments.html.empty()) WriteWholeFile(arguments.html, HtmlPage(report));
   PrintReport(report, arguments.json);
   // The manifest of a file that is cut in its operands is still worth showing.

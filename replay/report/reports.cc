@@ -40,6 +40,20 @@ void AddTrials(const TrialResults& trials, pb::Report& report) {
   if (trials.findings) *report.mutable_findings() = *trials.findings;
 }
 
+// Adds everything else to a report that holds its manifest.
+void CompleteReport(const std::string& command, const std::string& file, const Case& calls,
+                    const TrialResults& trials, pb::Report& report) {
+  report.set_command(command);
+  report.set_file(Printable(file));
+  const Evidence evidence(report.manifest(), calls, trials);
+  report.set_event(evidence.event);
+  *report.mutable_call() = evidence.manifest.events(evidence.event).call();
+  *report.mutable_verdict() = VerdictInWords(Diagnose(evidence), evidence, report.file());
+  AddViolations(evidence, report);
+  if (trials.machine) AddMachine(evidence, *trials.machine, report);
+  AddTrials(trials, report);
+}
+
 }  // namespace
 
 pb::Machine MachineOf(const pb::Hello& hello) {
@@ -54,16 +68,16 @@ pb::Machine MachineOf(const pb::Hello& hello) {
 pb::Report ReportOn(const std::string& command, const std::string& file, pb::Manifest manifest,
                     const Case& calls, const TrialResults& trials) {
   pb::Report report;
-  report.set_command(command);
-  report.set_file(Printable(file));
   *report.mutable_manifest() = std::move(manifest);
-  const Evidence evidence(report.manifest(), calls, trials);
-  report.set_event(evidence.event);
-  *report.mutable_call() = evidence.manifest.events(evidence.event).call();
-  *report.mutable_verdict() = VerdictInWords(Diagnose(evidence), evidence, report.file());
-  AddViolations(evidence, report);
-  if (trials.machine) AddMachine(evidence, *trials.machine, report);
-  AddTrials(trials, report);
+  CompleteReport(command, file, calls, trials, report);
+  return report;
+}
+
+const pb::Report& InspectionReport(const std::string& file, Bundle& bundle) {
+  pb::Manifest* manifest = bundle.manifest_in_arena();
+  pb::Report& report = *google::protobuf::Arena::CreateMessage<pb::Report>(manifest->GetArena());
+  report.set_allocated_manifest(manifest);
+  CompleteReport("inspect", file, bundle.calls(), {}, report);
   return report;
 }
 

@@ -19,4 +19,7 @@ pb::Report ReportOn(const std::string& command, const std::string& file, pb::Man
 
 pb::Machine MachineOf(const pb::Hello& hello);
 
+// The report of `inspect`. It shares the bundle's manifest, and lives as long as the bundle.
+const pb::Report& InspectionReport(const std::string& file, Bundle& bundle);
+
 }  // namespace gemmrepro

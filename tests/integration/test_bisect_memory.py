@@ -22,15 +22,15 @@ def changes_that_pass(report):
     return passing
 
 
-@pytest.mark.parametrize(
-    ("name", "cure"),
-    [
-        ("short_operand", "an allocation of 16 KiB for A"),
-        ("short_workspace", "a workspace of 256 bytes"),
-    ],
-)
-def test_the_corpus_mistakes(stack, name, cure):
-    report = stack.json("bisect", MISTAKES / f"{name}.gemmrepro", *AMPLE_BUDGET)
+def test_a_short_operand_is_cured_by_its_allocation_alone(stack):
+    report = stack.json("bisect", MISTAKES / "short_operand.gemmrepro", *AMPLE_BUDGET)
+    assert changes_that_pass(report) == ["an allocation of 16 KiB for A"]
+
+
+def test_a_short_workspace_is_cured_by_making_it_fit(stack):
+    report = stack.json("bisect", MISTAKES / "short_workspace.gemmrepro", *AMPLE_BUDGET)
+    # A real GPU runs the recorded algorithm, which refuses a workspace that is stated truthfully.
+    cure = "an allocation of 4 MiB for the workspace" if stack.real else "a workspace of 256 bytes"
     assert changes_that_pass(report) == [cure]
 
 

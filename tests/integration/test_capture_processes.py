@@ -1,7 +1,9 @@
 """Threads, GPUs, child processes and ranks; repeats and caps."""
 
+import os
 import shlex
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -36,9 +38,10 @@ def test_threads_lose_no_call_and_share_one_bundle_of_a_failure(stack):
 @pytest.mark.simulated
 @pytest.mark.parametrize("options", [{}, {"GEMMREPRO_VERIFY": 1, "GEMMREPRO_NAN": 1}])
 def test_threads_are_clean_under_thread_sanitizer(stack, options):
-    library = stack.build / "tsan/lib/libgemmrepro.so"
-    if not library.exists():
-        pytest.skip("tools/test builds the library with ThreadSanitizer")
+    if not os.environ.get("GEMMREPRO_TSAN_BUILD"):
+        pytest.skip("tools/test --all builds the library with ThreadSanitizer")
+    library = Path(os.environ["GEMMREPRO_TSAN_BUILD"]) / "lib/libgemmrepro.so"
+    assert library.exists()
     # Older runtimes of the sanitizer cannot start in a fully randomised address space.
     fixed_addresses = ["setarch", "-R"] * (stack.run("setarch", "-R", "true").returncode == 0)
     # The simulation is not instrumented, and its lock would order the threads and hide races.

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.cases import INT8_REFUSED, SGEMM, TAIL
+from tests.support.cases import INT8_REFUSED, SGEMM, SMALL_TAIL, TAIL
 from tests.support.exchange import (
     PASTINGS,
     TAIL_FLAGS,
@@ -31,11 +31,13 @@ def post_of(stack, bundle, *options):
 
 def test_a_bisected_call_fits_a_short_post_that_replays(stack):
     found = stack.new_path("found")
-    bundle = recorded(stack, {**TAIL, "m": 8, "n": 4, "k": 1160})
+    call = TAIL if stack.real else SMALL_TAIL
+    bundle = recorded(stack, call)
     stack.gemmrepro("bisect", bundle, *AMPLE_BUDGET, "-o", found, env=BUGGY)
     post = post_of(stack, found)
     assert len(post) <= 3000
-    assert all(word in post for word in ("Verdict", "k=1160", "Machine", "Bisected", "replay"))
+    words = ("Verdict", f"k={call['k']}", "Machine", "Bisected", "replay")
+    assert all(word in post for word in words)
     assert stack.gemmrepro("replay", "-", input=post, env=BUGGY).returncode == 1
 
 

@@ -2,7 +2,7 @@
 
 A clean result is remembered under a hash of the source, the project's headers that it includes,
 its flags, the configuration and clang-tidy's version. Most of a run's time goes into the
-libraries' headers, so sources that can be compiled as one file are checked in batches.
+libraries' headers, so the sources of a folder are checked in batches, as one file.
 """
 
 import hashlib
@@ -49,8 +49,8 @@ class Linter:
         groups: dict[object, list[Path]] = defaultdict(list)
         for source in sorted(sources):
             if not self.stamp_of(source).exists():
-                folder = next((x for x in UNITED if source.is_relative_to(Path.cwd() / x)), None)
-                groups[(folder, *self.flags[source]) if folder else source].append(source)
+                is_united = any(source.is_relative_to(Path.cwd() / x) for x in UNITED)
+                groups[(source.parent, *self.flags[source]) if is_united else source].append(source)
         batches = [x[at : at + BATCH] for x in groups.values() for at in range(0, len(x), BATCH)]
         return sorted(batches, key=len, reverse=True)
 
