@@ -92,7 +92,12 @@ void Bundle::ReadManifest() {
   input.SetRecursionLimit(kMaxNesting);
   if (!manifest_->ParseFromCodedStream(&input) || !input.ConsumedEntireMessage())
     throw Error("the bundle's manifest is malformed");
-  calls_ = ReadCase(*manifest_);
+  Validate(*manifest_);
+}
+
+const Case& Bundle::calls() const {
+  if (!calls_) calls_ = ReadCase(*manifest_);
+  return *calls_;
 }
 
 bool Bundle::HasOutputs() const {

@@ -29,8 +29,8 @@ class Bundle {
   const std::string& name() const { return name_; }
   const File& file() const { return file_; }
   const pb::Manifest& manifest() const { return *manifest_; }
-  // Its calls, a step for each of the manifest's events.
-  const Case& calls() const { return calls_; }
+  // Its calls, a step for each of the manifest's events. They are read on first use.
+  const Case& calls() const;
   // It lies in the bundle's arena, so another message there can hold it without a copy.
   pb::Manifest* manifest_in_arena() { return manifest_; }
   const pb::Event& subject() const { return SubjectOf(*manifest_); }
@@ -65,7 +65,7 @@ class Bundle {
   // A large manifest is tens of thousands of small messages, which an arena allocates faster.
   std::unique_ptr<google::protobuf::Arena> arena_ = std::make_unique<google::protobuf::Arena>();
   pb::Manifest* manifest_ = google::protobuf::Arena::CreateMessage<pb::Manifest>(arena_.get());
-  Case calls_;
+  mutable std::optional<Case> calls_;
 };
 
 // For a file that holds the bundle in any form. Operands are private to their owner.

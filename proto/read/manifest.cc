@@ -102,7 +102,7 @@ class BufferLinks {
 
 }  // namespace
 
-Case ReadCase(const pb::Manifest& manifest) {
+void Validate(const pb::Manifest& manifest) {
   if (manifest.events_size() == 0) throw Error("it holds no call");
   if (manifest.events_size() > kMaxEvents)
     throw Error("it holds more than {} calls", Digits(kMaxEvents));
@@ -110,21 +110,28 @@ Case ReadCase(const pb::Manifest& manifest) {
     throw Error("its lists hold more than {} entries", Digits(kMaxListEntries));
   if (manifest.subject() >= static_cast<uint32_t>(manifest.events_size()))
     throw Error("its subject is not among its calls");
+  for (const pb::Event& event : manifest.events()) {
+    const Call call = ToCall(event.call());
+    if (&event == &SubjectOf(manifest)) ValidateOperands(manifest, call);
+  }
+}
 
-  const bool tf32_forced =
-      std::ranges::any_of(manifest.environment().variables(),
-                          [](const pb::Pair& x) { return ForcesTf32(x.name(), x.value()); });
+Case ReadStep(const pb::Manifest& manifest, int event) {
+  Call call = ToCall(manifest.events(event).call());
+  call.tf32_forced = std::ranges::any_of(manifest.environment().variables(), [](const pb::Pair& x) {
+    return ForcesTf32(x.name(), x.value());
+  });
+  Case one = CaseOf(call);
+  one.subject().stream = manifest.events(event).observed().stream();
+  return one;
+}
+
+Case ReadCase(const pb::Manifest& manifest) {
   Case all;
   all.steps.reserve(manifest.events_size());
-  all.buffers.reserve(manifest.events_size() * kRoles.size());
   BufferLinks links;
-  for (const pb::Event& event : manifest.events()) {
-    Call call = ToCall(event.call());
-    call.tf32_forced = tf32_forced;
-    if (&event == &SubjectOf(manifest)) ValidateOperands(manifest, call);
-    links.Append(event.call(), CaseOf(call), all);
-    all.subject().stream = event.observed().stream();
-  }
+  for (int event = 0; event < manifest.events_size(); ++event)
+    links.Append(manifest.events(event).call(), ReadStep(manifest, event), all);
   return all;
 }
 

@@ -76,7 +76,7 @@ int AddToCorpus(const CorpusArguments& arguments) {
   const Expectations known = folder.ExpectationsOf(name);
   std::string text = ReadExpectationsText(folder.ExpectationsPath(name));
   if (text.empty()) {
-    const Verdict verdict = Diagnose(Evidence(bundle.manifest(), bundle.calls(), trials));
+    const Verdict verdict = Diagnose(Evidence(bundle.manifest(), trials));
     text = HeadingText(arguments.origin, bundle.manifest().source(), verdict.cause);
   }
   if (!text.ends_with('\n')) text += '\n';
@@ -99,7 +99,7 @@ int AddToCorpus(const CorpusArguments& arguments) {
           trials.lacks_gpu() ? pool.Hello().no_gpu() : trials.outcome->reason()));
       return kExitUndecided;
     }
-    const Evidence evidence(bundle.manifest(), bundle.calls(), trials);
+    const Evidence evidence(bundle.manifest(), trials);
     if (Passed(*trials.outcome) && evidence.FailedWhenRecorded())
       Warn("the call failed where it was recorded, but passes here, and so is expected to pass");
     entry = ObservedEntry(known, PlatformOf(pool.Hello()), evidence);

@@ -134,7 +134,7 @@ int RunImport(const ExchangeArguments& arguments) {
       if (calls.environment.frameworks_size() > 0)
         *manifest.mutable_environment() = calls.environment;
       try {
-        ReadCase(manifest);
+        Validate(manifest);
       } catch (const Error& error) {
         calls.Refuse(Format("a call is impossible: {}", error.what()));
         continue;

@@ -149,7 +149,7 @@ pb::Case CheckCase(const CorpusFolder& folder, const std::string& name) {
       [](const Bundle& bundle, const Expectations& all, TrialResults& trials) -> Ruling {
         bundle.RequireSound();
         const pb::Source source = bundle.manifest().source();
-        const pb::Cause cause = Diagnose(Evidence(bundle.manifest(), bundle.calls(), trials)).cause;
+        const pb::Cause cause = Diagnose(Evidence(bundle.manifest(), trials)).cause;
         if (all.source.value_or(source) != source) {
           return {pb::STANDING_REGRESSED,
                   Format("its source is {}; expected {}", EnumWord(pb::Source_descriptor(), source),

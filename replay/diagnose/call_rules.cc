@@ -23,10 +23,10 @@ bool WorkedAnyway(const Evidence& evidence) {
 // The first call that had the same workspace on another stream.
 std::optional<int> WorkspaceRival(const Evidence& evidence) {
   const uint32_t workspace = evidence.observed.workspace();
-  const uint32_t stream = evidence.calls.steps[evidence.event].stream;
+  const uint32_t stream = evidence.observed.stream();
   for (int other = 0; workspace != 0 && other < evidence.manifest.events_size(); ++other) {
     if (evidence.manifest.events(other).observed().workspace() == workspace &&
-        evidence.calls.steps[other].stream != stream)
+        evidence.manifest.events(other).observed().stream() != stream)
       return other;
   }
   return std::nullopt;

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "proto/read/manifest.h"
+
 namespace gemmrepro {
 namespace {
 
@@ -12,13 +14,12 @@ bool WasSeen(const pb::Outcome& outcome) {
 
 }  // namespace
 
-Evidence::Evidence(const pb::Manifest& of_bundle, const Case& its_calls,
-                   const TrialResults& results)
+Evidence::Evidence(const pb::Manifest& of_bundle, const TrialResults& results)
     : manifest(of_bundle),
-      calls(its_calls),
+
       trials(results),
       event(trials.EventIn(manifest)),
-      call(CallOf(calls, event)),
+      call(CallOf(ReadStep(manifest, event))),
       observed(manifest.events(event).observed()),
       gpu(GpuOf(manifest.environment(), observed.device())),
       violations(CheckCall(call, RuleContextOf(manifest, event, trials.OutcomeOrNotRun()))),
@@ -57,6 +58,7 @@ int Evidence::Fault() const {
 }
 
 bool Evidence::WasFreed(Role role) const {
+  const Case calls = ReadCase(manifest);
   const Operand operand = calls.steps[event].operands[role];
   return operand && calls.buffer(operand.buffer).freed_before_step.value_or(event + 1) <= event;
 }

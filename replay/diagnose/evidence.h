@@ -13,10 +13,9 @@ namespace gemmrepro {
 // arguments, which must outlive it.
 class Evidence {
  public:
-  Evidence(const pb::Manifest& of_bundle, const Case& its_calls, const TrialResults& results);
+  Evidence(const pb::Manifest& of_bundle, const TrialResults& results);
 
   const pb::Manifest& manifest;
-  const Case& calls;
   const TrialResults& trials;
 
   // The call in question, which is the first that failed in a replay, or else the subject.

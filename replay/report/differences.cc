@@ -43,7 +43,7 @@ Facts FactsOf(const pb::Environment& environment, int version) {
 
 Facts OutcomeFacts(const Bundle& bundle) {
   const pb::Manifest& manifest = bundle.manifest();
-  const Verdict verdict = Diagnose(Evidence(manifest, bundle.calls(), {}));
+  const Verdict verdict = Diagnose(Evidence(manifest, {}));
   return {{"recorded", RecordedText(manifest, static_cast<int>(manifest.subject()))},
           {"cause", CauseName(verdict.cause)},
           {"trigger found", manifest.findings().algorithms().rule_text()}};

@@ -41,11 +41,11 @@ void AddTrials(const TrialResults& trials, pb::Report& report) {
 }
 
 // Adds everything else to a report that holds its manifest.
-void CompleteReport(const std::string& command, const std::string& file, const Case& calls,
-                    const TrialResults& trials, pb::Report& report) {
+void CompleteReport(const std::string& command, const std::string& file, const TrialResults& trials,
+                    pb::Report& report) {
   report.set_command(command);
   report.set_file(Printable(file));
-  const Evidence evidence(report.manifest(), calls, trials);
+  const Evidence evidence(report.manifest(), trials);
   report.set_event(evidence.event);
   *report.mutable_call() = evidence.manifest.events(evidence.event).call();
   *report.mutable_verdict() = VerdictInWords(Diagnose(evidence), evidence, report.file());
@@ -66,10 +66,10 @@ pb::Machine MachineOf(const pb::Hello& hello) {
 }
 
 pb::Report ReportOn(const std::string& command, const std::string& file, pb::Manifest manifest,
-                    const Case& calls, const TrialResults& trials) {
+                    const TrialResults& trials) {
   pb::Report report;
   *report.mutable_manifest() = std::move(manifest);
-  CompleteReport(command, file, calls, trials, report);
+  CompleteReport(command, file, trials, report);
   return report;
 }
 
@@ -77,13 +77,13 @@ const pb::Report& InspectionReport(const std::string& file, Bundle& bundle) {
   pb::Manifest* manifest = bundle.manifest_in_arena();
   pb::Report& report = *google::protobuf::Arena::CreateMessage<pb::Report>(manifest->GetArena());
   report.set_allocated_manifest(manifest);
-  CompleteReport("inspect", file, bundle.calls(), {}, report);
+  CompleteReport("inspect", file, {}, report);
   return report;
 }
 
 pb::Report ReportOn(const std::string& command, const std::string& file, const Bundle& bundle,
                     const TrialResults& trials) {
-  return ReportOn(command, file, bundle.manifest(), bundle.calls(), trials);
+  return ReportOn(command, file, bundle.manifest(), trials);
 }
 
 }  // namespace gemmrepro

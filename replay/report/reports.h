@@ -13,9 +13,9 @@ namespace gemmrepro {
 // Diagnoses the bundle with what the trials have shown, and reports both.
 pb::Report ReportOn(const std::string& command, const std::string& file, const Bundle& bundle,
                     const TrialResults& trials = {});
-// The same, for a manifest that the caller can spare.
+// The same, for a valid manifest that the caller can spare.
 pb::Report ReportOn(const std::string& command, const std::string& file, pb::Manifest manifest,
-                    const Case& calls, const TrialResults& trials = {});
+                    const TrialResults& trials = {});
 
 pb::Machine MachineOf(const pb::Hello& hello);
 

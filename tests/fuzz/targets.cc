@@ -38,7 +38,7 @@ void FuzzManifest(std::string_view bytes) {
   if (!manifest.ParseFromString(std::string(bytes))) return;
   const bool with_operands = manifest.operands_size() > 0;
   manifest.clear_operands();
-  ReadCase(manifest);
+  Validate(manifest);
   const std::vector<Call> parts = PartsOf(ToCall(SubjectOf(manifest).call()));
   if (!with_operands || Operands::BytesFor(parts) > 64 * kKiB)
     return Exercise(Bundle::Make(manifest));

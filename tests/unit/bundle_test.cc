@@ -202,7 +202,7 @@ TEST_F(LargeContainer, ChunksComeBackInPlaceAndDamageNamesItsOperand) {
 
 TEST_F(Container, OperandsMustFitTheCall) {
   manifest_.mutable_operands(0)->set_bytes(int64_t{1} << 50);
-  EXPECT_THROW(ReadCase(manifest_), Error);
+  EXPECT_THROW(Validate(manifest_), Error);
 }
 
 }  // namespace

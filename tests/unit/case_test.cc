@@ -91,7 +91,7 @@ TEST(Cases, ABufferThatStopsBeingCudaMemoryWasFreed) {
   Call later = AllocatedCall();
   later.pointers[Role::a] = {.address = AddressOf(Role::a), .memory = Memory::kNotCuda};
   const auto summary = [](const pb::Manifest& manifest) {
-    return ReportOn("inspect", "x", manifest, ReadCase(manifest)).verdict().summary();
+    return ReportOn("inspect", "x", manifest).verdict().summary();
   };
   const pb::Manifest both = Recorded({AllocatedCall(), later});
   EXPECT_FALSE(FirstOutOfBounds(CallOf(ReadCase(both), 0)));

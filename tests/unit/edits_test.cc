@@ -63,7 +63,7 @@ Fields FieldsOf(const Case& subject) {
                                             {"type", x.type},
                                             {"order", x.order},
                                             {"plane_offset", x.plane_offset}})
-      fields[name + "." + part] = value;
+      fields[Format("{}.{}", name, part)] = value;
     for (size_t i = 0; i < step.elements[role.key].size(); ++i)
       AddOperandFields(subject, Format("{}.element{}", name, i), step.elements[role.key][i],
                        fields);

@@ -25,7 +25,7 @@ class Verdicts : public ::testing::Test {
   }
 
   pb::Verdict VerdictAfter(const TrialResults& trials) const {
-    return ReportOn("replay", "x", manifest_, ReadCase(manifest_), trials).verdict();
+    return ReportOn("replay", "x", manifest_, trials).verdict();
   }
 
   pb::Cause Cause() const { return VerdictAfter({}).cause(); }

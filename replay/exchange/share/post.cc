@@ -5,7 +5,6 @@
 
 #include <map>
 #include "core/base/error.h"
-#include "proto/read/manifest.h"
 #include "replay/exchange/share/block.h"
 #include "replay/report/document.h"
 #include "replay/report/reports.h"
@@ -97,7 +96,7 @@ bool Shorten(Document& document) {
 
 // Only gemmrepro's own words stand outside the fence.
 std::string Prose(const pb::Manifest& manifest, size_t room) {
-  const pb::Report report = ReportOn("share", "post.txt", manifest, ReadCase(manifest));
+  const pb::Report report = ReportOn("share", "post.txt", manifest);
   const std::string title = Format("**cuBLAS: `{}`**\n\n", CallText(report.call()));
   Document document = DocumentOf(report);
   document.next_command.clear();
