@@ -2,9 +2,8 @@
 //
 //   claim SIGNATURE BYTES RECORDER NAME   a process is about to write this bundle
 //   done SIGNATURE BYTES RECORDER NAME    it has done so, and this is the file's size
-//   seen SIGNATURE COUNT RANK             the failure occurred COUNT more times; RANK is -1 for
-//   none fact COUNT RECORDER KEY VALUE         something for the closing report, such as "calls
-//   gemm"
+//   seen SIGNATURE COUNT RANK             it occurred COUNT more times (rank -1: none)
+//   fact COUNT RECORDER KEY VALUE         for the closing report, such as "calls gemm"
 //
 // A signature names a failure, and a recorder is the token of a `record`, or 0. A line that fits
 // none of these is ignored.

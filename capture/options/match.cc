@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/base/error.h"
+#include "core/base/one_of.h"
 
 namespace gemmrepro {
 namespace {
@@ -48,7 +49,7 @@ Match::Condition Match::ParseComparison(std::string_view text, size_t at) {
                       .negated = sign == "!=",
                       .text = std::string(value)};
   const bool equality = sign == "=" || sign == "==" || sign == "!=";
-  if (condition.field >= Field::kType && !equality)
+  if (IsOneOf(condition.field, Field::kType, Field::kEntry, Field::kLabel) && !equality)
     throw Error("\"{}\" can only use = or !=", Printable(text));
   if (condition.field == Field::kType) {
     const std::optional<int64_t> type = ValueOf(Vocabulary::kType, value);

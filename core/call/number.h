@@ -120,7 +120,9 @@ GEMMREPRO_SHARED double Load(const char* at, int id) {
   if (id == type::kE5M2) return HalfToFloat(byte << 8);
   if (id == type::kE8M0) return PowerOfTwo(static_cast<int>(byte) - 127);
   if (id != type::kE4M3) return byte;
-  return 256 *
+  // Its bits, read as a half, give a value that is too small by the difference of the two biases.
+  constexpr float kBiasFactor = 1 << (15 - 7);
+  return kBiasFactor *
          HalfToFloat((byte & 0x7F) == 0x7F ? 0x7E00 : (byte & 0x80) << 8 | (byte & 0x7F) << 7);
 }
 

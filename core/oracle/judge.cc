@@ -93,7 +93,7 @@ Example Examination::Explain(uint64_t key) {
   product.example_key = key;
   if (output == Tally::kBiasGradient) {
     executor_.Run(GradientJob{.p = product.p, .example_key = key}, index, index + 1);
-  } else if (output >= Tally::kAmax) {
+  } else if (IsOneOf(output, Tally::kAmax, Tally::kAuxAmax)) {
     executor_.RunAll(product_);
     executor_.RunAll(AmaxJob{.p = product.p, .sampled = IsSampled(product), .example_key = key});
   } else {

@@ -49,9 +49,12 @@ install(DIRECTORY capture/include/ TYPE INCLUDE)
 install(FILES README.md TYPE DOC)
 install(DIRECTORY docs TYPE DOC)
 # The files that the manual refers to for the format, the JSON and the recorded variables.
-install(DIRECTORY proto replay core DESTINATION ${CMAKE_INSTALL_DOCDIR} FILES_MATCHING
-  PATTERN *.proto PATTERN privacy.h PATTERN known_bugs.txtpb
-  REGEX "/(base|call|cli|cuda|export|import|oracle|run|search|share|worker)$" EXCLUDE)
+foreach(file proto/bundle.proto replay/report/report.proto replay/report/exchange.proto
+        replay/diagnose/cause.proto replay/corpus/corpus.proto core/system/privacy.h
+        core/rules/known_bugs.cc)
+  cmake_path(GET file PARENT_PATH folder)
+  install(FILES ${file} DESTINATION ${CMAKE_INSTALL_DOCDIR}/${folder})
+endforeach()
 
 foreach(script bash-completion/completions/gemmrepro zsh/site-functions/_gemmrepro
         fish/vendor_completions.d/gemmrepro.fish)

@@ -18,6 +18,8 @@
 #include <map>
 #include <set>
 
+#include "core/base/alignment.h"
+
 namespace gemmrepro {
 namespace {
 
@@ -110,7 +112,6 @@ std::vector<int64_t> WorkspaceSizes(int64_t recorded, std::span<const int64_t> n
   constexpr int64_t kLeastTop = int64_t{64} << 20;
   constexpr int64_t kFirstRung = 16;
   constexpr int64_t kSmallAlignment = 16;
-  constexpr int64_t kFullAlignment = 256;
   constexpr size_t kMaxNeeds = 48;
   const int64_t top = std::max(recorded, kLeastTop);
   std::set<int64_t> sizes = {0, std::max<int64_t>(recorded, 0), top};
