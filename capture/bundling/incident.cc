@@ -10,8 +10,25 @@
 namespace gemmrepro {
 namespace {
 
-constexpr size_t kMaxSuspects = 32;
-constexpr size_t kMaxFlagged = 64;
+// Whether the older half of the calls has none that the newer half lacks. The program is then in a
+// loop, and the calls before these are taken to be more of the same.
+bool Repeats(const std::vector<Event>& events) {
+  const auto middle = events.begin() + std::ssize(events) / 2;
+  std::set<uint64_t> newer;
+  for (auto event = middle; event != events.end(); ++event) newer.insert(SignatureOf(event->call));
+  return std::all_of(events.begin(), middle,
+                     [&](const Event& event) { return newer.contains(SignatureOf(event.call)); });
+}
+
+Gaps GapsOf(const Journal& journal, const std::vector<Event>& events) {
+  // What came before a call that was seen to finish is no suspect.
+  const Observed& oldest = events.front().observed;
+  const bool earlier_ones_finished = oldest.synchronized && oldest.error_after == 0;
+  const bool others_are_lost =
+      journal.has_overwritten_arrays() || (journal.has_overwritten_calls() && !Repeats(events));
+  return {.calls_dropped = others_are_lost && !earlier_ones_finished,
+          .calls_in_graphs = journal.calls_in_graphs()};
+}
 
 std::string WhatHappened(const Incident& incident) {
   using namespace field::Trigger;
@@ -46,7 +63,9 @@ std::string WhatHappened(const Incident& incident) {
 
 }  // namespace
 
-void KeepSuspects(Incident& incident) {
+void KeepSuspects(const Journal& journal, Incident& incident) {
+  if (incident.trigger != field::Trigger::TRIGGER_STATUS)
+    incident.gaps = GapsOf(journal, incident.events);
   std::vector<Event> kept;
   std::set<uint64_t> seen;
   std::ranges::reverse(incident.events);
@@ -55,8 +74,7 @@ void KeepSuspects(Incident& incident) {
     const bool flagged = observed.in_flight || FirstOutOfBounds(event.call);
     const bool cleared =
         !IsGemm(event.call.entry) || (observed.synchronized && observed.error_after == 0);
-    const bool wanted = kept.empty() || (flagged ? kept.size() < kMaxFlagged
-                                                 : !cleared && kept.size() < kMaxSuspects);
+    const bool wanted = kept.empty() || flagged || !cleared;
     // A call on a dead context does not stand for the same call on a live one.
     const uint64_t key = SignatureOf(event.call) + Mix(observed.stream) + observed.error_before +
                          (observed.in_flight ? Mix(observed.thread) : 0);

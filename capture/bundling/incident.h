@@ -6,10 +6,16 @@
 #include <string>
 #include <vector>
 
-#include "capture/journal/event.h"
+#include "capture/journal/journal.h"
 #include "core/oracle/operands.h"
 
 namespace gemmrepro {
+
+// The schema's Gaps describes the fields.
+struct Gaps {
+  bool calls_dropped = false;
+  int64_t calls_in_graphs = 0;
+};
 
 struct Incident {
   unsigned trigger = 0;  // A field::Trigger.
@@ -21,6 +27,7 @@ struct Incident {
   std::optional<int> exit_code;
   int cuda_error = 0;
   int64_t calls = 0;
+  std::optional<Gaps> gaps;
   std::vector<Frame> backtrace;
   std::vector<std::string> notes;
   std::optional<Judgement> judgement;
@@ -29,10 +36,10 @@ struct Incident {
   bool with_outputs = false;
 };
 
-// Keeps, of calls that may be to blame for a fault, the last of each distinct one up to a limit,
-// and all that are in flight or out of bounds. The subject is the first of the latter, or else
-// the last call.
-void KeepSuspects(Incident& incident);
+// Keeps, of the journal's calls that may be to blame for a fault, the last of each distinct one,
+// and notes what the journal did not see. The subject is the first that is in flight or out of
+// bounds, or else the last call.
+void KeepSuspects(const Journal& journal, Incident& incident);
 
 // Equal for repeats of one failure, in any process.
 uint64_t SignatureOf(const Incident& incident);

@@ -74,6 +74,12 @@ std::string EncodeManifest(const Incident& incident) {
                                .Number(p::cuda_error, incident.cuda_error)
                                .Number(p::calls, incident.calls)
                                .bytes());
+  if (incident.gaps) {
+    wire.Message(f::gaps, Wire()
+                              .Number(field::Gaps::calls_dropped, incident.gaps->calls_dropped)
+                              .Number(field::Gaps::calls_in_graphs, incident.gaps->calls_in_graphs)
+                              .bytes());
+  }
   for (const OperandData& operand : OperandsToStore(incident)) {
     namespace o = field::Operand;
     wire.Message(f::operands, Wire()

@@ -38,7 +38,7 @@ std::optional<Incident> IncidentOf(const Journal& journal, const Death& death) {
   }
   incident.signal = death.signal;
   incident.exit_code = death.exit_code;
-  KeepSuspects(incident);
+  KeepSuspects(journal, incident);
   if (const std::optional<Frame> caller =
           journal.Caller(incident.events[incident.subject].observed.caller))
     incident.backtrace = {*caller};

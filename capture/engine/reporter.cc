@@ -98,7 +98,7 @@ void Reporter::ReportFault(int device, int cuda_error, const Options& options,
     return event.observed.device != device && event.observed.device >= 0;
   });
   if (incident.events.empty()) return;
-  KeepSuspects(incident);
+  KeepSuspects(*journal_, incident);
   if (amend) amend(incident);
   const uint64_t signature = SignatureOf(incident);
   {

@@ -62,6 +62,7 @@ struct JournalFile {
   std::array<std::pair<uint64_t, Frame>, 128> callers;
   std::array<Record, Journal::kSlots> records;
   std::array<char, kTailBytes> tail;
+  std::atomic<int64_t> calls_in_graphs;
 };
 
 namespace {
@@ -235,6 +236,7 @@ Journal::~Journal() { munmap(file_, sizeof(JournalFile)); }
 int64_t Journal::NextSequence() { return file_->calls.fetch_add(1, std::memory_order_relaxed) + 1; }
 
 Journal::Slot Journal::Begin(const Event& event) {
+  if (event.call.in_graph_capture) ++file_->calls_in_graphs;
   const uint64_t newest = (file_->next_order.load(std::memory_order_relaxed) - 1) % kSlots;
   if (TakeOver(file_->records[newest], event)) return newest;
   // A call that is still in flight keeps its slot when the ring comes round.
@@ -306,6 +308,9 @@ JournalOwner Journal::owner() const { return file_->owner; }
 bool Journal::settled() const { return file_->settled != 0; }
 bool Journal::fault_reported() const { return file_->fault_reported != 0; }
 int64_t Journal::calls() const { return Saturate(file_->calls); }
+int64_t Journal::calls_in_graphs() const { return Saturate(file_->calls_in_graphs); }
+bool Journal::has_overwritten_calls() const { return file_->next_order > kSlots; }
+bool Journal::has_overwritten_arrays() const { return file_->tail_end > kTailBytes; }
 int64_t Journal::uncaptured(Entry entry) const {
   return file_->uncaptured[static_cast<size_t>(entry)];
 }

@@ -60,6 +60,11 @@ class Journal {
   bool settled() const;
   bool fault_reported() const;
   int64_t calls() const;
+  int64_t calls_in_graphs() const;
+  // Whether old calls have made room for new ones. The groups and pointer arrays of calls have a
+  // ring of their own, and a call is lost with them.
+  bool has_overwritten_calls() const;
+  bool has_overwritten_arrays() const;
   int64_t uncaptured(Entry entry) const;
   // Oldest first.
   std::vector<Event> Events() const;

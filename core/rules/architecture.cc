@@ -81,4 +81,6 @@ int OldestCapabilityOf(int cublas_version) {
   return major == 11 ? 35 : 30;
 }
 
+bool HoldsPtxForNewerGpus(int cublas_version) { return cublas_version >= CublasVersion(11, 11); }
+
 }  // namespace gemmrepro

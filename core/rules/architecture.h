@@ -28,4 +28,8 @@ FirstSupport FirstCublasFor(int capability);
 // The oldest GPU that a version still supports.
 int OldestCapabilityOf(int cublas_version);
 
+// Whether this version holds PTX for compute capability 9.0, which the driver compiles for any
+// newer GPU. It then runs there, slowly at first, though it was not made for that GPU.
+bool HoldsPtxForNewerGpus(int cublas_version);
+
 }  // namespace gemmrepro

@@ -9,10 +9,6 @@
 namespace gemmrepro {
 namespace {
 
-bool RanAlgorithm(const Symptom& symptom, int id) {
-  return symptom.algorithm && (*symptom.algorithm)[Knob::id] == id;
-}
-
 bool IsInt8ToInt32InLt(const Call& part) {
   return IsLt(part.entry) && part.matrices[Role::a].type == type::kI8 &&
          part.matrices[Role::d].type == type::kI32;
@@ -35,16 +31,15 @@ int64_t StageDepth(const Config& config) {
 
 // The end of k is lost where each split is a whole number of stages, and something is left over.
 bool FitsDroppedTail(const Call& part, const Symptom& symptom) {
-  if (!RanAlgorithm(symptom, 66)) return false;
+  if (!symptom.algorithm) return false;
   const int splits = std::max((*symptom.algorithm)[Knob::split_k], 1);
   const int64_t depth = StageDepth(*symptom.algorithm);
   return part.k() % splits > 0 && depth > 0 && part.k() / splits % depth == 0;
 }
 
-bool FitsHugeLd(const Call& part, const Symptom& symptom) {
-  return RanAlgorithm(symptom, 66) && std::ranges::any_of(part.matrices, [](const Matrix& x) {
-           return LinesOf(x).pitch >= 2 * kGiB;
-         });
+bool FitsHugeLd(const Call& part, const Symptom& /*symptom*/) {
+  return std::ranges::any_of(part.matrices,
+                             [](const Matrix& x) { return LinesOf(x).pitch >= 2 * kGiB; });
 }
 
 bool FitsMisalignedScale(const Call& part, const Symptom& symptom) {
@@ -76,6 +71,7 @@ std::vector<KnownBug> ListKnownBugs() {
        .fixed_in = "13.8.0",
        .affected = {{v(12, 6, 3), v(13, 8, 0)}},
        .gpu_majors = {9, 10, 11},
+       .algorithm = 66,
        .results = {kWrongResult},
        .fits = FitsDroppedTail},
       {.id = "CUB-9572",
@@ -83,6 +79,7 @@ std::vector<KnownBug> ListKnownBugs() {
        .fixed_in = kPatches,
        .affected = until_patches(v(12, 6, 3)),
        .gpu_majors = {9, 10, 11},
+       .algorithm = 66,
        .results = {kWrongResult, kDeviceFault, kNonFinite},
        .fits = FitsHugeLd},
       {.id = "CUB-9627",
@@ -193,6 +190,24 @@ bool Affects(const KnownBug& bug, int version, int capability) {
          });
 }
 
+bool FitsAPart(const KnownBug& bug, const Call& call, const Symptom& symptom) {
+  return AnyPart(call, [&](const Call& part) { return bug.fits(part, symptom); });
+}
+
+// The bug of one algorithm must be of the one that ran, and must account for every failure of it.
+// It does not explain a call that no configuration gets right.
+bool ExplainsTheAlgorithms(const KnownBug& bug, const Call& call, const Symptom& symptom) {
+  if (!bug.algorithm) return true;
+  if (!symptom.algorithm || (*symptom.algorithm)[Knob::id] != *bug.algorithm) return false;
+  const std::vector<Config>& failing = symptom.failing_configurations;
+  const auto is_its_own = [&](const Config& x) { return x[Knob::id] == *bug.algorithm; };
+  if (!symptom.some_configuration_passes && !std::ranges::all_of(failing, is_its_own)) return false;
+  return std::ranges::all_of(failing, [&](const Config& config) {
+    return !is_its_own(config) ||
+           FitsAPart(bug, call, {symptom.result, symptom.status, symptom.cuda_error, config});
+  });
+}
+
 }  // namespace
 
 std::vector<const KnownBug*> KnownBugsOf(int version, int capability) {
@@ -208,8 +223,8 @@ std::vector<const KnownBug*> KnownBugsOf(int version, int capability) {
 const KnownBug* MatchKnownBug(const Call& call, const Symptom& symptom, int version,
                               int capability) {
   for (const KnownBug* bug : KnownBugsOf(version, capability)) {
-    if (std::ranges::count(bug->results, symptom.result) > 0 &&
-        AnyPart(call, [&](const Call& part) { return bug->fits(part, symptom); }))
+    if (std::ranges::count(bug->results, symptom.result) > 0 && FitsAPart(*bug, call, symptom) &&
+        ExplainsTheAlgorithms(*bug, call, symptom))
       return bug;
   }
   return nullptr;

@@ -17,6 +17,10 @@ struct Symptom {
   int status = status::kSuccess;
   int cuda_error = 0;
   std::optional<Config> algorithm;  // The one that ran, where known.
+  // Of the configurations that a search has tried: those that failed in this way, and whether any
+  // passed.
+  std::vector<Config> failing_configurations;
+  bool some_configuration_passes = false;
 };
 
 struct KnownBug {
@@ -29,7 +33,8 @@ struct KnownBug {
   std::string_view summary;
   std::string_view fixed_in;
   std::vector<Versions> affected;
-  std::vector<int> gpu_majors;  // Of compute capability. Empty where NVIDIA names no GPU.
+  std::vector<int> gpu_majors;   // Of compute capability. Empty where NVIDIA names no GPU.
+  std::optional<int> algorithm;  // The one id that it affects, where NVIDIA names one.
   // A bug with no results is listed, and never matched.
   std::vector<Result> results;
   // Whether the rest of the evidence fits, for the call or for one of its groups.

@@ -66,6 +66,10 @@ int RunDoctor(const BundleArguments& arguments, const std::vector<std::string>& 
     checkup.machine = pool.Hello();
     checkup.tests = RunSelfTests(pool);
     checkup.problem = CheckMachine(pool.Hello());
+    // What is only a possible cause of failures is no problem where nothing fails.
+    if (checkup.problem && checkup.problem->confidence == pb::CONFIDENCE_POSSIBLE &&
+        std::ranges::all_of(checkup.tests, Passed, &SelfTest::outcome))
+      checkup.problem.reset();
   }
   const pb::Report report = DoctorReport(checkup);
   if (arguments.json)

@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "core/base/text.h"
+#include "core/call/geometry.h"
+#include "proto/read/convert.h"
 #include "replay/diagnose/rules.h"
 
 namespace gemmrepro {
@@ -14,13 +16,36 @@ bool LooksLikeGemmKernel(std::string_view kernel) {
                              [&](const char* part) { return Contains(kernel, part); });
 }
 
-// The GEMMs that ran on a live context and were not seen to finish.
-int64_t Suspects(const Evidence& evidence) {
-  return std::ranges::count_if(evidence.manifest.events(), [](const pb::Event& event) {
-    const pb::Observation& x = event.observed();
-    return event.call().has_a() && x.error_before() == 0 &&
-           (!x.synchronized() || x.error_after() != 0);
+// A GEMM that ran on a live context and was not seen to finish.
+bool IsSuspect(const pb::Event& event) {
+  const pb::Observation& x = event.observed();
+  return event.call().has_a() && x.error_before() == 0 &&
+         (!x.synchronized() || x.error_after() != 0);
+}
+
+// A replay fills such an array with sound pointers, and the program's may not have been.
+bool HasUnreadArray(const pb::Event& event) {
+  const Call call = ToCall(event.call());
+  return std::ranges::any_of(kMatrixRoles, [&](Role role) {
+    return call.pointers[role] && IsPointerArray(call, role) &&
+           std::ssize(call.elements[role]) < call.batch();
   });
+}
+
+// The first way in which a GEMM could have faulted though none of those listed does.
+std::optional<reason::FaultInAGap::Gap> GapOf(const pb::Manifest& manifest) {
+  using enum reason::FaultInAGap::Gap;
+  const auto& events = manifest.events();
+  const auto is_in_a_graph = [](const pb::Event& x) { return x.call().in_graph_capture(); };
+  if (manifest.gaps().calls_in_graphs() > 0 || std::ranges::any_of(events, is_in_a_graph))
+    return kCallsInGraphs;
+  const auto is_unread = [](const pb::Event& x) { return IsSuspect(x) && HasUnreadArray(x); };
+  if (std::ranges::any_of(events, is_unread)) return kUnreadArrays;
+  // A bundle with no word on gaps is from a release that cut its list at this length.
+  constexpr int kLengthOfACutList = 32;
+  if (manifest.has_gaps() ? manifest.gaps().calls_dropped() : events.size() >= kLengthOfACutList)
+    return kCallsDropped;
+  return std::nullopt;
 }
 
 bool NoReplayFaulted(const Evidence& evidence) {
@@ -60,15 +85,20 @@ MaybeVerdict EarlierKernel(const Evidence& evidence) {
   };
   if (evidence.Fault() == cuda_error::kAssert)
     return innocent(pb::CONFIDENCE_CERTAIN, Proof::kAssert);
-  const int64_t suspects = Suspects(evidence);
-  if (suspects == 0) return innocent(pb::CONFIDENCE_CERTAIN, Proof::kNoSuspects);
-  const std::string& kernel = evidence.manifest.process().faulting_kernel();
-  if (!kernel.empty() && !LooksLikeGemmKernel(kernel))
-    return innocent(pb::CONFIDENCE_CERTAIN, Proof::kNamedKernel);
+  const int64_t suspects = std::ranges::count_if(evidence.manifest.events(), IsSuspect);
+  std::optional<reason::FaultInAGap::Gap> gap = GapOf(evidence.manifest);
+  if (suspects == 0 && !gap) return innocent(pb::CONFIDENCE_CERTAIN, Proof::kNoSuspects);
+  if (const std::string& kernel = evidence.manifest.process().faulting_kernel(); !kernel.empty()) {
+    if (!LooksLikeGemmKernel(kernel)) return innocent(pb::CONFIDENCE_CERTAIN, Proof::kNamedKernel);
+    if (gap != reason::FaultInAGap::Gap::kUnreadArrays)
+      gap = reason::FaultInAGap::Gap::kKernelIsAGemm;
+  }
 
   // The bundle alone cannot tell, so it is up to the replay.
   if (evidence.FailedAlone()) return std::nullopt;
-  if (!NoReplayFaulted(evidence)) return Verdict{.reason = reason::FaultNotReplayed{suspects}};
+  if (suspects > 0 && !NoReplayFaulted(evidence))
+    return Verdict{.reason = reason::FaultNotReplayed{suspects}};
+  if (gap) return Verdict{.reason = reason::FaultInAGap{*gap}};
   if (ReplayedOnAnotherStack(evidence)) return Verdict{.reason = reason::FaultReplayedElsewhere{}};
   return innocent(pb::CONFIDENCE_LIKELY, Proof::kReplaysPassed);
 }

@@ -21,6 +21,7 @@ MaybeVerdict WorkspaceLifetime(const Evidence& evidence);
 // stack_rules.cc: the machine, the driver and the libraries.
 MaybeVerdict NoDevice(const Evidence& evidence);
 MaybeVerdict LibraryTooOld(const Evidence& evidence);
+MaybeVerdict LibraryMayBeTooOld(const Evidence& evidence);
 MaybeVerdict MixedLibraries(const Evidence& evidence);
 MaybeVerdict OutOfMemory(const Evidence& evidence);
 

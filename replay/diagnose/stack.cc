@@ -69,7 +69,10 @@ std::optional<StackProblem> CheckLibraryAge(const pb::Environment& environment, 
     if (!what.library) what.library = library;
     what.comes_with_framework |= IsOneOf(library.origin(), pb::ORIGIN_WHEEL, pb::ORIGIN_CONDA);
   }
-  return StackProblem{pb::CAUSE_LIBRARY_TOO_OLD, pb::CONFIDENCE_CERTAIN, std::move(what)};
+  what.holds_ptx = HoldsPtxForNewerGpus(cublas_version);
+  const pb::Confidence confidence =
+      what.holds_ptx ? pb::CONFIDENCE_POSSIBLE : pb::CONFIDENCE_CERTAIN;
+  return StackProblem{pb::CAUSE_LIBRARY_TOO_OLD, confidence, std::move(what)};
 }
 
 // A process may hold several majors of cuBLAS. Each libcublas pairs with the libcublasLt of its
@@ -93,7 +96,9 @@ std::optional<StackProblem> CheckMachine(const pb::Hello& machine) {
   std::optional<StackProblem> problem = CheckDevice(environment, machine.cublas_version());
   if (problem || !machine.no_gpu().empty()) return problem;
   problem = CheckLibraryAge(environment, GpuOf(environment, 0), machine.cublas_version());
-  return problem ? problem : CheckLibraryPair(environment);
+  if (problem && problem->confidence == pb::CONFIDENCE_CERTAIN) return problem;
+  const std::optional<StackProblem> mixed = CheckLibraryPair(environment);
+  return mixed ? mixed : problem;
 }
 
 }  // namespace gemmrepro

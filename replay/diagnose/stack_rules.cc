@@ -26,6 +26,17 @@ bool FailedOnlyInReplay(const Evidence& evidence) {
   return evidence.FailedWhenReplayed() && !evidence.FailedWhenRecorded();
 }
 
+MaybeVerdict BlameTheLibrarysAge(const Evidence& evidence) {
+  if (!FailedOnlyInReplay(evidence)) {
+    return BlameRecorded(evidence, CheckLibraryAge(evidence.manifest.environment(), evidence.gpu,
+                                                   evidence.observed.cublas_version()));
+  }
+  const std::optional<pb::Hello>& here = evidence.trials.machine;
+  if (!here) return std::nullopt;
+  return Blame(
+      CheckLibraryAge(here->environment(), GpuOf(here->environment(), 0), here->cublas_version()));
+}
+
 }  // namespace
 
 MaybeVerdict NoDevice(const Evidence& evidence) {
@@ -39,15 +50,11 @@ MaybeVerdict NoDevice(const Evidence& evidence) {
 }
 
 MaybeVerdict LibraryTooOld(const Evidence& evidence) {
-  if (!FailedOnlyInReplay(evidence)) {
-    return BlameRecorded(evidence, CheckLibraryAge(evidence.manifest.environment(), evidence.gpu,
-                                                   evidence.observed.cublas_version()));
-  }
-  const std::optional<pb::Hello>& here = evidence.trials.machine;
-  if (!here) return std::nullopt;
-  return Blame(
-      CheckLibraryAge(here->environment(), GpuOf(here->environment(), 0), here->cublas_version()));
+  const MaybeVerdict verdict = BlameTheLibrarysAge(evidence);
+  return verdict && verdict->confidence == pb::CONFIDENCE_CERTAIN ? verdict : std::nullopt;
 }
+
+MaybeVerdict LibraryMayBeTooOld(const Evidence& evidence) { return BlameTheLibrarysAge(evidence); }
 
 MaybeVerdict MixedLibraries(const Evidence& evidence) {
   const std::optional<pb::Hello>& here = evidence.trials.machine;

@@ -48,6 +48,11 @@ struct FaultNotReplayed {
   int64_t suspects;  // The GEMMs that could have caused it.
 };
 struct FaultReplayedElsewhere {};
+// No listed GEMM faults, and that does not clear the GEMMs.
+struct FaultInAGap {
+  enum class Gap : uint8_t { kKernelIsAGemm, kCallsInGraphs, kUnreadArrays, kCallsDropped };
+  Gap gap;
+};
 
 // NaN and Inf.
 
@@ -92,8 +97,8 @@ using Reason =
                  reason::NoKernel, reason::SharedWorkspace, reason::DroppedWorkspace,
                  reason::BadStack, reason::MemoryFull, reason::AllocationFailedWithRoomLeft,
                  reason::EarlierKernel, reason::FaultNotReplayed, reason::FaultReplayedElsewhere,
-                 reason::NonFiniteInputs, reason::LikelyOverflow, reason::Overflow,
-                 reason::FailedInProgram, reason::FailsAlone>;
+                 reason::FaultInAGap, reason::NonFiniteInputs, reason::LikelyOverflow,
+                 reason::Overflow, reason::FailedInProgram, reason::FailsAlone>;
 
 struct Verdict {
   pb::Cause cause = pb::CAUSE_UNDETERMINED;

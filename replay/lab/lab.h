@@ -19,6 +19,8 @@ class Lab {
   // One outcome for each trial. After an interruption the rest are RESULT_NOT_RUN.
   virtual std::vector<pb::Outcome> Run(const Batch& batch) = 0;
   virtual Listing List(const ListRequest& request) = 0;
+  // The next trial runs in a process that has made no GEMM yet.
+  virtual void Refresh() = 0;
   virtual bool Interrupted() const = 0;
   // The clock that budgets are measured by.
   virtual double Seconds() const { return Now(); }

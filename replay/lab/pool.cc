@@ -14,6 +14,7 @@
 
 #include "core/base/clock.h"
 #include "core/base/error.h"
+#include "core/base/one_of.h"
 #include "core/call/names.h"
 #include "core/system/privacy.h"
 #include "replay/lab/libraries.h"
@@ -25,7 +26,21 @@ namespace {
 constexpr double kMostSecondsForATrial = 3600;
 constexpr double kSecondsBeforeExplaining = 10;
 
+// How often in a row work is given to a new worker, after one was killed or suspended from outside.
+constexpr int kRetriesAfterOutsideLoss = 2;
+
 volatile std::sig_atomic_t interrupted = 0;
+
+// No call of cuBLAS raises these. They come from a user, a scheduler or the out-of-memory killer.
+bool ComesFromOutside(int signal) {
+  return IsOneOf(signal, SIGKILL, SIGTERM, SIGHUP, SIGINT, SIGQUIT, SIGUSR1, SIGUSR2, SIGXCPU);
+}
+
+// Whether the process is stopped now, or has been. A scheduler suspends a job in that way.
+bool WasSuspended(pid_t pid) {
+  siginfo_t change{};
+  return waitid(P_PID, pid, &change, WSTOPPED | WCONTINUED | WNOHANG) == 0 && change.si_pid != 0;
+}
 
 std::vector<std::string> WorkerEnvironment(const PoolOptions& options) {
   std::vector<std::string> entries;
@@ -120,7 +135,33 @@ void Pool::Reap(bool wait) {
   });
 }
 
-std::optional<pb::Reply> Pool::Await(pb::Outcome& loss) {
+void Pool::Refresh() {
+  if (workers_.empty() || !workers_.front()->has_run_a_trial) return;
+  // A worker that is let go on purpose is no reason to keep spares.
+  const bool had_lost_one = lost_one_;
+  Dismiss();
+  lost_one_ = had_lost_one;
+}
+
+void Pool::Bury(Loss& loss) {
+  int status = 0;
+  TEMP_FAILURE_RETRY(waitpid(workers_.front()->pid, &status, 0));
+  workers_.pop_front();
+  lost_one_ = true;
+  const int signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
+  loss.outcome.set_signal(signal);
+  loss.from_outside = ComesFromOutside(signal);
+  if (!loss.from_outside) return loss.outcome.set_result(pb::RESULT_CRASH);
+  SetImpossible(Format("its worker is killed from outside, by {}{}", SignalName(signal),
+                       signal == SIGKILL ? ", as happens when the host runs out of memory" : ""),
+                loss.outcome);
+}
+
+bool Pool::RetriesAfter(const Loss& loss) {
+  return loss.from_outside && ++losses_from_outside_ <= kRetriesAfterOutsideLoss;
+}
+
+std::optional<pb::Reply> Pool::Await(Loss& loss) {
   const double start = Now();
   double heard = start;
   static std::atomic<bool> explained = false;
@@ -128,13 +169,8 @@ std::optional<pb::Reply> Pool::Await(pb::Outcome& loss) {
   while (!Interrupted()) {
     const Channel::Received received = workers_.front()->channel.Receive(reply, 0.1);
     if (received == Channel::Received::kClosed) {
-      int status = 0;
-      TEMP_FAILURE_RETRY(waitpid(workers_.front()->pid, &status, 0));
-      workers_.pop_front();
-      lost_one_ = true;
-      loss.set_result(pb::RESULT_CRASH);
-      loss.set_signal(WIFSIGNALED(status) ? WTERMSIG(status) : 0);
-      loss.set_seconds(Now() - start);
+      Bury(loss);
+      loss.outcome.set_seconds(Now() - start);
       return std::nullopt;
     }
     if (received == Channel::Received::kMessage) {
@@ -152,35 +188,46 @@ std::optional<pb::Reply> Pool::Await(pb::Outcome& loss) {
     const double patience = workers_.front()->greeted ? options_.timeout_seconds + 0.2
                                                       : std::max(options_.timeout_seconds, 60.0);
     if (Now() - heard > patience) {
-      loss.set_result(pb::RESULT_HANG);
-      loss.set_reason(Format("it had not finished after {:g} s", options_.timeout_seconds));
+      loss.from_outside = WasSuspended(workers_.front()->pid);
+      if (loss.from_outside) {
+        SetImpossible("its worker is suspended from outside", loss.outcome);
+      } else {
+        loss.outcome.set_result(pb::RESULT_HANG);
+        loss.outcome.set_reason(
+            Format("it had not finished after {:g} s", options_.timeout_seconds));
+      }
       break;
     }
     if (Now() - start > kMostSecondsForATrial) {
-      SetImpossible(Format("checking it takes more than {:g} s", kMostSecondsForATrial), loss);
+      SetImpossible(Format("checking it takes more than {:g} s", kMostSecondsForATrial),
+                    loss.outcome);
       break;
     }
   }
-  loss.set_seconds(Now() - start);
+  loss.outcome.set_seconds(Now() - start);
   Dismiss();
   return std::nullopt;
 }
 
 Pool::Worker* Pool::Current() {
   Reap(false);
-  if (Interrupted()) return nullptr;
-  while (std::ssize(workers_) < (lost_one_ ? 1 + options_.spares : 1))
-    workers_.push_back(Spawn(!workers_.empty()));
-  if (workers_.front()->greeted) return workers_.front().get();
-  pb::Outcome loss;
-  const std::optional<pb::Reply> reply = Await(loss);
-  if (!reply && Interrupted()) return nullptr;
-  if (!reply)
+  while (!Interrupted()) {
+    while (std::ssize(workers_) < (lost_one_ ? 1 + options_.spares : 1))
+      workers_.push_back(Spawn(!workers_.empty()));
+    Worker* worker = workers_.front().get();
+    if (worker->greeted) return worker;
+    Loss loss;
+    if (const std::optional<pb::Reply> reply = Await(loss)) {
+      if (!hello_) hello_ = reply->hello();
+      worker->greeted = true;
+      return worker;
+    }
+    if (Interrupted() || RetriesAfter(loss)) continue;
+    const int signal = loss.outcome.signal();
     throw Error("a worker {} while it was loading CUDA and cuBLAS",
-                loss.signal() != 0 ? "died of " + SignalName(loss.signal()) : "stopped");
-  if (!hello_) hello_ = reply->hello();
-  workers_.front()->greeted = true;
-  return workers_.front().get();
+                signal != 0 ? "died of " + SignalName(signal) : "stopped");
+  }
+  return nullptr;
 }
 
 const pb::Hello& Pool::Hello() {
@@ -198,13 +245,14 @@ bool Pool::DeservesRetry(const pb::Outcome& outcome, bool side_by_side) const {
 
 void Pool::CollectOutcomes(const Batch& sent, std::vector<pb::Outcome>& outcomes) {
   for (size_t trial = 0; trial < sent.trials.size(); ++trial) {
-    pb::Outcome outcome;
-    std::optional<pb::Reply> reply = Await(outcome);
-    if (reply) outcome = std::move(*reply->mutable_outcome());
-    const bool retry = DeservesRetry(outcome, sent.side_by_side);
+    Loss loss;
+    std::optional<pb::Reply> reply = Await(loss);
+    pb::Outcome outcome = reply ? std::move(*reply->mutable_outcome()) : loss.outcome;
+    const bool retry = RetriesAfter(loss) || DeservesRetry(outcome, sent.side_by_side);
     const bool is_lost = !reply || KillsWorker(outcome) || retry;
     if (reply && is_lost) Dismiss();
     if (retry) return Reap(true);
+    losses_from_outside_ = 0;
     outcomes.push_back(std::move(outcome));
     if (is_lost) return;
   }
@@ -223,6 +271,7 @@ std::vector<pb::Outcome> Pool::Run(const Batch& batch) {
     rest.side_by_side = batch.side_by_side && !lost_one_;
     pb::Request request;
     *request.mutable_batch() = Pack(rest);
+    worker->has_run_a_trial = true;
     worker->channel.Send(request);
     CollectOutcomes(rest, outcomes);
     if (outcomes.size() > first)
@@ -233,15 +282,18 @@ std::vector<pb::Outcome> Pool::Run(const Batch& batch) {
 }
 
 Listing Pool::List(const ListRequest& request) {
-  if (Worker* worker = Current()) {
+  while (Worker* worker = Current()) {
     pb::Request message;
     *message.mutable_list() = Pack(request);
     worker->channel.Send(message);
-    pb::Outcome loss;
+    Loss loss;
     if (const std::optional<pb::Reply> reply = Await(loss)) return Unpack(reply->listing());
+    if (Interrupted() || RetriesAfter(loss)) continue;
+    return {.why_impossible = loss.from_outside
+                                  ? loss.outcome.reason()
+                                  : "cuBLASLt crashed or hung while it was listing them"};
   }
-  return {.why_impossible =
-              Interrupted() ? "interrupted" : "cuBLASLt crashed or hung while it was listing them"};
+  return {.why_impossible = "interrupted"};
 }
 
 }  // namespace gemmrepro

@@ -35,6 +35,7 @@ class Pool final : public Lab {
   const pb::Hello& Hello() override;
   std::vector<pb::Outcome> Run(const Batch& batch) override;
   Listing List(const ListRequest& request) override;
+  void Refresh() override;
   bool Interrupted() const override;
 
   void set_timeout(double seconds) { options_.timeout_seconds = seconds; }
@@ -44,13 +45,25 @@ class Pool final : public Lab {
     pid_t pid;
     Channel channel;
     bool greeted = false;
+    bool has_run_a_trial = false;
+  };
+
+  // What became of a worker that did not answer.
+  struct Loss {
+    pb::Outcome outcome;
+    // Something other than the call ended or suspended it, so the outcome decides nothing.
+    bool from_outside = false;
   };
 
   std::unique_ptr<Worker> Spawn(bool warm_up) const;
   // Null after an interruption.
   Worker* Current();
   // Nothing if the worker was lost, with what became of it in `loss`.
-  std::optional<pb::Reply> Await(pb::Outcome& loss);
+  std::optional<pb::Reply> Await(Loss& loss);
+  // Notes how the first worker ended, once its channel has closed.
+  void Bury(Loss& loss);
+  // Counts a loss from outside, and says whether its work gets another worker.
+  bool RetriesAfter(const Loss& loss);
   // Until the batch that was just sent is done, or the worker is lost.
   void CollectOutcomes(const Batch& sent, std::vector<pb::Outcome>& outcomes);
   bool DeservesRetry(const pb::Outcome& outcome, bool side_by_side) const;
@@ -63,6 +76,7 @@ class Pool final : public Lab {
   std::deque<std::unique_ptr<Worker>> workers_;  // The first is at work, and the rest are spares.
   std::vector<pid_t> dying_;
   bool lost_one_ = false;
+  int losses_from_outside_ = 0;  // Since the last answer to a request.
 };
 
 // The "NAME=value" that a worker gets for a bundle's sake.

@@ -50,7 +50,7 @@ std::optional<std::string> RecoverJournal(RunFolder& run, const std::string& pat
       *incident = HistoryOf(journal);
       incident->trigger = pb::TRIGGER_DEVICE_FAULT;
       incident->cuda_error = dumped_error;
-      KeepSuspects(*incident);
+      KeepSuspects(journal, *incident);
     }
     const uint64_t signature = SignatureOf(*incident);
     const bool counted = run.Read().bundles.contains(signature) &&

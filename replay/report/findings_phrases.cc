@@ -135,9 +135,10 @@ std::string TriggerText(const pb::Findings& findings) {
   const pb::AlgorithmFindings& x = findings.algorithms();
   const pb::Outcome& baseline = findings.baseline();
   const std::string unfinished = findings.interrupted() ? "Interrupted. So far: " : "";
-  const std::string rate = findings.failures() < findings.runs()
-                               ? Format(" in {} of {} runs", findings.failures(), findings.runs())
-                               : "";
+  std::string rate = findings.failures() < findings.runs()
+                         ? Format(" in {} of {} runs", findings.failures(), findings.runs())
+                         : "";
+  if (findings.only_as_first_gemm()) rate += ", but only as the first GEMM of a process";
   if (!Failed(baseline)) {
     if (baseline.result() != pb::RESULT_PASSED)
       return Format("{}The call {}{}.", unfinished, OutcomeText(baseline),

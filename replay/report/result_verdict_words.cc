@@ -78,6 +78,35 @@ VerdictWords VerdictWriter::operator()(reason::FaultReplayedElsewhere /*why*/) c
       kRecordCulprit};
 }
 
+VerdictWords VerdictWriter::operator()(reason::FaultInAGap why) const {
+  const auto words = [&](const char* gap, const char* advice, const char* next_command) {
+    return VerdictWords{Format("A kernel faulted. No listed GEMM is seen to do so, but {}.", gap),
+                        {ContextErrorText(evidence), FaultingKernelText(evidence)},
+                        advice,
+                        next_command};
+  };
+  using enum reason::FaultInAGap::Gap;
+  switch (why.gap) {
+    case kKernelIsAGemm:
+      return words(
+          "the kernel's name is that of a GEMM",
+          "Suspect memory that was freed or unmapped after the call was queued or captured. "
+          "NVIDIA's compute-sanitizer names the address.",
+          "compute-sanitizer YOUR COMMAND");
+    case kCallsInGraphs:
+      return words("the program has GEMMs in CUDA graphs, whose launches are not seen",
+                   "`record --culprit` names the kernel.", kRecordCulprit);
+    case kUnreadArrays:
+      return words("the pointers in the arrays of a batched GEMM were not read",
+                   "`record --sync` reads them, and waits for each GEMM.",
+                   "gemmrepro record --sync -- YOUR COMMAND");
+    case kCallsDropped:
+      break;
+  }
+  return words("the program made earlier GEMMs that are not listed",
+               "`record --culprit` names the kernel.", kRecordCulprit);
+}
+
 VerdictWords VerdictWriter::operator()(reason::NonFiniteInputs /*why*/) const {
   return {"The GEMM is innocent: its inputs already held NaN or Inf.",
           {},

@@ -40,6 +40,7 @@ struct VerdictWriter {
   VerdictWords operator()(reason::EarlierKernel why) const;
   VerdictWords operator()(reason::FaultNotReplayed why) const;
   VerdictWords operator()(reason::FaultReplayedElsewhere why) const;
+  VerdictWords operator()(reason::FaultInAGap why) const;
   VerdictWords operator()(reason::NonFiniteInputs why) const;
   VerdictWords operator()(reason::LikelyOverflow why) const;
   VerdictWords operator()(reason::Overflow why) const;

@@ -189,6 +189,10 @@ void SweepAlgorithms(Bisection& bisection) {
   problem.seconds_left = [&] { return bisection.SecondsLeft(); };
   problem.interrupted = [&] { return lab.Interrupted(); };
   const AlgorithmResult result = SearchAlgorithms(problem);
+  for (const TriedConfig& tried : result.tried) {
+    if (tried.label == Label::kFail) bisection.failing_configurations.push_back(tried.config);
+    if (tried.label == Label::kPass) bisection.some_configuration_passes = true;
+  }
 
   pb::AlgorithmFindings& found = *bisection.found.measured.mutable_algorithms();
   found.set_via_cublaslt(!IsLt(bisection.subject().call().entry));

@@ -68,6 +68,7 @@ void EstablishBaseline(Bisection& bisection) {
   *measured.mutable_baseline() = seen.outcome;
   measured.set_runs(seen.runs);
   measured.set_failures(seen.failures);
+  measured.set_only_as_first_gemm(experiment.uses_fresh_workers());
   bisection.runs_to_pass = seen.runs_to_pass;
   bisection.seconds_per_trial = seen.seconds_per_trial;
   bisection.found.circumstances = {.under_pytorch = experiment.specimen().under_pytorch,
@@ -81,6 +82,8 @@ const KnownBug* KnownBugOf(const Bisection& bisection) {
   const pb::Outcome& baseline = bisection.baseline();
   Symptom symptom{ResultOf(baseline), baseline.status(), baseline.cuda_error()};
   if (baseline.has_algorithm()) symptom.algorithm = ToAlgorithm(baseline.algorithm()).config;
+  symptom.failing_configurations = bisection.failing_configurations;
+  symptom.some_configuration_passes = bisection.some_configuration_passes;
   const pb::Hello& hello = bisection.experiment.lab().Hello();
   return MatchKnownBug(CallOf(bisection.subject()), symptom, hello.cublas_version(),
                        GpuOf(hello.environment(), 0).compute_capability());
@@ -115,7 +118,7 @@ Bisected Bisect(Experiment& experiment, const BisectOptions& options) {
   EstablishBaseline(bisection);
   if (options.budget_seconds > 0)
     schedule.set_budget(options.budget_seconds);
-  else if (KillsWorker(bisection.baseline()))
+  else if (KillsWorker(bisection.baseline()) || experiment.uses_fresh_workers())
     schedule.set_budget(kBudgetSecondsIfWorkersDie);
   RunPhases(bisection, schedule);
 

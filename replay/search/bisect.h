@@ -6,7 +6,8 @@
 //   3. Find which algorithm configurations fail (algorithm_sweep.cc, logic/).
 //   4. Find which workspace sizes fail (workspace_sweep.cc).
 //   5. Try every other change, one at a time (probes.cc, variations.cc).
-//   6. Of the changes that passed, prove and time the easiest (workaround.cc).
+//   6. Of the changes that passed, time the easiest, and prove it in a fresh worker
+//   (workaround.cc).
 #pragma once
 
 #include <functional>

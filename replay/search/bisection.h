@@ -19,6 +19,8 @@ struct Bisection {
   Bisected found;
   std::vector<Cure> cures;
   std::vector<int64_t> workspace_needs;  // Of the algorithms that were tried.
+  std::vector<Config> failing_configurations;
+  bool some_configuration_passes = false;
 
   int runs_to_pass = 1;  // How often a variation must pass before it counts as passing.
   double seconds_per_trial = 0;

@@ -26,6 +26,16 @@ int RunsToPass(int runs, int failures) {
       std::clamp(std::ceil(std::log(kEscapeChance) / std::log(pass_rate)), 2.0, kMostRuns));
 }
 
+// Whether a failure that a used worker never shows comes back each time in a fresh one.
+bool FailsAsFirstGemm(Experiment& experiment, const Trial& trial, const pb::Outcome& first) {
+  constexpr int kFreshWorkers = 2;
+  for (int worker = 0; worker < kFreshWorkers; ++worker) {
+    experiment.lab().Refresh();
+    if (!SameFailure(first, experiment.Try(trial))) return false;
+  }
+  return true;
+}
+
 }  // namespace
 
 Confirmation Confirm(Experiment& experiment) {
@@ -42,6 +52,13 @@ Confirmation Confirm(Experiment& experiment) {
     if (Failed(outcomes[0]) && std::ranges::none_of(repeats, Failed)) {
       experiment.AlwaysCoverEveryProduct();
       repeats = experiment.Repeat(quick, further + 1);
+    }
+    // Otherwise every later trial would pass, and every change would look like a cure.
+    if (Failed(outcomes[0]) && std::ranges::none_of(repeats, Failed) &&
+        FailsAsFirstGemm(experiment, quick, outcomes[0])) {
+      experiment.AlwaysUseFreshWorkers();
+      repeats = experiment.Repeat(quick, 1);
+      seen.seconds_per_trial = repeats.front().seconds();
     }
     std::ranges::copy_if(repeats, std::back_inserter(outcomes),
                          [](const pb::Outcome& x) { return x.result() != pb::RESULT_NOT_RUN; });

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "core/base/text.h"
 #include "core/call/geometry.h"
@@ -47,6 +48,7 @@ Experiment Experiment::In(Lab& lab) const {
   Experiment other(lab, specimen_);
   other.uses_stored_data_ = uses_stored_data_;
   other.covers_every_product_ = covers_every_product_;
+  other.uses_fresh_workers_ = uses_fresh_workers_;
   return other;
 }
 
@@ -54,6 +56,17 @@ bool Experiment::LabHasAnotherBuild() const {
   const std::vector<std::string>& recorded = specimen_.lt_build_ids;
   const std::vector<std::string> here = LtBuildIds(lab_.Hello().environment());
   return !here.empty() && !recorded.empty() && std::ranges::count(recorded, here.front()) == 0;
+}
+
+std::vector<pb::Outcome> Experiment::RunEachInAFreshWorker(Batch batch) {
+  std::vector<pb::Outcome> outcomes;
+  batch.side_by_side = false;
+  for (const TrialOptions& options : std::exchange(batch.trials, {})) {
+    batch.trials = {options};
+    lab_.Refresh();
+    outcomes.push_back(lab_.Run(batch).front());
+  }
+  return outcomes;
 }
 
 std::vector<pb::Outcome> Experiment::Run(const Case& subject, std::vector<TrialOptions> trials,
@@ -66,7 +79,8 @@ std::vector<pb::Outcome> Experiment::Run(const Case& subject, std::vector<TrialO
     if (covers_every_product_ && options.coverage == Coverage::kEveryIndex)
       options.coverage = Coverage::kEveryProduct;
   }
-  std::vector<pb::Outcome> outcomes = lab_.Run(batch);
+  std::vector<pb::Outcome> outcomes =
+      uses_fresh_workers_ ? RunEachInAFreshWorker(std::move(batch)) : lab_.Run(batch);
   trials_run_ +=
       std::ssize(outcomes) - std::ranges::count(outcomes, pb::RESULT_NOT_RUN, &pb::Outcome::result);
   if (on_progress) on_progress();

@@ -38,6 +38,10 @@ class Experiment {
   // For a failure that shows only when every product is covered.
   void AlwaysCoverEveryProduct() { covers_every_product_ = true; }
 
+  // For a failure that shows only as the first GEMM of a process.
+  void AlwaysUseFreshWorkers() { uses_fresh_workers_ = true; }
+  bool uses_fresh_workers() const { return uses_fresh_workers_; }
+
   // The same experiment in another lab.
   Experiment In(Lab& lab) const;
 
@@ -59,11 +63,13 @@ class Experiment {
 
  private:
   bool LabHasAnotherBuild() const;
+  std::vector<pb::Outcome> RunEachInAFreshWorker(Batch batch);
 
   Lab& lab_;
   Specimen specimen_;
   bool uses_stored_data_ = false;
   bool covers_every_product_ = false;
+  bool uses_fresh_workers_ = false;
   int64_t trials_run_ = 0;
 };
 

@@ -90,8 +90,14 @@ def test_doctor(stack):
     assert "6580689" in [bug["id"] for bug in healthy["known_bugs"]]
     assert stack.json("doctor", env={"SIM_BUGS": "drop_k@type=2"})["exit_code"] == 1
     assert stack.json("doctor", env={"SIM_GPUS": "none"})["verdict"]["cause"] == "no_device"
-    old = stack.json("doctor", "--cublas", stack.build / "sim12", env={"SIM_GPUS": "New:120:170"})
-    assert (old["exit_code"], old["verdict"]["cause"]) == (1, "library_too_old")
+
+
+def test_a_library_with_ptx_for_a_newer_gpu_is_suspected_only_where_calls_fail(stack):
+    doctor, env = ("doctor", "--cublas", stack.build / "sim12"), {"SIM_GPUS": "New:120:170"}
+    assert stack.json(*doctor, env=env)["exit_code"] == 0
+    verdict = stack.json(*doctor, env={**env, "SIM_BUGS": "status:13"})["verdict"]
+    assert (verdict["cause"], verdict["confidence"]) == ("library_too_old", "possible")
+    assert "no code" not in verdict["summary"]
 
 
 def test_doctor_checks_what_a_command_loads(stack):

@@ -26,6 +26,7 @@ class ScriptedLab final : public Lab {
   }
 
   const pb::Hello& Hello() override { return hello_; }
+  void Refresh() override { trials_in_process = 0; }
   bool Interrupted() const override { return trials_run >= interrupt_after; }
   double Seconds() const override { return seconds_per_trial * trials_run; }
 
@@ -37,7 +38,8 @@ class ScriptedLab final : public Lab {
   std::vector<pb::Outcome> Run(const Batch& batch) override {
     std::vector<pb::Outcome> outcomes(batch.trials.size());
     const Call call = CallOf(batch.subject);
-    for (size_t i = 0; i < outcomes.size() && !Interrupted(); ++i, ++trials_run) {
+    for (size_t i = 0; i < outcomes.size() && !Interrupted();
+         ++i, ++trials_run, ++trials_in_process) {
       const bool names_own = call.algorithm.present && !batch.trials[i].heuristic_mask;
       const Config config =
           batch.trials[i].pinned.value_or(names_own ? call.algorithm.config : kUsualAlgorithm);
@@ -51,6 +53,7 @@ class ScriptedLab final : public Lab {
   double seconds_per_trial = 1e-3;
   int interrupt_after = INT32_MAX;
   int trials_run = 0;
+  int trials_in_process = 0;  // Since the last Refresh().
 
  private:
   pb::Outcome OutcomeOf(Result result) const {

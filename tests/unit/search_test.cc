@@ -144,6 +144,31 @@ TEST(Bisect, AChanceRunOfPassesIsNoCureOfAFlakyFailure) {
   EXPECT_FALSE(std::ranges::any_of(findings.probes(), Passed, &pb::Probe::outcome));
 }
 
+TEST(Bisect, NothingCuresAFailureOfEveryFirstGemm) {
+  ScriptedLab lab([&](const Call& /*call*/, const Config& /*config*/) {
+    return WrongIf(lab.trials_in_process == 0);
+  });
+  const pb::Findings findings = FindingsFor(lab, Sgemm());
+  EXPECT_TRUE(findings.only_as_first_gemm());
+  EXPECT_THAT(PassesWith(findings), IsEmpty());
+  EXPECT_FALSE(findings.has_workaround());
+}
+
+TEST(Bisect, FindsTheTriggerOfAFailureThatNeedsAFreshProcess) {
+  ScriptedLab lab([&](const Call& call, const Config& /*config*/) {
+    return WrongIf(lab.trials_in_process == 0 && call.matrices[Role::c].ld == call.m());
+  });
+  EXPECT_EQ(FindingsFor(lab, Sgemm()).workaround().change(), "ldc = 68");
+}
+
+TEST(Bisect, AWorkaroundMustHoldInAFreshProcess) {
+  ScriptedLab lab([&](const Call& call, const Config& /*config*/) {
+    const bool seems_cured = call.matrices[Role::c].ld != call.m() && lab.trials_in_process > 0;
+    return WrongIf(!seems_cured && call[Setting::math_mode] != math::kPedantic);
+  });
+  EXPECT_EQ(FindingsFor(lab, Sgemm()).workaround().change(), "pedantic math");
+}
+
 TEST(Bisect, SaysWhatItHadNoTimeFor) {
   ScriptedLab lab(
       [](const Call& /*call*/, const Config& /*config*/) { return Result::kWrongResult; });

@@ -73,6 +73,55 @@ TEST_F(Verdicts, ADeadContextClearsOnlyTheCallThatMetIt) {
   EXPECT_EQ(Cause(), pb::CAUSE_EARLIER_KERNEL);
 }
 
+TEST_F(Verdicts, AFullGpuOutranksALibraryThatHoldsPtxForIt) {
+  manifest_.mutable_environment()->add_gpus()->set_compute_capability(120);
+  pb::Observation& observed = Add(call_, pb::TRIGGER_STATUS);
+  observed.set_status(status::kAllocFailed);
+  observed.set_free_bytes(kMiB);
+  observed.set_cublas_version(CublasVersion(12, 4));
+  EXPECT_EQ(Cause(), pb::CAUSE_OUT_OF_MEMORY);
+  observed.set_cublas_version(CublasVersion(10));
+  EXPECT_EQ(Cause(), pb::CAUSE_LIBRARY_TOO_OLD);
+}
+
+// A GEMM that may have faulted, then one that meets the fault. Both pass in a replay.
+class FaultVerdicts : public Verdicts {
+ protected:
+  FaultVerdicts() {
+    Add(call_, pb::TRIGGER_NONE);
+    Add(call_, pb::TRIGGER_DEVICE_FAULT).set_error_before(cuda_error::kIllegalAddress);
+  }
+
+  pb::Cause CauseAfterPasses() const {
+    TrialResults trials;
+    trials.outcome.emplace().set_result(pb::RESULT_PASSED);
+    trials.outcomes.assign(manifest_.events_size(), *trials.outcome);
+    return VerdictAfter(trials).cause();
+  }
+};
+
+TEST_F(FaultVerdicts, ReplaysDoNotClearAKernelThatIsAGemm) {
+  EXPECT_EQ(CauseAfterPasses(), pb::CAUSE_EARLIER_KERNEL);
+  manifest_.mutable_process()->set_faulting_kernel("nvjet_tst_64x8");
+  EXPECT_EQ(CauseAfterPasses(), pb::CAUSE_UNDETERMINED);
+}
+
+TEST_F(FaultVerdicts, TheNameOfAnotherKernelSettlesAnyGap) {
+  manifest_.mutable_gaps()->set_calls_dropped(true);
+  manifest_.mutable_gaps()->set_calls_in_graphs(3);
+  EXPECT_EQ(CauseAfterPasses(), pb::CAUSE_UNDETERMINED);
+  manifest_.mutable_process()->set_faulting_kernel("index_kernel");
+  EXPECT_EQ(CauseAfterPasses(), pb::CAUSE_EARLIER_KERNEL);
+}
+
+TEST_F(FaultVerdicts, AListOfTheFirstReleaseMayHaveBeenCut) {
+  while (manifest_.events_size() < 32)
+    Add(call_, pb::TRIGGER_DEVICE_FAULT).set_error_before(cuda_error::kIllegalAddress);
+  EXPECT_EQ(CauseAfterPasses(), pb::CAUSE_UNDETERMINED);
+  manifest_.mutable_gaps();
+  EXPECT_EQ(CauseAfterPasses(), pb::CAUSE_EARLIER_KERNEL);
+}
+
 TEST_F(Verdicts, AWiderReductionIsAdvisedOnlyWhereTheResultFits) {
   const auto advises_reduction = [&](double expected, std::optional<int> scheme) {
     call_.algorithm.present = scheme.has_value();
