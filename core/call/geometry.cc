@@ -17,15 +17,6 @@ Matrix Vector(int64_t length, int64_t element, int64_t batch = 1, int64_t stride
           .present = 1};
 }
 
-int64_t BiasType(const CallSpec& call) {
-  if (call[Setting::bias_type] != -1) return call[Setting::bias_type];
-  const int output = call.matrices[Role::d].type;
-  if (IsNarrow(call.matrices[Role::a].type)) {
-    return ShapeOf(call, Role::c).type == type::kF16 ? type::kF16 : type::kBF16;
-  }
-  return output == type::kI8 ? type::kF32 : output;
-}
-
 Matrix AuxShape(const CallSpec& call) {
   Matrix aux =
       Vector(call.m(), call.matrices[Role::d].type, call.batch(), call[Setting::aux_batch_stride]);
@@ -243,6 +234,18 @@ bool MayOverlapItself(const Matrix& matrix) {
     covered = Plus(covered, Times(count - 1, step));
   }
   return false;
+}
+
+int64_t DefaultBiasType(const CallSpec& call) {
+  if (IsNarrow(call.matrices[Role::a].type))
+    return ShapeOf(call, Role::c).type == type::kF16 ? type::kF16 : type::kBF16;
+  const int output = call.matrices[Role::d].type;
+  return output == type::kI8 ? type::kF32 : output;
+}
+
+int64_t BiasType(const CallSpec& call) {
+  const int64_t stated = call[Setting::bias_type];
+  return stated != InfoOf(Setting::bias_type).fallback ? stated : DefaultBiasType(call);
 }
 
 Extent ExtentOf(const Matrix& matrix) {

@@ -25,6 +25,9 @@ bool IsRequired(const CallSpec& call, Role role);
 // Any operand as a matrix: a vector has one column, and a bit mask is a matrix of bytes.
 Matrix ShapeOf(const CallSpec& call, Role role);
 bool IsPointerArray(const CallSpec& call, Role role);
+// The type that the bias has, and the one that it has where none is stated.
+int64_t BiasType(const CallSpec& call);
+int64_t DefaultBiasType(const CallSpec& call);
 int64_t ScaleModeOf(const CallSpec& call, Role role);
 
 // A matrix in bytes: batches of planes of lines. What is broadcast is counted once.

@@ -51,6 +51,7 @@ constexpr auto kPointerKeys = std::to_array<std::pair<std::string_view, Role>>({
     {"amaxDPointer", Role::d_amax},
     {"epilogueAuxScalePointer", Role::aux_scale},
     {"epilogueAuxAmaxPointer", Role::aux_amax},
+    {"epilgoueAuxAmaxPointer", Role::aux_amax},  // As cuBLAS 11.11 and 12.8 spell it.
     {"dOutScalePointer", Role::d_out_scale},
 });
 

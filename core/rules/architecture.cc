@@ -62,6 +62,10 @@ std::optional<std::string> WhatLibraryLacks(const CallSpec& call, int version) {
     return "FP8 needs cuBLAS 11.11 or later";
   if (UsesType(call, type::kBF16, type::kCBF16) && version < since::kBf16)
     return "bf16 needs cuBLAS 11 or later";
+  if (call[Setting::compute_type] == compute::kEmulated16BFx9 && version < since::kEmulatedF32)
+    return "emulating f32 with bf16 needs cuBLAS 12.9 or later";
+  if (call[Setting::compute_type] == compute::kEmulatedFixedPoint && version < since::kEmulatedF64)
+    return "emulating f64 in fixed point needs cuBLAS 13.1 or later";
   return std::nullopt;
 }
 

@@ -3,6 +3,7 @@
 #include "core/base/arithmetic.h"
 #include "core/base/text.h"
 #include "core/call/placement.h"
+#include "core/call/versions.h"
 #include "core/rules/architecture.h"
 #include "core/rules/violations.h"
 
@@ -113,8 +114,31 @@ void CheckInt8(const Call& part, Violations& found) {
   }
 }
 
-void CheckFp8(const Call& part, Violations& found) {
+// D has C's type. After a 16-bit C it may also be e4m3, or e5m2 where an input is.
+void CheckFp8Output(const Call& part, Violations& found) {
   const int c = ShapeOf(part, Role::c).type;
+  const int d = part.matrices[Role::d].type;
+  if (!IsOneOf(c, type::kF16, type::kBF16, type::kF32)) {
+    return found.Unsupported("c_type", "the C of an FP8 product is f16, bf16 or f32", "bf16");
+  }
+  const bool has_e5m2_input =
+      IsOneOf(type::kE5M2, part.matrices[Role::a].type, part.matrices[Role::b].type);
+  const bool may_narrow =
+      c != type::kF32 && (d == type::kE4M3 || (d == type::kE5M2 && has_e5m2_input));
+  if (d != c && !may_narrow && IsFp8(part.matrices[Role::a].type)) {
+    found.Unsupported(
+        "d_type",
+        Format("this FP8 product has no {} output with a C of {}", TypeName(d), TypeName(c)),
+        Format("{} for D", TypeName(c)));
+  }
+  if (IsNarrow(d) && (scale_mode::IsOfHopper(part[Setting::a_scale_mode]) ||
+                      scale_mode::IsOfHopper(part[Setting::b_scale_mode]))) {
+    found.Unsupported("d_type", "with row or 128-block scales, D cannot be FP8",
+                      Format("{} for D", TypeName(c)));
+  }
+}
+
+void CheckFp8(const Call& part, Violations& found) {
   if (!IsLt(part.entry))
     found.Unsupported("entry", "only cublasLtMatmul multiplies FP8", "cublasLtMatmul");
   if (!IsNarrow(part.matrices[Role::b].type))
@@ -130,8 +154,7 @@ void CheckFp8(const Call& part, Violations& found) {
       part[Setting::scale_type] != type::kF32)
     found.Unsupported("compute_type", "FP8 is computed and scaled in f32",
                       "CUBLAS_COMPUTE_32F and CUDA_R_32F");
-  if (c != type::kF16 && c != type::kBF16 && c != type::kF32)
-    found.Unsupported("c_type", "the C of an FP8 product is f16, bf16 or f32", "bf16");
+  CheckFp8Output(part, found);
   for (const Role role : kMatrixRoles) {
     const Matrix x = ShapeOf(part, role);
     if (role == Role::c && UseOf(part, role) == Use::kUnused) continue;
@@ -160,8 +183,15 @@ void CheckScales(const Call& part, Violations& found) {
     const int64_t mode = ScaleModeOf(part, role);
     if (scale_mode::IsKnown(mode) && !IsOneOf(mode, scale_mode::kScalar, scale_mode::kOuter))
       RequireAligned(part, "block scaling", role, kVectorAlignment, found);
+    if (mode != scale_mode::kScalar && IsPointerArray(part, Role::d)) {
+      found.Unsupported(InfoOf(role).name, "a batch of pointer arrays takes only scalar scales",
+                        "a strided batch");
+    }
   }
+  const int version = found.context.cublas_version;
+  const bool takes_any_d_scale = version > 0 && version < since::kRefusesScaleOfWideD;
   for (const Role role : {Role::d_scale, Role::d_amax}) {
+    if (role == Role::d_scale && takes_any_d_scale) continue;
     if (part.pointers[role] && !IsNarrow(part.matrices[Role::d].type))
       found.Unsupported(InfoOf(role).name, Format("{} needs a D of FP8 or FP4", InfoOf(role).label),
                         "a null pointer");

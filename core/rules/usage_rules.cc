@@ -1,4 +1,4 @@
-// The rules on pointers, descriptors and the epilogue.
+// The rules on pointers and descriptors.
 #include "core/base/arithmetic.h"
 #include "core/base/text.h"
 #include "core/call/placement.h"
@@ -71,32 +71,19 @@ void CheckDescriptors(const Call& part, Violations& found) {
                       Format("{} for both", NameOf(Vocabulary::kOrder, d.order)));
 }
 
-void CheckEpilogue(const Call& part, Violations& found) {
-  found.RequireDefined(part, Setting::epilogue, "CUBLASLT_EPILOGUE_DEFAULT");
-  found.RequireDefined(part, Setting::pointer_mode, "CUBLASLT_POINTER_MODE_HOST");
-  const int64_t bits = part[Setting::epilogue];
-  const Matrix& d = part.matrices[Role::d];
-  const bool acts_on_d = !IsOneOf(bits, epilogue::kNone, epilogue::kGradA, epilogue::kGradB);
-  if (acts_on_d && (d.order == order::kRow || InfoOf(d.type).complex)) {
-    found.Unsupported("epilogue", "bias, ReLU and GELU need a real, column-major D",
-                      "the default epilogue, or the transposed product in column-major order");
-  }
-  if ((bits & epilogue::kAux) == 0) return;
-  const bool is_mask = (bits & (epilogue::kRelu | epilogue::kDRelu)) != 0;
-  const int64_t multiple = is_mask ? epilogue::kMaskLdMultiple : epilogue::kAuxLdMultiple;
-  const int64_t ld = part[Setting::aux_ld];
-  if (ld < part.m() || ld % multiple != 0) {
-    found.Invalid("aux_ld",
-                  Format("aux_ld is {}, and must be a multiple of {} no less than m = {}", ld,
-                         multiple, part.m()),
-                  Format("aux_ld = {}", RoundUp(part.m(), multiple)));
-    found.list.back().voids_product = ld < part.m();
-  }
-  if (part.batch() > 1 && part[Setting::aux_batch_stride] % multiple != 0) {
-    found.Invalid(
-        "aux_batch_stride", Format("aux_batch_stride must be a multiple of {}", multiple),
-        Format("aux_batch_stride = {}", RoundUp(part[Setting::aux_batch_stride], multiple)));
-  }
+// The layouts hold 64 bits, and cuBLASLt's kernels take 32.
+void CheckLayoutLimits(const Call& part, Violations& found) {
+  const auto require_small = [&](std::string_view name, int64_t value) {
+    if (value <= INT32_MAX) return false;
+    found.Unsupported(
+        name,
+        Format("{} is {}, and cuBLASLt takes at most {}", name, Digits(value), Digits(INT32_MAX)),
+        "several smaller calls");
+    return true;
+  };
+  if (require_small("m", part.m()) || require_small("n", part.n()) || require_small("k", part.k()))
+    return;
+  for (const Role role : kMatrixRoles) require_small(LdName(part, role), part.matrices[role].ld);
 }
 
 }  // namespace
@@ -105,6 +92,7 @@ void CheckUsage(const Call& part, Violations& found) {
   if (IsGemm(part.entry)) CheckPointers(part, found);
   if (!IsLt(part.entry)) return;
   CheckDescriptors(part, found);
+  CheckLayoutLimits(part, found);
   CheckEpilogue(part, found);
 }
 

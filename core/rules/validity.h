@@ -33,7 +33,8 @@ enum class RuleScope : uint8_t {
 
 struct RuleContext {
   RuleScope scope = RuleScope::kAll;
-  int capability = 0;  // Of the GPU; 0 where unknown.
+  int capability = 0;      // Of the GPU; 0 where unknown.
+  int cublas_version = 0;  // Of the library that refused the call, if one did; 0 where unknown.
   // cuBLAS was seen to take the call. The manual promises less than some kernels do, so the call
   // is then supported, whatever the manual says.
   bool accepted = false;

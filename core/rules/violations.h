@@ -45,6 +45,7 @@ void CheckSignature(const Call& call, Violations& found);
 void CheckProduct(const Call& part, Violations& found);
 // Pointers, descriptors and the epilogue.
 void CheckUsage(const Call& part, Violations& found);
+void CheckEpilogue(const Call& part, Violations& found);
 // Which types go together, and what int8 and FP8 ask of a layout.
 void CheckTypes(const Call& part, Violations& found);
 

@@ -48,6 +48,7 @@ RuleContext RuleContextOf(const pb::Manifest& manifest, int event, const pb::Out
   const bool program_multiplied =
       ReturnedSuccess(x.observed()) && IsGemm(*FindEntry(x.call().entry()));
   return {.capability = GpuOf(manifest.environment(), x.observed().device()).compute_capability(),
+          .cublas_version = program_multiplied ? 0 : x.observed().cublas_version(),
           .accepted = replay.has_judgement() ||
                       (program_multiplied && replay.result() != pb::RESULT_BAD_STATUS)};
 }

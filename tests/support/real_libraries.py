@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import pytest
 
-_CUBLAS_12 = Path(__file__).resolve().parents[2] / ".deps/cublas12/nvidia/cublas"
+_DEPS = Path(__file__).resolve().parents[2] / ".deps"
+_CUBLAS_12 = _DEPS / "cublas12/nvidia/cublas"
 
 
 class RealCublas(NamedTuple):
@@ -22,3 +23,11 @@ def real_cublas(build, major):
     for blas in root.glob(f"lib*/libcublas.so.{major}"):
         return RealCublas(blas, blas.with_name(f"libcublasLt.so.{major}"), root / "include")
     pytest.skip(f"cuBLAS {major} is not in {root}: run tools/setup")
+
+
+def real_cublaslt_12_8():
+    """Skips the test if it is not there."""
+    library = _DEPS / "cublas12.8/nvidia/cublas/lib/libcublasLt.so.12"
+    if not library.exists():
+        pytest.skip("cuBLAS 12.8 is not there: run tools/setup")
+    return library

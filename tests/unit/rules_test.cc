@@ -1,5 +1,7 @@
 #include <gtest/gtest.h>
 
+#include "core/call/lt_log.h"
+#include "core/rules/architecture.h"
 #include "core/rules/known_bugs.h"
 #include "core/rules/validity.h"
 #include "tests/unit/calls.h"
@@ -43,6 +45,56 @@ TEST(ArgumentRules, BlameOnlyWhatCublasChecks) {
   EXPECT_EQ(invalid(call), 1);
 
   EXPECT_TRUE(CheckCall(LtCall(8, 8, 8, type::kBF16, type::kBF16), {.capability = 75}).empty());
+}
+
+std::string FixesOf(const Call& call, int cublas_version = 0) {
+  std::vector<std::string> fixes;
+  for (const Violation& x : CheckCall(call, {.capability = 90, .cublas_version = cublas_version}))
+    fixes.push_back(x.fix);
+  return Join(fixes, "; ");
+}
+
+Call Fp8Call() {
+  Call call = LtCall(64, 64, 64, type::kE4M3, type::kBF16);
+  call.settings[Setting::transa] = op::kT;
+  return call;
+}
+
+TEST(ArgumentRules, TheBiasOfAnFp8ProductFollowsC) {
+  Call call = Fp8Call();
+  call.settings[Setting::epilogue] = epilogue::kBias;
+  call.pointers[Role::bias].address = AddressOf(Role::bias);
+  EXPECT_EQ(FixesOf(call), "");
+  call.settings[Setting::bias_type] = type::kF32;
+  EXPECT_EQ(FixesOf(call), "a bias of bf16");
+}
+
+TEST(ArgumentRules, AScaleOfAWideDIsBlamedOnlyWhereItIsRefused) {
+  Call call = Fp8Call();
+  call.pointers[Role::d_scale].address = AddressOf(Role::d_scale);
+  EXPECT_EQ(FixesOf(call, CublasVersion(12, 8)), "");
+  EXPECT_EQ(FixesOf(call, CublasVersion(13)), "a null pointer");
+}
+
+TEST(ArgumentRules, RowScalesNeedAWideOutputAndAStridedBatch) {
+  Call call = Fp8Call();
+  call.settings[Setting::a_scale_mode] = scale_mode::kOuter;
+  call.pointers[Role::a_scale].address = AddressOf(Role::a_scale);
+  EXPECT_EQ(FixesOf(call), "");
+  Call narrow = call;
+  narrow.matrices[Role::d].type = type::kE4M3;
+  EXPECT_EQ(FixesOf(narrow), "bf16 for D");
+  for (Matrix& x : call.matrices) x.batch_mode = batch_mode::kPointerArray;
+  EXPECT_EQ(FixesOf(call), "a strided batch");
+}
+
+TEST(ArgumentRules, AnEmulatedComputeTypeNeedsItsVersion) {
+  Call call = LtCall(8, 8, 8, type::kF32, type::kF32);
+  call.settings[Setting::compute_type] = compute::kEmulated16BFx9;
+  EXPECT_TRUE(WhatLibraryLacks(call, CublasVersion(12, 8)));
+  EXPECT_FALSE(WhatLibraryLacks(call, CublasVersion(12, 9)));
+  call.settings[Setting::compute_type] = compute::kEmulatedFixedPoint;
+  EXPECT_TRUE(WhatLibraryLacks(call, CublasVersion(13)));
 }
 
 TEST(ArgumentRules, OutputsMayInterleaveButNotOverlap) {
@@ -111,6 +163,11 @@ TEST(KnownBugs, OneMayShowInTwoWays) {
   EXPECT_EQ(bug_of(65537, 1), "5541380");
   EXPECT_EQ(bug_of(8, 2), "5541380");
   EXPECT_EQ(bug_of(8, 1), "");
+}
+
+TEST(LtLog, BothSpellingsOfTheAuxiliaryAmaxAreRead) {
+  EXPECT_EQ(RoleOfLogKey("epilogueAuxAmaxPointer"), Role::aux_amax);
+  EXPECT_EQ(RoleOfLogKey("epilgoueAuxAmaxPointer"), Role::aux_amax);
 }
 
 }  // namespace
