@@ -1,4 +1,4 @@
-"""Seeded heuristic queries near the edge of what cuBLASLt takes, in the two forms that need them."""
+"""Seeded heuristic queries near the edge of what cuBLASLt takes, for it and for gemmrepro."""
 
 import random
 
