@@ -1,5 +1,7 @@
 """What the recorder did not see is evidence: no GEMM is cleared across a gap."""
 
+import random
+
 import pytest
 
 from tests.support.recordings import manifest_of, sgemm
@@ -35,6 +37,18 @@ def test_one_that_the_journal_has_lost_is_not_called_innocent(stack):
     assert report["manifest"]["gaps"]["calls_dropped"]
     assert report["verdict"]["cause"] == "undetermined"
     assert "--culprit" in report["verdict"]["next_command"]
+
+
+def test_a_post_that_leaves_out_the_suspects_clears_none(stack):
+    rng = random.Random(1)
+    sizes = [[rng.randint(1, 60) for _ in "mnk"] for _ in range(1000)]
+    varied = [queued(m, n=n, k=k) for m, n, k in sizes]
+    post = stack.json("share", bundle_of_a_late_fault(stack, [], varied))["post"]
+    (stack.folder / "post.txt").write_text(post)
+    report = stack.json("inspect", "post.txt")
+    assert len(report["manifest"]["events"]) == 1
+    assert report["verdict"]["cause"] == "undetermined"
+    assert "innocent" not in post
 
 
 # In the replays below no GEMM faults, as if the fault had been another kernel's.

@@ -43,6 +43,7 @@ constexpr auto kSavings = std::to_array<Saving>({
      }},
     {"the other calls",
      [](pb::Manifest& x) {
+       if (x.events_size() > 1) x.mutable_gaps()->set_calls_dropped(true);
        x.mutable_events()->SwapElements(0, static_cast<int>(x.subject()));
        x.mutable_events()->DeleteSubrange(1, x.events_size() - 1);
        x.set_subject(0);
