@@ -8,9 +8,9 @@ namespace {
 // The first rule that gives a verdict wins. What the bundle proves by itself comes first, and
 // cuBLAS is blamed only when nothing else explains the failure.
 constexpr std::array kRules = {
-    NoDevice,    InvalidArguments,  OutOfBounds,       EarlierKernel,  LibraryTooOld,
-    OutOfMemory, Misaligned,        UnsupportedByRule, MixedLibraries, UnsupportedInPractice,
-    Numerics,    WorkspaceLifetime, LibraryBug,
+    NoDevice,    InvalidArguments,  OutOfBounds,        EarlierKernel,  LibraryTooOld,
+    OutOfMemory, Misaligned,        UnsupportedByRule,  MixedLibraries, UnsupportedInPractice,
+    Numerics,    WorkspaceLifetime, LibraryMayBeTooOld, LibraryBug,
 };
 
 bool DiedOutsideCublas(const Evidence& evidence) {

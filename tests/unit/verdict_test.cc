@@ -84,6 +84,16 @@ TEST_F(Verdicts, AFullGpuOutranksALibraryThatHoldsPtxForIt) {
   EXPECT_EQ(Cause(), pb::CAUSE_LIBRARY_TOO_OLD);
 }
 
+TEST_F(Verdicts, ALibraryOlderThanItsGpuIsSuspectedBeforeABug) {
+  manifest_.mutable_environment()->add_gpus()->set_compute_capability(120);
+  pb::Observation& observed = Add(call_, pb::TRIGGER_WRONG_RESULT);
+  observed.set_cublas_version(CublasVersion(12, 4));
+  EXPECT_EQ(Cause(), pb::CAUSE_LIBRARY_TOO_OLD);
+  EXPECT_EQ(VerdictAfter({}).confidence(), pb::CONFIDENCE_POSSIBLE);
+  observed.set_cublas_version(CublasVersion(12, 8));
+  EXPECT_EQ(Cause(), pb::CAUSE_LIBRARY_BUG);
+}
+
 // A GEMM that may have faulted, then one that meets the fault. Both pass in a replay.
 class FaultVerdicts : public Verdicts {
  protected:
