@@ -69,9 +69,8 @@ std::optional<StackProblem> CheckLibraryAge(const pb::Environment& environment, 
     if (!what.library) what.library = library;
     what.comes_with_framework |= IsOneOf(library.origin(), pb::ORIGIN_WHEEL, pb::ORIGIN_CONDA);
   }
-  what.holds_ptx = HoldsPtxForNewerGpus(cublas_version);
   const pb::Confidence confidence =
-      what.holds_ptx ? pb::CONFIDENCE_POSSIBLE : pb::CONFIDENCE_CERTAIN;
+      HoldsPtxForNewerGpus(cublas_version) ? pb::CONFIDENCE_POSSIBLE : pb::CONFIDENCE_CERTAIN;
   return StackProblem{pb::CAUSE_LIBRARY_TOO_OLD, confidence, std::move(what)};
 }
 

@@ -41,7 +41,6 @@ struct LibraryTooOld {
   int cublas_version = 0;
   std::optional<pb::Library> library;
   bool comes_with_framework = false;
-  bool holds_ptx = false;  // It can run there, so its age is only a suspect.
 };
 
 }  // namespace stack

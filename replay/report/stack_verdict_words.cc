@@ -68,8 +68,9 @@ VerdictWords StackWords(const stack::GpuTooOld& what) {
 
 VerdictWords StackWords(const stack::LibraryTooOld& what) {
   return {Format("The cuBLAS that the program loaded is older than the GPU, and {}.",
-                 what.holds_ptx ? "runs there only through generic code that the driver compiles"
-                                : "has no code for it"),
+                 HoldsPtxForNewerGpus(what.cublas_version)
+                     ? "runs there only through generic code that the driver compiles"
+                     : "has no code for it"),
           {VersionAndGpuText(what.cublas_version, what.gpu),
            what.library ? LibraryText(*what.library) : ""},
           Format("Install a build of your framework for CUDA {} or later.{}",

@@ -40,9 +40,9 @@ void FindOverrunBuffer(Experiment& experiment, pb::Outcome& outcome) {
 }
 
 // cuBLAS accepts some arguments that describe no product, and so leave no result to judge.
-void FailIfNoProduct(const Case& subject, pb::Outcome& outcome) {
+void FailIfNoProduct(const Call& call, pb::Outcome& outcome) {
   if (outcome.result() != pb::RESULT_NOT_JUDGED) return;
-  for (const Violation& violation : CheckCall(CallOf(subject), {.accepted = true})) {
+  for (const Violation& violation : CheckCall(call, {.accepted = true})) {
     if (!violation.voids_product) continue;
     outcome.set_result(pb::RESULT_INVALID);
     outcome.set_reason(violation.rule);
@@ -128,7 +128,7 @@ TrialResults Replay(Lab& lab, const Bundle& bundle, int repeat) {
     // What ended the program is still sought after a lesser failure.
     if (is_the_failure && (!EndedBadly(manifest) || KillsWorker(run.outcome))) break;
   }
-  FailIfNoProduct(OnlyStep(bundle.calls(), *results.event), *results.outcome);
+  FailIfNoProduct(CallOf(bundle.calls(), *results.event), *results.outcome);
   return results;
 }
 
