@@ -83,6 +83,10 @@ std::string EncodeOptions(const Options& options) {
 
 }  // namespace
 
+std::string EncodeSharedManifest(std::string_view environment) {
+  return Wire().Bytes(field::Manifest::environment, environment).bytes();
+}
+
 std::string EncodeManifest(const Incident& incident) {
   namespace f = field::Manifest;
   Wire wire;

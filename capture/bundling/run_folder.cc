@@ -7,175 +7,166 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "capture/bundling/manifest.h"
+#include "capture/bundling/ledger.h"
+#include "capture/journal/journal.h"
+#include "core/base/clock.h"
 #include "core/base/error.h"
-#include "proto/bundle_fields.h"
-#include "proto/write/writer.h"
 
 namespace gemmrepro {
 namespace {
 
 namespace fs = std::filesystem;
 
-// A line that a full disk cut short is taken back, or it would swallow the next.
-void AppendWhole(const File& ledger, std::string_view line) {
-  const int64_t size = ledger.Size();
-  try {
-    ledger.Write(line);
-  } catch (const Error&) {
-    [[maybe_unused]] const int result = ftruncate(ledger.descriptor(), size);
-    throw;
+// In order. None where it is no folder.
+std::vector<std::string> EntriesOf(const std::string& folder, std::string_view ending = "") {
+  std::vector<std::string> paths;
+  std::error_code error;
+  for (fs::directory_iterator it(folder, error); !error && it != fs::directory_iterator();
+       it.increment(error)) {
+    if (it->path().native().ends_with(ending)) paths.push_back(it->path());
   }
+  std::ranges::sort(paths);
+  return paths;
+}
+
+// A file system that has no locks lets everyone have one.
+bool TryFlock(const File& file, int kind) {
+  return flock(file.descriptor(), kind | LOCK_NB) == 0 || errno != EWOULDBLOCK;
+}
+
+Account AccountIn(const std::vector<std::string>& paths) {
+  Account account;
+  for (const std::string& path : paths) {
+    if (const File file = File::TryOpen(path, O_RDONLY))
+      account.AddLines(file.ReadAt(0, file.Size()));
+  }
+  return account;
 }
 
 }  // namespace
 
 RunFolder::RunFolder(const std::string& out, const RunIdentity& identity)
-    : out_(fs::absolute(out)),
+    : identity_(identity),
+      out_(fs::absolute(out)),
       folder_(fs::path(out_) / (std::string(kPrefix) + identity.id)),
-      recorder_(identity.recorder) {}
-
-void RunFolder::Create() const {
-  std::error_code error;
-  fs::create_directories(folder_, error);
-  if (error) throw Error("cannot write to {}: {}", out_, error.message());
-}
+      own_folder_(Format("{}/{:x}", folder_, identity.recorder)) {}
 
 std::string RunFolder::OwnJournal() const {
-  return Format("{}/{}.journal", folder_, ProcessId(getpid()));
+  return Format("{}/{:x}{}", own_folder_, IdentityOf(getpid()).Hash(), kJournal);
 }
 
-std::vector<std::string> RunFolder::Journals() const {
-  std::vector<std::string> paths;
-  std::error_code error;
-  for (fs::directory_iterator it(folder_, error); !error && it != fs::directory_iterator();
-       it.increment(error)) {
-    if (it->path().extension() == ".journal") paths.push_back(it->path());
-  }
+std::string RunFolder::NewPart() const { return Format("{}/{:x}{}", own_folder_, NewToken(), kPart); }
+
+bool RunFolder::HasOwnFolder() const { return access(own_folder_.c_str(), F_OK) == 0; }
+
+std::string RunFolder::AccountPath(Writer writer) const {
+  return Format("{}/{}{}", own_folder_, writer == Writer::kProcess ? "processes" : "recorder",
+                kAccount);
+}
+
+std::vector<std::string> RunFolder::OwnFiles(std::string_view extension) const {
+  return EntriesOf(own_folder_, extension);
+}
+
+std::vector<std::string> RunFolder::AllFiles(std::string_view extension) const {
+  std::vector<std::string> paths = EntriesOf(folder_, extension);
+  for (const std::string& folder : EntriesOf(folder_))
+    std::ranges::move(EntriesOf(folder, extension), std::back_inserter(paths));
   return paths;
 }
 
-// Waits a bounded time, and goes on without the lock: a stopped process must not hang the rest.
-File RunFolder::Lock() const {
-  Create();
-  File file = File::Open(folder_ + "/ledger", O_RDWR | O_CREAT | O_APPEND);
-  for (int tries = 0;
-       tries < 2000 && flock(file.descriptor(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
-       ++tries)
-    usleep(1000);
-  return file;
-}
-
-void RunFolder::Append(const std::string& line) const { AppendWhole(Lock(), line); }
-
-const RunLedger& RunFolder::Read() {
-  const File file(open((folder_ + "/ledger").c_str(), O_RDONLY | O_CLOEXEC));
-  if (file.descriptor() < 0 || file.Size() <= read_to_) return ledger_;
-  std::string text = file.ReadAt(read_to_, file.Size() - read_to_);
-  text.resize(text.rfind('\n') + 1);
-  read_to_ += std::ssize(text);
-  for (const std::string_view line : Split(text, '\n')) ledger_.Apply(line);
-  return ledger_;
-}
-
-std::optional<std::string> RunFolder::Claim(Incident& incident, const Options& options,
-                                            bool again) {
-  constexpr int64_t kKeptForFailures = 16;
-  const File ledger = Lock();
-  const uint64_t signature = SignatureOf(incident);
-  Read();
-  const RunLedger::Written known = ledger_.bundles[signature];
-  if (!known.name.empty() && (known.done ? fs::exists(fs::path(out_) / known.name) : !again))
-    return std::nullopt;
-  // Calls that were only selected leave some room under each cap, for failures that come later.
-  const bool selected = incident.trigger == field::Trigger::TRIGGER_SELECTED;
-  const int64_t most =
-      options.max_bundles -
-      (selected && options.max_bundles > 2 * kKeptForFailures ? kKeptForFailures : 0);
-  const int64_t most_bytes =
-      options.max_bytes - (selected && options.max_bytes > 2 * kMiB ? kMiB : 0);
-  const auto note = [&](std::string_view cap) {
-    AppendWhole(ledger, FactLine(1, recorder_, "capped", cap));
-  };
-  int64_t bytes = 0;
-  for (const OperandData& operand : OperandsToStore(incident)) bytes += std::ssize(operand.bytes);
-  if (bytes > 0 && ledger_.bytes + bytes > most_bytes) {
-    incident.notes.push_back(
-        Format("Its operands ({}) were left out: the run was at its cap of {} (--max-bytes).",
-               RoundBytes(bytes), RoundBytes(options.max_bytes)));
-    incident.operands = nullptr;
-    bytes = 0;
+void RunFolder::Create() const {
+  // The last of an earlier run may remove a folder just as this passes through it.
+  constexpr int kTries = 5;
+  std::error_code error;
+  for (int i = 0; i < kTries; ++i) {
+    fs::create_directories(own_folder_, error);
+    if (!error) return;
   }
-  bytes += std::ssize(EncodeManifest(incident));
-  if (std::ssize(ledger_.order) >= most || ledger_.bytes + bytes > most_bytes) {
-    note(std::ssize(ledger_.order) >= most ? "--max-bundles" : "--max-bytes");
-    return std::nullopt;
-  }
-  // An earlier run's bundle is never replaced.
-  const std::string stem = FileStemOf(incident);
-  std::string name = stem + std::string(kExtension);
-  for (int copy = 2; fs::exists(fs::path(out_) / name); ++copy)
-    name = Format("{}-{}{}", stem, copy, kExtension);
-  AppendWhole(ledger, ClaimLine(signature, bytes, recorder_, name));
-  return name;
+  throw Error("cannot write to {}: {}", out_, error.message());
 }
 
-std::optional<std::string> RunFolder::Write(Incident incident, const Options& options, bool again) {
-  incident.recorded_with = options;
-  const std::optional<std::string> name = Claim(incident, options, again);
-  if (!name) return std::nullopt;
-  std::string path = fs::path(out_) / *name;
-  const auto write = [&] {
-    AtomicFile output(path, incident.operands != nullptr ? 0600 : 0666);
-    BundleWriter writer(output.file(), EncodeManifest(incident));
-    for (const OperandData& operand : OperandsToStore(incident))
-      writer.AddOperand({operand.bytes.data(), operand.bytes.size()});
-    const int64_t bytes = writer.Finish();
-    output.Commit();
-    return bytes;
-  };
-  int64_t bytes = 0;
-  try {
-    bytes = write();
-  } catch (const Error& error) {
-    if (incident.operands == nullptr) throw Error("cannot write {}: {}", path, error.what());
-    incident.notes.push_back("Its operands were left out: writing them failed.");
-    incident.operands = nullptr;
-    bytes = write();
-  }
-  Append(DoneLine(SignatureOf(incident), bytes, recorder_, *name));
-  return path;
-}
-
-void RunFolder::AddOccurrences(uint64_t signature, int64_t count, std::optional<int> rank) const {
-  Append(SeenLine(signature, count, rank));
-}
-
-void RunFolder::AddFact(std::string_view key, std::string_view value, int64_t count) const {
-  Append(FactLine(count, recorder_, key, value));
-}
-
-// Where each rank has its own `record`, the others have yet to read the ledger.
-bool RunFolder::LeaveAsLastRecorder() const {
-  try {
-    AddFact("recorder", "ended");
-    RunFolder reader = *this;
-    int64_t running = 0;
-    for (const auto& [fact, count] : reader.Read().facts) {
-      if (fact.ends_with(" recorder started")) ++running;
-      if (fact.ends_with(" recorder ended")) --running;
-    }
-    return running <= 0;
-  } catch (const Error&) {
-    return true;
+File RunFolder::Join() const {
+  constexpr double kLongestWaitSeconds = 30;
+  const double deadline = Now() + kLongestWaitSeconds;
+  for (;; usleep(5'000)) {
+    Create();
+    File members = File::TryOpen(MembersPath(), O_RDWR | O_CREAT);
+    const bool is_late = Now() > deadline;
+    if (!members && (errno != ENOENT || is_late))
+      throw Error("cannot write to {}: {}", out_, ErrnoText(errno));
+    if (!is_late && !(members && TryFlock(members, LOCK_SH) && IsMember(members))) continue;
+    Create();
+    return members;
   }
 }
 
-void RunFolder::RemoveIfIdle(bool out_too) const {
-  if ((recorder_ != 0 && !LeaveAsLastRecorder()) || !Journals().empty()) return;
-  unlink((folder_ + "/ledger").c_str());
+bool RunFolder::IsMember(const File& membership) const { return membership.IsAt(MembersPath()); }
+
+File RunFolder::TakeIfIdle() const {
+  File members = File::TryOpen(MembersPath(), O_RDWR | O_CREAT);
+  const auto is_live = [](const std::string& path) { return IsJournalLive(path); };
+  if (!members || !TryFlock(members, LOCK_EX) || !IsMember(members)) return {};
+  if (std::ranges::none_of(AllFiles(kJournal), is_live)) return members;
+  flock(members.descriptor(), LOCK_UN);  // Another thread may have forked.
+  return {};
+}
+
+void RunFolder::Remove(File taken) const {
+  for (const std::string_view extension : {kPart, kAccount}) {
+    for (const std::string& path : AllFiles(extension)) unlink(path.c_str());
+  }
+  for (const std::string& folder : EntriesOf(folder_)) rmdir(folder.c_str());
+  unlink(LedgerPath().c_str());
+  unlink(MembersPath().c_str());
+  // On NFS a deleted file stays in its folder for as long as it is open.
+  taken = File();
   rmdir(folder_.c_str());
-  if (out_too) rmdir(out_.c_str());
+}
+
+void RunFolder::AddToAccount(const Account& account, Writer writer) const {
+  constexpr double kLockSeconds = 2;
+  const File file = File::TryOpen(AccountPath(writer), O_WRONLY | O_CREAT | O_APPEND);
+  if (!file) return;
+  LockWithin(file, kLockSeconds);
+  file.AppendWhole(account.Lines());
+}
+
+void RunFolder::Note(std::string_view key, std::string_view value) const {
+  Account account;
+  account.Note(key, value);
+  AddToAccount(account);
+}
+
+Account RunFolder::AccountOfProcesses() const {
+  return AccountIn({AccountPath(Writer::kProcess)});
+}
+
+Account RunFolder::AccountOfRun(const Account* of_recorder) const {
+  std::vector<std::string> paths = AllFiles(kAccount);
+  if (of_recorder != nullptr) std::erase(paths, AccountPath(Writer::kRecorder));
+  Account account = AccountIn(paths);
+  if (of_recorder != nullptr) account.Add(*of_recorder);
+  return account;
+}
+
+void RunFolder::MarkCutShort(std::string_view lines) const {
+  const File file = File::TryOpen(Format("{}/{}{}.txt", out_, kCutShortPrefix, identity_.id),
+                                  O_WRONLY | O_CREAT | O_APPEND, 0666);
+  try {
+    if (file) file.AppendWhole(lines);
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the file says enough by being there.
+  }
+}
+
+std::vector<RunFolder> RunsIn(const std::string& out) {
+  std::vector<RunFolder> runs;
+  for (const fs::path path : EntriesOf(out)) {
+    const std::string name = path.filename();
+    if (name.starts_with(RunFolder::kPrefix))
+      runs.emplace_back(out, RunIdentity{name.substr(RunFolder::kPrefix.size())});
+  }
+  return runs;
 }
 
 }  // namespace gemmrepro

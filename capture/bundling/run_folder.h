@@ -1,55 +1,80 @@
-// What the processes of one run share: a hidden folder beside the bundles, with their journals and
-// a ledger. The ledger makes one bundle of a failure that many ranks see, and enforces the caps.
+// What the processes of one run share: a hidden folder beside the bundles.
+//
+//   OUT/.run-ID/members            each `record` holds a shared lock on this
+//   OUT/.run-ID/ledger             see ledger.h
+//   OUT/.run-ID/TOKEN/             for each `record`, and "0" for processes that have none
+//     PROCESS.journal
+//     NUMBER.part                  blocks that are to go into the run's packs
+//     processes.account            what its processes noted; see account.h
+//     recorder.account             what it took from their journals
+//
+// Whoever is the last to leave closes the run, and removes the folder.
 #pragma once
 
-#include <map>
-#include <optional>
-#include <set>
 #include <string>
 #include <vector>
 
-#include "capture/bundling/incident.h"
-#include "capture/bundling/ledger.h"
+#include "capture/bundling/account.h"
 #include "capture/bundling/run_identity.h"
-#include "capture/options/options.h"
 #include "core/base/file.h"
 
 namespace gemmrepro {
 
+// A file in the output folder whose name starts so says that a recording there is not whole.
+inline constexpr std::string_view kCutShortPrefix = "cut-short-";
+
 class RunFolder {
  public:
   static constexpr std::string_view kPrefix = ".run-";
+  static constexpr std::string_view kJournal = ".journal";
+  static constexpr std::string_view kPart = ".part";
+  static constexpr std::string_view kAccount = ".account";
+
+  enum class Writer : uint8_t { kProcess, kRecorder };
 
   RunFolder(const std::string& out, const RunIdentity& identity);
 
   const std::string& out() const { return out_; }
-  // Makes the folders. Throws Error where it cannot.
-  void Create() const;
+  const RunIdentity& identity() const { return identity_; }
+  std::string LedgerPath() const { return folder_ + "/ledger"; }
   // Where this process's journal belongs. It is the same after an exec.
   std::string OwnJournal() const;
-  std::vector<std::string> Journals() const;
+  std::string NewPart() const;
+  bool HasOwnFolder() const;
+  // The files with an extension, of this recorder or of all.
+  std::vector<std::string> OwnFiles(std::string_view extension) const;
+  std::vector<std::string> AllFiles(std::string_view extension) const;
 
-  // Returns the bundle's path, or nothing if the run has it already or is at its cap.
-  // `again` writes one whose first writer died at it.
-  std::optional<std::string> Write(Incident incident, const Options& options, bool again = false);
-  void AddOccurrences(uint64_t signature, int64_t count, std::optional<int> rank) const;
-  void AddFact(std::string_view key, std::string_view value, int64_t count = 1) const;
-  const RunLedger& Read();
-  // Removes the hidden folder, and `out` if it is then empty, unless a journal is left or another
-  // `record` that noted the fact "recorder started" has yet to call this.
-  void RemoveIfIdle(bool out_too) const;
+  // Makes the folders, anew if they were deleted. Throws Error where it cannot.
+  void Create() const;
+  // The same. While the result is open, nobody closes the run.
+  File Join() const;
+  bool IsMember(const File& membership) const;
+  // Open only if the folder exists, and has no member and no live journal. Nobody joins meanwhile.
+  File TakeIfIdle() const;
+  // With all that is in it. A journal that is left, as the sole evidence of a death, keeps it.
+  void Remove(File taken) const;
+
+  // Does nothing where the folder is gone.
+  void AddToAccount(const Account& account, Writer writer = Writer::kProcess) const;
+  void Note(std::string_view key, std::string_view value) const;
+  Account AccountOfProcesses() const;
+  // A recorder that has its own account at hand passes it, since writing that may have failed.
+  Account AccountOfRun(const Account* of_recorder) const;
+  // Leaves the file that says so. With no lines it is empty, and so fits on a full disk.
+  void MarkCutShort(std::string_view lines = "") const;
 
  private:
-  File Lock() const;
-  bool LeaveAsLastRecorder() const;
-  void Append(const std::string& line) const;
-  std::optional<std::string> Claim(Incident& incident, const Options& options, bool again);
+  std::string AccountPath(Writer writer) const;
+  std::string MembersPath() const { return folder_ + "/members"; }
 
+  RunIdentity identity_;
   std::string out_;
   std::string folder_;
-  uint64_t recorder_;
-  RunLedger ledger_;
-  int64_t read_to_ = 0;
+  std::string own_folder_;
 };
+
+// The runs that have a hidden folder in `out`.
+std::vector<RunFolder> RunsIn(const std::string& out);
 
 }  // namespace gemmrepro

@@ -3,12 +3,12 @@
 #include <unistd.h>
 
 #include <cstdlib>
-#include <filesystem>
+#include <random>
 
 #include "capture/options/options.h"
-#include "core/base/file.h"
 #include "core/base/text.h"
 #include "core/call/number.h"
+#include "core/system/process.h"
 
 namespace gemmrepro {
 namespace {
@@ -19,18 +19,17 @@ std::string HashOf(std::string_view text) {
   return Format("{:012x}", hash >> 16);
 }
 
+std::optional<RunIdentity> RunOfRecord() {
+  const char* value = std::getenv(kRunVariable);
+  const std::vector<std::string_view> parts = Split(value != nullptr ? value : "", ':');
+  if (parts.size() != 2 || Contains(parts[0], "/")) return std::nullopt;
+  return RunIdentity{std::string(parts[0]),
+                     static_cast<uint64_t>(ParseInteger(parts[1]).value_or(0))};
+}
+
 }  // namespace
 
-std::string ProcessId(int pid) {
-  const std::string stat = ReadHead(Format("/proc/{}/stat", pid), 1024);
-  const std::vector<std::string_view> fields =
-      Split(std::string_view(stat).substr(stat.rfind(')') + 1), ' ');
-  constexpr size_t kStartTime = 20;
-  std::error_code ignored;
-  return HashOf(Format("{} {} {} {}", ReadHead("/proc/sys/kernel/random/boot_id", 40),
-                       std::filesystem::read_symlink("/proc/self/ns/pid", ignored).native(), pid,
-                       fields.size() > kStartTime ? fields[kStartTime] : ""));
-}
+uint64_t NewToken() { return (uint64_t{std::random_device()()} << 24 ^ getpid()) + 1; }
 
 std::optional<std::string> LauncherJobId() {
   std::string job;
@@ -41,13 +40,12 @@ std::optional<std::string> LauncherJobId() {
   return job.empty() || !RankFromEnvironment() ? std::nullopt : std::optional(HashOf(job));
 }
 
+uint64_t RecorderFromEnvironment() { return RunOfRecord().value_or(RunIdentity()).recorder; }
+
 RunIdentity RunFromEnvironment() {
-  const char* value = std::getenv(kRunVariable);
-  const std::vector<std::string_view> parts = Split(value != nullptr ? value : "", ':');
-  if (parts.size() == 2 && !Contains(parts[0], "/"))
-    return {std::string(parts[0]), static_cast<uint64_t>(ParseInteger(parts[1]).value_or(0))};
+  if (std::optional<RunIdentity> run = RunOfRecord()) return std::move(*run);
   const std::optional<std::string> job = LauncherJobId();
-  return {job ? *job : ProcessId(getpgrp())};
+  return {job ? *job : Format("{:012x}", IdentityOf(getpgrp()).Hash() >> 16)};
 }
 
 }  // namespace gemmrepro

@@ -18,10 +18,12 @@ struct RunIdentity {
 
 // The job that a launcher says this rank belongs to.
 std::optional<std::string> LauncherJobId();
+// The token of the `record` that this process runs under, or 0.
+uint64_t RecorderFromEnvironment();
 // Without `record` and without a launcher, a process group is a run.
 RunIdentity RunFromEnvironment();
 
-// Tells a process from any other, on any machine, and from an earlier one with its number.
-std::string ProcessId(int pid);
+// A random number above 0, to name something by.
+uint64_t NewToken();
 
 }  // namespace gemmrepro

@@ -35,9 +35,7 @@ Verifier::Turn Verifier::Decide(uint64_t signature, double budget) {
   const double now = Now();
   busy_seconds_ += std::min(now - std::exchange(last_call_, now), kLongestGapSeconds);
   if (states_.size() >= kMostCallsRemembered) states_.clear();
-  const auto [found, is_new] = states_.emplace(signature, CallState::kChecked);
-  if (is_new) return Turn::kFirst;
-  if (found->second == CallState::kReported) return Turn::kSkip;
+  if (states_.emplace(signature, CallState::kChecked).second) return Turn::kFirst;
   return budget >= 1 || spent_on_repeats_ < budget * busy_seconds_ ? Turn::kRepeat : Turn::kSkip;
 }
 
@@ -45,13 +43,8 @@ void Verifier::Account(Turn turn, double seconds, bool judged) {
   const std::lock_guard lock(mutex_);
   if (turn == Turn::kRepeat) spent_on_repeats_ += seconds;
   last_call_ = Now();
-  if (judged) ++totals_.checked;
-  if (!judged && turn == Turn::kFirst) ++totals_.not_judged;
-}
-
-Verifier::Totals Verifier::totals() {
-  const std::lock_guard lock(mutex_);
-  return totals_;
+  if (judged) counters_.Add(Counter::kVerified);
+  if (!judged && turn == Turn::kFirst) counters_.Add(Counter::kUnjudged);
 }
 
 std::optional<Incident> Verifier::Confirm(Launcher& launcher, const Kernels* kernels,
@@ -61,11 +54,12 @@ std::optional<Incident> Verifier::Confirm(Launcher& launcher, const Kernels* ker
   const bool gross = seen.unwritten + seen.non_finite > 0 || seen.worst_excess > kGrossExcess;
   std::unique_lock lock(mutex_);
   if (states_[signature] == CallState::kCleared && !gross) return std::nullopt;
+  Incident incident{.trigger = field::Trigger::TRIGGER_WRONG_RESULT, .judgement = seen};
+  // A repeat is only counted.
+  if (states_[signature] == CallState::kReported) return incident;
   lock.unlock();
   Runner runner(launcher);
-  Incident incident{.trigger = field::Trigger::TRIGGER_WRONG_RESULT,
-                    .judgement = seen,
-                    .confirmation = RunWithExactData(runner, kernels, CaseOf(call))};
+  incident.confirmation = RunWithExactData(runner, kernels, CaseOf(call));
   const bool confirmed = incident.confirmation && IsFailure(ResultOf(*incident.confirmation));
   if (confirmed) {
     incident.steadiness = MeasureSteadiness(CaseOf(call), [&](const Case& subject) {

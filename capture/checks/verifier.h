@@ -16,15 +16,11 @@ class Verifier {
  public:
   enum class Turn : uint8_t { kSkip, kFirst, kRepeat };
 
-  struct Totals {
-    int64_t checked = 0;
-    int64_t not_judged = 0;
-  };
+  explicit Verifier(Counters& counters) : counters_(counters) {}
 
   // `budget` is the share of the time so far that checks of repeats may have taken.
   Turn Decide(uint64_t signature, double budget);
   void Account(Turn turn, double seconds, bool judged);
-  Totals totals();
 
   // Makes the call again, with exact data in memory of its own, if `seen` is suspicious. Returns
   // an incident, with only its trigger, judgements and notes, if the result was really wrong.
@@ -35,13 +31,13 @@ class Verifier {
   // Of each distinct call: it was seen, a suspicion of it proved false, or it has its bundle.
   enum class CallState : uint8_t { kChecked, kCleared, kReported };
 
+  Counters& counters_;
   std::mutex mutex_;
   std::unordered_map<uint64_t, CallState> states_;
   double last_call_ = Now();
   // The program's own time between calls, of which the budget is a share.
   double busy_seconds_ = 0;
   double spent_on_repeats_ = 0;
-  Totals totals_;
 };
 
 }  // namespace gemmrepro

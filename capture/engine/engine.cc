@@ -3,12 +3,11 @@
 #include <dlfcn.h>
 
 #include <algorithm>
-#include <cstdlib>
-#include <ctime>
 
 #include "capture/engine/host_manners.h"
 #include "capture/engine/thread_state.h"
 #include "capture/probes/alpha_type.h"
+#include "core/base/clock.h"
 #include "proto/bundle_fields.h"
 
 namespace gemmrepro {
@@ -16,12 +15,6 @@ namespace {
 
 // Asking takes a fraction of a millisecond. A call that fails on a healthy context asks afresh.
 constexpr int64_t kFreeMemoryPeriodMs = 5000;
-
-int64_t CoarseMilliseconds() {
-  timespec now{};
-  clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
-  return now.tv_sec * 1000 + now.tv_nsec / 1'000'000;
-}
 
 CUstream StreamOf(const Event& event) { return reinterpret_cast<CUstream>(event.observed.stream); }
 
@@ -83,7 +76,7 @@ void Engine::Track(const Invocation& invocation, int status) {
   const Driver* cuda = LoadedDriver(false);
   if (form != Form::kDestroy || cuda == nullptr || finished_) return;
   const ContextState context = ProbeContext(*cuda, nullptr);
-  if (context.sticky_error == 0 || reporter_.CountFault(context.device)) return;
+  if (context.sticky_error == 0 || !reporter_.IsFirstToSeeFault(context.device)) return;
   reporter_.ReportFault(context.device, context.sticky_error, CurrentOptions());
 }
 
@@ -128,6 +121,7 @@ ContextState Engine::Observe(const Invocation& invocation, ThreadState& thread) 
   observed = {.sequence = IsGemm(entry) ? journal.NextSequence() : journal.calls() + 1,
               .stream = reinterpret_cast<uint64_t>(stream),
               .caller = invocation.caller,
+              .began_ms = CoarseMilliseconds(),
               .thread = thread.seen.number,
               .cublas_version = invocation.cublas.version,
               .label = thread.label};
@@ -148,7 +142,7 @@ ContextState Engine::Observe(const Invocation& invocation, ThreadState& thread) 
   }
   NoteIfNewSite(thread, context);
   if (context.context == nullptr) return context;
-  const int64_t now = CoarseMilliseconds();
+  const int64_t now = observed.began_ms;
   const bool stale = now - thread.seen.free_checked_ms >= kFreeMemoryPeriodMs ||
                      thread.seen.context != context.context;
   if ((stale || !HasShape(entry)) && !context.capturing && context.sticky_error == 0) {
@@ -193,11 +187,12 @@ void Engine::Conclude(const Invocation& invocation, ThreadState& thread,
   NoteIfNewSite(thread, after);
 }
 
-// Handlers run in reverse order, so one added after CUDA has started runs before CUDA's own.
-void Engine::FinishAtExit() {
-  if (exit_hooked_.load(std::memory_order_relaxed) || exit_hooked_.exchange(true)) return;
-  std::atexit([] {  // NOLINT(cert-err33-c)
-    if (Engine* engine = IfStarted()) engine->Finish();
+void Engine::NoteDeviceInUse() {
+  if (saw_device_.load(std::memory_order_relaxed) || saw_device_.exchange(true)) return;
+  Guarded([&] {
+    // Handlers run in reverse order, so one added after CUDA has started runs before CUDA's own.
+    FinishAtExit();
+    if (reporter_.is_under_record()) helper_.Start();
   });
 }
 
@@ -251,7 +246,9 @@ int Engine::Record(const Invocation& invocation) {
   if (failed || wrong || options->nan || options->selects_calls() || ShowsMistake(event))
     Guarded(
         [&] { FireTriggers(invocation, event, *options, chosen, watch.get(), std::move(wrong)); });
-  if (observed.device >= 0) FinishAtExit();
+  if (watch) Guarded([&] { watch.reset(); });
+  if (is_gemm && !failed) reporter_.NoteHealthy(observed);
+  if (observed.device >= 0) NoteDeviceInUse();
   if (is_gemm) thread->bounds.Leave();
   return observed.status;
 }
@@ -275,7 +272,12 @@ std::optional<std::string> Engine::SaveLast(int calls) {
       incident.events.begin(),
       incident.events.end() - std::clamp<int64_t>(calls, 1, std::ssize(incident.events)));
   incident.subject = incident.events.size() - 1;
-  return reporter_.Report(std::move(incident), CurrentOptions());
+  incident.calls = reporter_.journal().calls();
+  const uint64_t signature = SignatureOf(incident);
+  Stored stored = reporter_.Report(std::move(incident), CurrentOptions());
+  if (stored.kind != Stored::Kind::kWritten) return std::nullopt;
+  reporter_.CountFailure(signature, field::Trigger::TRIGGER_REQUESTED);
+  return std::move(stored.path);
 }
 
 }  // namespace gemmrepro

@@ -9,7 +9,9 @@
 
 #include "capture/checks/watch.h"
 #include "capture/engine/handle_book.h"
+#include "capture/engine/helper_thread.h"
 #include "capture/engine/reporter.h"
+#include "capture/engine/selected_calls.h"
 #include "capture/probes/context.h"
 #include "core/call/arguments.h"
 
@@ -34,6 +36,8 @@ class Engine {
   // Creates it on first use. Null if that failed.
   static Engine* Get() noexcept;
   static Engine* IfStarted() noexcept;
+  // From here on a forked child starts an engine of its own.
+  static void WatchForForks() noexcept;
   // Throws Error for a bad option.
   static void Configure(std::string_view name, std::string_view value);
   // The labels of this thread.
@@ -48,21 +52,26 @@ class Engine {
   void RecordOtherFailure(const Invocation& invocation, std::string_view function, int status);
   void CountUncaptured(Entry entry) { reporter_.journal().CountUncaptured(entry); }
   std::optional<std::string> SaveLast(int calls);
-  // Asks every context for its state. Returns the number of GEMMs so far.
+  // Asks every context for its state, and writes all that is due. Returns the number of GEMMs.
   int64_t Check();
   // Does that and closes the journal, as the process ends.
-  void Finish();
-  // Marks the journal as needing no recovery, and does nothing else. Unlike Finish(), it is safe in
-  // a signal handler.
-  void Abandon() { reporter_.journal().MarkSettled(); }
+  void Finish(int exit_code);
+  // Only notes how the process ends. Unlike Finish(), it is safe in a signal handler.
+  void Abandon(Ending ending, int exit_code) const { reporter_.Abandon(ending, exit_code); }
   int pid() const { return pid_; }
 
  private:
-  explicit Engine(const Options& options) : reporter_(options) {}
+  explicit Engine(const Options& options);
+
+  // process_state.cc
+  // Reports any fault, and returns whether all the GPUs have finished their work.
+  bool AwaitGpus();
+  void HelpOnce();
+  static void FinishAtExit();
 
   const Driver* LoadedDriver(bool look);
+  void NoteDeviceInUse();
   void Track(const Invocation& invocation, int status);
-  void FinishAtExit();
   std::unique_ptr<Watch> StartWatch(const Invocation& invocation, const Options& options,
                                     Event& event);
   int Record(const Invocation& invocation);
@@ -82,13 +91,14 @@ class Engine {
 
   const int pid_ = getpid();
   Reporter reporter_;
+  HelperThread helper_;
+  SelectedCalls selected_;
   Watchers watchers_;
   HandleBook handles_;
-  std::atomic<int64_t> declined_probes_ = 0;
   static inline std::atomic<bool> program_uses_log = false;
   std::atomic<const Driver*> driver_ = nullptr;
   std::atomic<int> threads_ = 0;
-  std::atomic<bool> exit_hooked_ = false;
+  std::atomic<bool> saw_device_ = false;
   std::atomic<bool> finished_ = false;
   std::mutex mutex_;
   std::map<int, CUcontext> contexts_;

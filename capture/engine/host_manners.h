@@ -6,6 +6,8 @@
 #include <exception>
 #include <string_view>
 
+#include "capture/engine/spare_stack.h"
+
 namespace gemmrepro {
 
 // Marks this thread as inside the library. cuBLAS calls made meanwhile, by cuBLAS itself or by a
@@ -23,6 +25,17 @@ class InLibrary {
   static inline thread_local int depth __attribute__((tls_model("initial-exec"))) = 0;
 };
 
+class KeptErrno {
+ public:
+  KeptErrno() = default;
+  KeptErrno(const KeptErrno&) = delete;
+  KeptErrno& operator=(const KeptErrno&) = delete;
+  ~KeptErrno() { errno = saved_; }
+
+ private:
+  int saved_ = errno;
+};
+
 // While it lives, a write to a closed pipe or past the file size limit fails and kills nothing,
 // and the thread cannot be cancelled. It restores errno.
 class Shield {
@@ -33,27 +46,40 @@ class Shield {
   ~Shield();
 
  private:
+  KeptErrno errno_;
   sigset_t mask_{};
   sigset_t pending_{};
   int cancel_state_ = 0;
-  int errno_ = errno;
 };
 
-// One line on stderr.
+// As the library is loaded: notes which file stderr is, and which `record` is there.
+void NoteSurroundings() noexcept;
+// Tells `record`, and remembers the last few. Safe in a signal handler.
+void NoteKilledChild(int pid, int signal) noexcept;
+// 0 where that is not known.
+int SignalThatKilled(int pid) noexcept;
+
+// One line on stderr. A program may have closed that, and opened its data under the same number.
+// So if stderr is neither the file that it was nor a terminal, the line goes through `record`.
 void Say(std::string_view message) noexcept;
 // Says the library's first failure of its own, and no later one.
 void SayTrouble(std::string_view message) noexcept;
 
-// Runs work that may fail, and returns whether it did not.
+// Runs the library's own work, and returns whether it did not fail. It leaves errno alone, and
+// takes little of a small stack.
 template <class Work>
 bool Guarded(const Work& work) noexcept {
-  try {
-    work();
-    return true;
-  } catch (const std::exception& error) {
-    SayTrouble(error.what());
-    return false;
-  }
+  const KeptErrno kept;
+  bool succeeded = false;
+  WithStackRoom([&] {
+    try {
+      work();
+      succeeded = true;
+    } catch (const std::exception& error) {
+      SayTrouble(error.what());
+    }
+  });
+  return succeeded;
 }
 
 }  // namespace gemmrepro

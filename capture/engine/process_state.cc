@@ -1,6 +1,8 @@
 // The engine's life: its creation, options and threads, a fork, and the end of the process.
 #include <pthread.h>
 
+#include <cstdlib>
+
 #include "capture/engine/engine.h"
 #include "capture/engine/host_manners.h"
 #include "capture/engine/thread_state.h"
@@ -17,7 +19,10 @@ thread_local ThreadState* this_thread __attribute__((tls_model("initial-exec")))
 
 class CreationLock {
  public:
-  CreationLock() { pthread_mutex_lock(&creation_mutex); }
+  CreationLock() {
+    Engine::WatchForForks();
+    pthread_mutex_lock(&creation_mutex);
+  }
   CreationLock(const CreationLock&) = delete;
   CreationLock& operator=(const CreationLock&) = delete;
   ~CreationLock() { pthread_mutex_unlock(&creation_mutex); }
@@ -34,12 +39,12 @@ void AfterForkInChild() {
 
 ThreadState& ThisThread() {
   if (this_thread != nullptr) return *this_thread;
-  static const pthread_key_t key = [] {
-    pthread_key_t created = 0;
-    pthread_key_create(&created,
-                       [](void* /*state*/) { delete std::exchange(this_thread, nullptr); });
-    return created;
-  }();
+  // Not a static's initialiser, whose lock a fork could leave locked.
+  static pthread_once_t once = PTHREAD_ONCE_INIT;
+  static pthread_key_t key = 0;
+  pthread_once(&once, [] {
+    pthread_key_create(&key, [](void* /*state*/) { delete std::exchange(this_thread, nullptr); });
+  });
   this_thread = new ThreadState;
   pthread_setspecific(key, this_thread);
   return *this_thread;
@@ -54,6 +59,19 @@ const Options& CurrentOptions() {
   return *none;
 }
 
+Engine::Engine(const Options& options)
+    : reporter_(options),
+      helper_([this] { HelpOnce(); }),
+      selected_(reporter_, helper_),
+      watchers_{.verifier = Verifier(reporter_.journal().counters())} {
+  FinishAtExit();
+}
+
+void Engine::WatchForForks() noexcept {
+  static pthread_once_t once = PTHREAD_ONCE_INIT;
+  pthread_once(&once, [] { pthread_atfork(nullptr, nullptr, AfterForkInChild); });
+}
+
 Engine* Engine::IfStarted() noexcept { return the_engine.load(std::memory_order_acquire); }
 
 Engine* Engine::Get() noexcept {
@@ -61,7 +79,6 @@ Engine* Engine::Get() noexcept {
   const Shield shield;
   const CreationLock lock;
   if (IfStarted() != nullptr) return IfStarted();
-  [[maybe_unused]] static const int registered = pthread_atfork(nullptr, nullptr, AfterForkInChild);
   // NOLINTNEXTLINE(bugprone-unhandled-exception-at-new): Guarded handles it.
   engine_failed = !Guarded([] { the_engine = new Engine(CurrentOptions()); });
   return IfStarted();
@@ -69,8 +86,9 @@ Engine* Engine::Get() noexcept {
 
 void Engine::Configure(std::string_view name, std::string_view value) {
   // Replaced options stay alive, since a call on another thread may be using them.
-  static auto* history = new std::vector<std::unique_ptr<Options>>;
+  static std::vector<std::unique_ptr<Options>>* history = nullptr;
   const CreationLock lock;
+  if (history == nullptr) history = new std::vector<std::unique_ptr<Options>>;
   auto options = std::make_unique<Options>(CurrentOptions());
   SetOption(*options, name, value);
   if (name == "out" && IfStarted() != nullptr)
@@ -88,30 +106,54 @@ void Engine::LabelsChanged() {
       std::string_view(joined).substr(joined.size() > room ? joined.size() - room : 0));
 }
 
-int64_t Engine::Check() {
-  const Options& options = CurrentOptions();
+bool Engine::AwaitGpus() {
   std::unique_lock lock(mutex_);
   const std::map<int, CUcontext> contexts = contexts_;
   lock.unlock();
+  bool all_finished = true;
   for (const auto& [device, context] : contexts) {
-    const int error = SettledError(*driver_.load(), device, context);
-    if (error != 0 && !reporter_.CountFault(device)) reporter_.ReportFault(device, error, options);
+    const CUresult result = AwaitContext(*driver_.load(), device, context);
+    all_finished &= result != CUDA_ERROR_NOT_READY;
+    if (IsSticky(result) && reporter_.IsFirstToSeeFault(device))
+      reporter_.ReportFault(device, result, CurrentOptions());
   }
-  ReportNan(options, nullptr, nullptr);
+  return all_finished;
+}
+
+// One round of the helper thread.
+void Engine::HelpOnce() {
+  std::atomic<GpuWork>& gpu_work = reporter_.journal().status().gpu_work;
+  if (finished_) return;
+  Guarded([&] {
+    if (gpu_work == GpuWork::kAsked) {
+      gpu_work = GpuWork::kLooking;
+      gpu_work = AwaitGpus() ? GpuWork::kDone : GpuWork::kUnfinished;
+    }
+    selected_.WriteWhatIsDue(CurrentOptions());
+  });
+}
+
+int64_t Engine::Check() {
+  if (AwaitGpus()) reporter_.journal().status().gpu_work = GpuWork::kDone;
+  ReportNan(CurrentOptions(), nullptr, nullptr);
+  selected_.Flush(CurrentOptions());
   return reporter_.journal().calls();
 }
 
-void Engine::Finish() {
+// Unlike atexit, on_exit tells the status.
+void Engine::FinishAtExit() {
+  on_exit(
+      [](int status, void* /*unused*/) {
+        if (Engine* engine = IfStarted()) engine->Finish(status);
+      },
+      nullptr);
+}
+
+void Engine::Finish(int exit_code) {
   if (finished_.exchange(true)) return;
   const InLibrary in_library;
-  Guarded([&] {
-    Check();
-    const Verifier::Totals totals = watchers_.verifier.totals();
-    reporter_.Note("declined", "probes", declined_probes_);
-    reporter_.Note("verified", "judged", totals.checked);
-    reporter_.Note("verified", "unjudged", totals.not_judged);
-  });
-  Guarded([&] { reporter_.Close(); });
+  Guarded([&] { Check(); });
+  Guarded([&] { reporter_.Close(exit_code, CurrentOptions()); });
 }
 
 }  // namespace gemmrepro

@@ -5,52 +5,47 @@
 #include <algorithm>
 #include <bit>
 
-#include "capture/bundling/recovery.h"
 #include "capture/engine/host_manners.h"
-#include "capture/probes/backtrace.h"
 #include "proto/bundle_fields.h"
 #include "proto/write/encode.h"
 
 namespace gemmrepro {
 namespace {
 
-// Keeps memory flat in a program whose every call is distinct. The ledger still knows the rest.
-constexpr size_t kMaxSignatures = 50'000;
+using Callback = std::function<void(const std::string&)>;
 
-struct Callback {
-  std::mutex mutex;
-  std::function<void(const std::string&)> function;
-};
+// No lock, which a fork could leave locked. One that is replaced stays alive: it may be running.
+std::atomic<const Callback*> the_callback = nullptr;
 
-Callback& TheCallback() {
-  static auto* callback = new Callback;
-  return *callback;
+// A program notices a refusal or a fault by itself. These it does not, so they are said at once.
+void AnnounceIfSilent(const Incident& incident) {
+  using namespace field::Trigger;
+  if (!IsOneOf(incident.trigger, TRIGGER_WRONG_RESULT, TRIGGER_NON_FINITE_OUTPUT, TRIGGER_MISTAKE))
+    return;
+  const std::string_view what = incident.trigger == TRIGGER_WRONG_RESULT ? "a wrong result"
+                                : incident.trigger == TRIGGER_MISTAKE
+                                    ? "a mistake that spoils the result"
+                                    : "NaN or Inf from finite inputs";
+  const auto& [call, observed] = incident.events[incident.subject];
+  Say(Format("{} in GEMM {}{}: {}, m={} n={} k={}", what, Digits(observed.sequence),
+             incident.rank ? Format(" of rank {}", *incident.rank) : "",
+             SourceName(InfoOf(call.entry).symbol), call.m(), call.n(), call.k()));
 }
 
 }  // namespace
 
-Reporter::Reporter(const Options& options)
-    : run_(options.out, identity_), made_out_(access(options.out.c_str(), F_OK) != 0) {
-  const bool on_disk = Guarded([&] {
-    run_.Create();
-    journal_ =
-        Journal::Create(run_.OwnJournal(), {identity_.recorder, getpid(), rank_.value_or(-1)});
-    journal_path_ = run_.OwnJournal();
-  });
-  if (!on_disk) journal_ = Journal::CreateInMemory();
+void Reporter::SetCallback(Callback callback) {
+  the_callback = callback ? new Callback(std::move(callback)) : nullptr;
 }
 
-void Reporter::SetCallback(std::function<void(const std::string&)> callback) {
-  const std::lock_guard lock(TheCallback().mutex);
-  TheCallback().function = std::move(callback);
-}
+bool Reporter::HasCallback() { return the_callback != nullptr; }
 
 void Reporter::NoteCallSite(const Driver* cuda, uint64_t caller, int version, int device) {
   // Both take the loader's lock, which a thread that waits for ours may hold.
   const std::optional<Frame> frame =
-      journal_->Caller(caller) ? std::nullopt : std::optional(FrameAt(caller));
+      journal().Caller(caller) ? std::nullopt : std::optional(frames_.Of(caller));
   std::unique_lock lock(mutex_);
-  if (frame && !journal_->Caller(caller)) journal_->AddCaller(caller, *frame);
+  if (frame && !journal().Caller(caller)) journal().AddCaller(caller, *frame);
   if (cuda == nullptr && noted_driver_) return;
   noted_driver_ = cuda != nullptr;
   if (!noted_.emplace(noted_driver_ ? version : -version, device).second) return;
@@ -61,117 +56,92 @@ void Reporter::NoteCallSite(const Driver* cuda, uint64_t caller, int version, in
   const std::string environment = EncodeEnvironment(ObserveEnvironment(cuda, devices));
   lock.lock();
   if (devices.size() >= devices_.size() && noted_driver_ == (cuda != nullptr))
-    journal_->SetEnvironment(environment);
+    journal().SetEnvironment(environment);
 }
 
-void Reporter::Flush(uint64_t signature, Occurrences& occurrences) {
-  const int64_t news = occurrences.all - std::exchange(occurrences.in_ledger, occurrences.all);
-  if (news == 0) return;
-  const Shield shield;
-  Guarded([&] { run_.AddOccurrences(signature, news, rank_); });
-}
-
-bool Reporter::IsNew(uint64_t signature) {
+bool Reporter::CountFailure(uint64_t signature, unsigned trigger) {
+  constexpr int64_t kMostRemembered = 200'000;
+  const int64_t times = journal().tallies().Count(signature, trigger);
+  if (times > 1 && !std::has_single_bit(static_cast<uint64_t>(times))) return false;
   const std::lock_guard lock(mutex_);
-  if (occurrences_.size() >= kMaxSignatures && !occurrences_.contains(signature)) return false;
-  Occurrences& occurrences = occurrences_[signature];
-  // A process that is killed has then reported at least half of its count.
-  if (std::has_single_bit(static_cast<uint64_t>(++occurrences.all))) Flush(signature, occurrences);
-  return occurrences.all == 1;
+  if (times == 0 && untallied_.size() < kMostRemembered) return untallied_.Add(signature);
+  if (times == 0) return !untallied_.Has(signature);
+  const auto written = failure_paths_.find(signature);
+  if (written == failure_paths_.end()) return times == 1;
+  if (access(written->second.c_str(), F_OK) == 0) return false;
+  failure_paths_.erase(written);
+  return true;
 }
 
-bool Reporter::CountFault(int device) {
-  std::unique_lock lock(mutex_);
-  const auto [found, is_first] = faults_.emplace(device, 0);
-  const uint64_t signature = found->second;
-  lock.unlock();
-  if (signature != 0) IsNew(signature);
-  return !is_first;
+bool Reporter::IsFirstToSeeFault(int device) {
+  const std::lock_guard lock(mutex_);
+  has_faults_ = true;
+  return faults_.emplace(device, journal().calls()).second;
+}
+
+void Reporter::ForgetFaultBefore(const Observed& observed) {
+  const std::lock_guard lock(mutex_);
+  const auto fault = faults_.find(observed.device);
+  if (fault == faults_.end() || observed.sequence <= fault->second) return;
+  faults_.erase(fault);
+  has_faults_ = !faults_.empty();
+  if (faults_.empty()) journal().status().fault_reported = 0;
 }
 
 void Reporter::ReportFault(int device, int cuda_error, const Options& options,
                            const std::function<void(Incident&)>& amend) {
   Incident incident{.trigger = field::Trigger::TRIGGER_DEVICE_FAULT,
-                    .events = journal_->Events(),
+                    .events = journal().Events(),
                     .cuda_error = cuda_error};
   std::erase_if(incident.events, [&](const Event& event) {
     return event.observed.device != device && event.observed.device >= 0;
   });
   if (incident.events.empty()) return;
-  KeepSuspects(*journal_, incident);
+  KeepSuspects(journal(), incident);
   if (amend) amend(incident);
-  const uint64_t signature = SignatureOf(incident);
-  {
-    const std::lock_guard lock(mutex_);
-    faults_[device] = signature;
-  }
-  IsNew(signature);
+  CountFailure(SignatureOf(incident), incident.trigger);
   Report(std::move(incident), options);
-  journal_->MarkFaultReported();
+  journal().status().fault_reported = 1;
 }
 
-std::optional<std::string> Reporter::Report(Incident incident, const Options& options) {
-  const Shield shield;
-  incident.rank = rank_;
-  incident.calls = journal_->calls();
+void Reporter::AddProcessFacts(Incident& incident) {
+  if (const int rank = journal().owner().rank; rank >= 0) incident.rank = rank;
+  incident.calls = journal().calls();
   const std::optional<Frame> caller =
-      journal_->Caller(incident.events[incident.subject].observed.caller);
+      journal().Caller(incident.events[incident.subject].observed.caller);
   if (incident.backtrace.empty() && caller) incident.backtrace = {*caller};
-  {
-    const std::lock_guard lock(mutex_);
-    incident.environment = journal_->Environment();
-  }
-  const bool is_failure = incident.trigger != field::Trigger::TRIGGER_SELECTED;
-  std::optional<std::string> path;
-  {
-    const std::lock_guard lock(write_mutex_);
-    path = run_.Write(std::move(incident), options);
-  }
-  if (!path) return path;
-  if (is_failure) Say(Format("wrote {}", *path));
-  std::unique_lock lock(TheCallback().mutex);
-  const auto callback = TheCallback().function;
-  lock.unlock();
-  if (callback) callback(*path);
-  return path;
+  const std::lock_guard lock(mutex_);
+  incident.environment = journal().Environment();
 }
 
-void Reporter::Note(std::string_view key, std::string_view value, int64_t count) {
+Stored Reporter::Report(Incident incident, const Options& options) {
   const Shield shield;
-  if (count > 0) run_.AddFact(key, value, count);
-}
-
-// What `record` would say, were it there.
-void Reporter::SayClosingWords() {
-  const std::lock_guard lock(write_mutex_);
-  const RunLedger& ledger = run_.Read();
-  for (const auto& [fact, count] : ledger.facts) {
-    const std::vector<std::string_view> words = Split(fact, ' ');
-    if (words.size() == 3 && words[1] == "uncaptured")
-      Say(Format("{} to {} could not be captured", Count(count, "call"), words[2]));
-    if (words.size() == 3 && words[1] == "capped")
-      Say(Format("{} not written: the run reached {}", Count(count, "bundle"), words[2]));
-  }
-  for (const uint64_t signature : ledger.order) {
-    const RunLedger::Written& bundle = ledger.bundles.at(signature);
-    if (bundle.occurrences > 1 && ledger.order.size() <= 10)
-      Say(Format("{} occurred {} times", bundle.name, Digits(bundle.occurrences)));
-  }
-}
-
-void Reporter::Close() {
-  const Shield shield;
-  if (journal_->settled()) return;
-  journal_->MarkSettled();
-  {
+  AddProcessFacts(incident);
+  AnnounceIfSilent(incident);
+  const uint64_t signature = SignatureOf(incident);
+  const Gravity gravity = GravityOf(incident.trigger);
+  std::unique_lock store_lock(store_mutex_);
+  Stored stored = store_.Write(std::move(incident), options, gravity, journal().counters());
+  store_lock.unlock();
+  const bool is_new = stored.kind == Stored::Kind::kWritten;
+  if (gravity != Gravity::kSelected && !stored.path.empty()) {
+    Say(Format("{} {}", is_new ? "wrote" : "this run has its bundle already:", stored.path));
+    own_.inbox().Send({Letter::Kind::kWroteBundle});
     const std::lock_guard lock(mutex_);
-    for (auto& [signature, occurrences] : occurrences_) Flush(signature, occurrences);
+    failure_paths_[signature] = stored.path;
   }
-  Guarded([&] { NoteCalls(*journal_, run_); });
-  if (!journal_path_.empty()) Journal::Remove(journal_path_);
-  if (identity_.recorder != 0 || !run_.Journals().empty()) return;
-  SayClosingWords();
-  run_.RemoveIfIdle(made_out_);
+  if (const Callback* callback = the_callback; is_new && callback != nullptr)
+    (*callback)(stored.path);
+  return stored;
+}
+
+void Reporter::Lose(Counter reason) { store_.Lose(reason, journal().counters()); }
+
+void Reporter::Close(int exit_code, const Options& options) {
+  const Shield shield;
+  // A store of its own, since another thread may be in the middle of a bundle.
+  BundleStore store(run());
+  own_.Close(exit_code, store, options);
 }
 
 }  // namespace gemmrepro

@@ -1,65 +1,75 @@
 #pragma once
 
+#include <atomic>
 #include <functional>
 #include <map>
 #include <memory>
 #include <mutex>
 #include <set>
-#include <unordered_map>
 
-#include "capture/bundling/run_folder.h"
-#include "capture/journal/journal.h"
+#include "capture/bundling/bundle_store.h"
+#include "capture/bundling/signature_set.h"
+#include "capture/engine/own_journal.h"
+#include "capture/probes/backtrace.h"
 #include "core/cuda/driver.h"
 
 namespace gemmrepro {
 
-// Owns the process's journal, and writes its bundles. Nothing here is on the path of an ordinary
-// call. Safe from any thread.
+// Writes the bundles of the process's failures, and says so. Nothing here is on the path of an
+// ordinary call, but for NoteHealthy(). Safe from any thread.
 class Reporter {
  public:
-  explicit Reporter(const Options& options);
+  explicit Reporter(const Options& options) : own_(options), store_(own_.run()) {}
 
-  Journal& journal() { return *journal_; }
-  bool is_under_record() const { return identity_.recorder != 0; }
+  Journal& journal() const { return own_.journal(); }
+  const RunFolder& run() const { return own_.run(); }
+  FrameNames& frames() { return frames_; }
+  bool is_under_record() const { return run().identity().recorder != 0; }
+  Backlog* BacklogIfRoom() { return own_.BacklogIfRoom(); }
+
   // Brings the journal's facts up to date with a call site, library or GPU that may be new.
   void NoteCallSite(const Driver* cuda, uint64_t caller, int version, int device);
-  // Counts an occurrence, and returns whether it is the first in this process.
-  bool IsNew(uint64_t signature);
-  // Counts another call on a dead context, and returns whether its fault has been written.
-  bool CountFault(int device);
-  // The calls before a fault on `device`. It adds the process's facts, as Report() does.
+  // Counts a failure, and returns whether it needs a bundle: it is the first of its kind in this
+  // process, or its bundle has been deleted.
+  bool CountFailure(uint64_t signature, unsigned trigger);
+  // Whether the caller is the first to see this fault, and so has to report it. The calls that
+  // fail on a dead context are no further faults.
+  bool IsFirstToSeeFault(int device);
+  // A GEMM has succeeded. If the device had faulted before it, the program has reset it.
+  void NoteHealthy(const Observed& observed) {
+    if (has_faults_.load(std::memory_order_relaxed)) ForgetFaultBefore(observed);
+  }
+  // The calls before a fault on `device`.
   void ReportFault(int device, int cuda_error, const Options& options,
                    const std::function<void(Incident&)>& amend = nullptr);
-  std::optional<std::string> Report(Incident incident, const Options& options);
-  void Note(std::string_view key, std::string_view value, int64_t count);
+  void AddProcessFacts(Incident& incident);
+  // It adds those facts itself.
+  Stored Report(Incident incident, const Options& options);
+  void Lose(Counter reason);
   // The process is ending in good order.
-  void Close();
+  void Close(int exit_code, const Options& options);
+  // It is ending from a signal handler, where this much is safe.
+  void Abandon(Ending ending, int exit_code) const { own_.Abandon(ending, exit_code); }
 
   // Called with the path of each bundle. It outlives any one reporter.
   static void SetCallback(std::function<void(const std::string&)> callback);
+  static bool HasCallback();
 
  private:
-  struct Occurrences {
-    int64_t all = 0;
-    int64_t in_ledger = 0;
-  };
+  void ForgetFaultBefore(const Observed& observed);
 
-  void Flush(uint64_t signature, Occurrences& occurrences);
-  void SayClosingWords();
-
-  const RunIdentity identity_ = RunFromEnvironment();
-  const std::optional<int> rank_ = RankFromEnvironment();
-  std::mutex mutex_;
-  std::mutex write_mutex_;
-  RunFolder run_;
-  std::string journal_path_;
-  bool made_out_ = false;
-  std::unique_ptr<Journal> journal_;
+  OwnJournal own_;
+  FrameNames frames_;
+  std::mutex store_mutex_;
+  BundleStore store_;
+  std::atomic<bool> has_faults_ = false;
+  std::mutex mutex_;  // For all that follows.
   std::set<std::pair<int, int>> noted_;
   bool noted_driver_ = false;
   std::vector<int> devices_;
-  std::unordered_map<uint64_t, Occurrences> occurrences_;
-  std::map<int, uint64_t> faults_;
+  SignatureSet untallied_;
+  std::map<uint64_t, std::string> failure_paths_;
+  std::map<int, int64_t> faults_;  // By device: the number of the last GEMM when it was seen.
 };
 
 }  // namespace gemmrepro

@@ -46,10 +46,10 @@ void Engine::ReportNan(const Options& options, const Event* current, const Watch
     Observed& observed = incident.events[0].observed;
     if (current != nullptr && observed.sequence == current->observed.sequence) {
       observed = current->observed;
-      incident.backtrace = Backtrace();
+      incident.backtrace = reporter_.frames().Of(ReturnAddressesHere());
       if (watch != nullptr) watch->Attach(incident);
     }
-    reporter_.IsNew(SignatureOf(incident));
+    reporter_.CountFailure(SignatureOf(incident), incident.trigger);
     reporter_.Report(std::move(incident), options);
   }
 }
@@ -74,14 +74,14 @@ void Engine::FireTriggers(const Invocation& invocation, const Event& event, cons
   using namespace field::Trigger;
   const Observed& observed = event.observed;
   const auto complete = [&](Incident& incident) {
-    incident.backtrace = Backtrace();
+    incident.backtrace = reporter_.frames().Of(ReturnAddressesHere());
     if (watch != nullptr) watch->Attach(incident);
   };
   if (const int error = std::max(observed.error_before, observed.error_after); error != 0) {
     // The heuristic answers even on a dead context. The fault is reported at the GEMM that follows,
     // which is the call that the user sees fail.
     if (!IsGemm(event.call.entry) && observed.status == status::kSuccess) return;
-    if (reporter_.CountFault(observed.device)) return;
+    if (!reporter_.IsFirstToSeeFault(observed.device)) return;
     return reporter_.ReportFault(observed.device, error, options, [&](Incident& incident) {
       if (observed.synchronized && observed.error_before == 0)
         incident = {.trigger = incident.trigger, .events = {event}, .cuda_error = error};
@@ -95,11 +95,12 @@ void Engine::FireTriggers(const Invocation& invocation, const Event& event, cons
   if (ShowsMistake(event)) incident.trigger = TRIGGER_MISTAKE;
   if (observed.status != status::kSuccess) incident.trigger = TRIGGER_STATUS;
   if (observed.algorithms_found == 0) incident.trigger = TRIGGER_NO_ALGORITHM;
-  if (incident.trigger == TRIGGER_NONE && chosen && options.selects_calls())
-    incident.trigger = TRIGGER_SELECTED;
-  if (incident.trigger == TRIGGER_NONE ||
-      !reporter_.IsNew(SignatureOf(incident.trigger, SignatureOf(event), observed.status)))
+  if (incident.trigger == TRIGGER_NONE) {
+    if (chosen && options.selects_calls()) selected_.Add(event, options, complete);
     return;
+  }
+  const uint64_t signature = SignatureOf(incident.trigger, SignatureOf(event), observed.status);
+  if (!reporter_.CountFailure(signature, incident.trigger)) return;
   incident.events = {event};
   ExplainFailure(invocation, incident);
   if (incident.trigger == TRIGGER_WRONG_RESULT) AddWorkspaceRival(reporter_.journal(), incident);
@@ -111,7 +112,7 @@ void Engine::RecordOtherFailure(const Invocation& invocation, std::string_view f
                                 int status) {
   if (finished_) return;
   if (IsRoutineProbe(function)) {
-    ++declined_probes_;
+    reporter_.journal().counters().Add(Counter::kDeclinedProbes);
     return;
   }
   Guarded([&] {

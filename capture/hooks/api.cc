@@ -10,14 +10,17 @@ namespace {
 
 template <class Work>
 int Checked(const Work& work) noexcept {
-  try {
-    const InLibrary in_library;
-    work();
-    return 0;
-  } catch (const std::exception& error) {
-    Guarded([&] { ThisThread().last_error.Set(error.what()); });
-    return -1;
-  }
+  int result = 0;
+  Guarded([&] {
+    try {
+      const InLibrary in_library;
+      work();
+    } catch (const std::exception& error) {
+      result = -1;
+      ThisThread().last_error.Set(error.what());
+    }
+  });
+  return result;
 }
 
 std::string_view Text(const char* text) { return text != nullptr ? text : ""; }
@@ -76,9 +79,9 @@ long long gemmrepro_check() {
 
 void gemmrepro_set_callback(gemmrepro_callback callback, void* context) {
   Checked([&] {
-    gemmrepro::Reporter::SetCallback([callback, context](const std::string& path) {
-      if (callback != nullptr) callback(path.c_str(), context);
-    });
+    if (callback == nullptr) return gemmrepro::Reporter::SetCallback(nullptr);
+    gemmrepro::Reporter::SetCallback(
+        [callback, context](const std::string& path) { callback(path.c_str(), context); });
   });
 }
 

@@ -6,10 +6,11 @@
 
 #include <algorithm>
 
-#include "capture/bundling/recovery.h"
+#include "capture/bundling/death.h"
 #include "capture/engine/engine.h"
 #include "capture/engine/host_manners.h"
 #include "capture/engine/thread_state.h"
+#include "capture/hooks/children.h"
 #include "capture/hooks/routes.h"
 #include "capture/hooks/wanted_libraries.h"
 #include "core/system/modules.h"
@@ -20,20 +21,6 @@ namespace {
 using Exit = void (*)(int);
 Exit next_exit = nullptr;
 
-// The journal of the program that this process was before it called exec.
-void CloseEarlierJournal() {
-  const char* out = std::getenv("GEMMREPRO_OUT");
-  const std::string folder = out != nullptr && *out != '\0' ? out : Options().out;
-  if (access(folder.c_str(), F_OK) != 0) return;
-  const RunIdentity identity = RunFromEnvironment();
-  const RunFolder run(folder, identity);
-  const std::string path = run.OwnJournal();
-  if (Engine::IfStarted() != nullptr || access(path.c_str(), F_OK) != 0) return;
-  NoteCalls(*Journal::Load(path), run);
-  Journal::Remove(path);
-  if (identity.recorder == 0) run.RemoveIfIdle(false);
-}
-
 // Tells `record` what it needs to explain a run in which nothing was captured.
 void NoteModules() {
   const std::vector<Module> modules = LoadedModules();
@@ -42,7 +29,7 @@ void NoteModules() {
   };
   if (std::ranges::none_of(modules, is_cuda)) return;
   const RunIdentity identity = RunFromEnvironment();
-  const RunFolder run(CurrentOptions().out, identity);
+  Account account;
   for (const Module& module : modules) {
     const int major = IsCublasName(module.name()) ? MajorInName(module.name()) : 0;
     if (major != 0 && !IsKnownMajor(major) && !Contains(module.name(), "Lt")) {
@@ -52,17 +39,19 @@ void NoteModules() {
     const bool of_system = module.path.starts_with("/lib") ||
                            module.path.starts_with("/usr/lib/x86_64") ||
                            !Contains(module.path, "/");
-    if (identity.recorder != 0 &&
-        (is_cuda(module) || (Engine::IfStarted() == nullptr && !of_system)))
-      run.AddFact("module", module.path);
+    if (is_cuda(module) || (Engine::IfStarted() == nullptr && !of_system))
+      account.Note("module", module.path);
   }
+  if (identity.recorder != 0) RunFolder(CurrentOptions().out, identity).AddToAccount(account);
 }
 
 [[gnu::constructor]] void OnLoad() {
-  next_exit = reinterpret_cast<Exit>(RealDlsym(RTLD_NEXT, "_exit"));
-  const int saved = errno;
-  Guarded(CloseEarlierJournal);
-  errno = saved;
+  Guarded([] {
+    next_exit = reinterpret_cast<Exit>(RealDlsym(RTLD_NEXT, "_exit"));
+    FindWaitFunctions();
+    NoteSurroundings();
+    if (Engine::IfStarted() == nullptr) RetireJournalBeforeExec();
+  });
 }
 
 [[gnu::destructor]] void OnUnload() {
@@ -70,14 +59,18 @@ void NoteModules() {
   const Shield shield;
   SettleWanted();
   Guarded(NoteModules);
-  if (Engine* engine = Engine::IfStarted()) engine->Finish();
+  if (Engine* engine = Engine::IfStarted()) engine->Finish(0);
 }
 
-// A handler runs with its own signal blocked. Only async-signal-safe work may be done there.
-bool MayBeInSignalHandler() {
+// A handler runs with its own signal blocked, which is how one can tell.
+Ending HowThisThreadIsEnding() {
   sigset_t mask;
   pthread_sigmask(SIG_BLOCK, nullptr, &mask);
-  return sigisemptyset(&mask) == 0;
+  for (int signal = 1; signal < SIGRTMIN; ++signal) {
+    if (IsViolent(signal) && sigismember(&mask, signal) == 1) return Ending::kInCrashHandler;
+  }
+  return sigisemptyset(&mask) == 0 || InLibrary::OnThisThread() ? Ending::kInHandler
+                                                                : Ending::kInOrder;
 }
 
 }  // namespace
@@ -89,11 +82,12 @@ extern "C" [[gnu::visibility("default")]] void _exit(int status) {
   using gemmrepro::Engine;
   Engine* engine = Engine::IfStarted();
   // A child of vfork shares the engine, and must leave it alone.
-  if (engine != nullptr && engine->pid() == getpid() && !gemmrepro::InLibrary::OnThisThread()) {
-    if (!gemmrepro::MayBeInSignalHandler())
-      engine->Finish();
-    else if (status == 0)
-      engine->Abandon();
+  if (engine != nullptr && engine->pid() == getpid()) {
+    const gemmrepro::Ending ending = gemmrepro::HowThisThreadIsEnding();
+    if (ending == gemmrepro::Ending::kInOrder)
+      engine->Finish(status);
+    else
+      engine->Abandon(ending, status);
   }
   if (gemmrepro::next_exit != nullptr) gemmrepro::next_exit(status);
   for (;;) syscall(SYS_exit_group, status);

@@ -49,7 +49,8 @@ struct Stub {
   // The library's own use of the log goes to cuBLAS directly, so this is the program's.
   if (stub.name().starts_with("cublasLtLogger")) Engine::NoteProgramUsesLog();
   const Binding* binding = stub.binding();
-  void* target = binding != nullptr ? binding->find_next(stub.name().data()) : nullptr;
+  void* target = nullptr;
+  if (binding != nullptr) Guarded([&] { target = binding->find_next(stub.name().data()); });
   if (target == nullptr) SayTrouble("a cuBLAS function was called that no loaded library defines");
   return targets[stub.number] = target;
 }

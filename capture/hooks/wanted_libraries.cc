@@ -49,7 +49,7 @@ void NoteWanted(std::string_view path) {
   if (!IsCublasName(name)) return;
   WithOpenNames([&](std::vector<std::string>& names, const RunFolder& run) {
     if (std::ranges::count(names, name) > 0) return;
-    run.AddFact("wanted", name);
+    run.Note("wanted", name);
     names.emplace_back(name);
   });
 }
@@ -69,11 +69,11 @@ void SettleWanted() {
     const std::vector<Module> modules = LoadedModules();
     auto end = names.end();
     while (end != names.begin() && !IsLoaded(*(end - 1), modules)) --end;
-    for (auto name = names.begin(); name != end; ++name) run.AddFact("found", *name);
+    for (auto name = names.begin(); name != end; ++name) run.Note("found", *name);
     names.erase(names.begin(), end);
     // Once for each, since a program loads hundreds of other libraries.
     if (names.empty() || std::exchange(last_absent, names.back()) == names.back()) return;
-    for (const std::string& name : names) run.AddFact("absent", name);
+    for (const std::string& name : names) run.Note("absent", name);
   });
 }
 

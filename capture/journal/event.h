@@ -26,6 +26,7 @@ struct Observed {
   uint64_t stream = 0;
   uint64_t caller = 0;
   int64_t free_bytes = -1;
+  int64_t began_ms = 0;  // By CoarseMilliseconds(). No bundle holds it.
   int32_t status = 0;
   int32_t error_before = 0;
   int32_t error_after = 0;
@@ -40,6 +41,7 @@ struct Observed {
   double alpha_meant = 0;
   bool in_flight = false;
   bool synchronized = false;
+  bool repeats_last = false;  // It took the place of its exact like. No bundle holds this.
   FixedText<64> label;
   FixedText<56> function;  // The name of an Entry::other.
 };
@@ -48,6 +50,10 @@ struct Event {
   Call call;
   Observed observed;
 };
+
+// For what was read from a file, which may be damaged: gives each flag a value that a bool may
+// have. False if it is no call that gemmrepro records.
+bool MakeSafe(CallRecord& call, Observed& observed);
 
 struct Frame {
   FixedText<64> library;

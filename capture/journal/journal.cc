@@ -2,28 +2,23 @@
 
 #include <fcntl.h>
 #include <sched.h>
-#include <sys/file.h>
 #include <sys/mman.h>
-#include <sys/vfs.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <atomic>
 #include <cerrno>
 #include <cstring>
-#include <filesystem>
 
+#include "capture/journal/journal_file.h"
 #include "core/base/arithmetic.h"
 #include "core/base/error.h"
-#include "core/base/file.h"
-#include "core/call/number.h"
+#include "core/base/one_of.h"
 
 namespace gemmrepro {
 namespace {
 
 constexpr size_t kTailBytes = 1 << 20;
 constexpr std::string_view kMagic = "gemmrepro journal " GEMMREPRO_VERSION;
-constexpr std::string_view kSparePrefix = "/dev/shm/gemmrepro-";
 
 // Whoever moves a slot to kBusy owns its content, be it to write or to read.
 enum State : uint32_t { kEmpty, kBusy, kFilled };  // NOLINT(performance-enum-size)
@@ -47,42 +42,35 @@ struct EncodedEnvironment {
 
 }  // namespace
 
-struct JournalFile {
+struct JournalLayout {
   FixedText<48> magic;
   JournalOwner owner;
-  std::atomic<uint32_t> settled;
-  std::atomic<uint32_t> fault_reported;
+  JournalStatus status;
+  std::atomic<uint32_t> has_backlog;
+  std::atomic<int64_t> calls_in_graphs;
   std::atomic<int64_t> calls;
   std::atomic<uint64_t> next_order;
   std::atomic<uint64_t> tail_end;
   std::array<std::atomic<int64_t>, kEntries.size()> uncaptured;
+  Counters counters;
   std::atomic<uint32_t> environment_index;
   std::array<EncodedEnvironment, 2> environments;
   std::atomic<uint32_t> caller_count;
   std::array<std::pair<uint64_t, Frame>, 128> callers;
   std::array<Record, Journal::kSlots> records;
   std::array<char, kTailBytes> tail;
-  std::atomic<int64_t> calls_in_graphs;
+  Tallies tallies;
+  // Last, because its room is reserved only where it is used.
+  Backlog backlog;
 };
 
 namespace {
 
-void* Map(int flags, int descriptor) {
-  void* mapping = mmap(nullptr, sizeof(JournalFile), PROT_READ | PROT_WRITE, flags, descriptor, 0);
-  if (mapping == MAP_FAILED) throw Error("cannot map the journal: {}", ErrnoText(errno));
-  // A forked child must not keep the file's lock alive.
-  madvise(mapping, sizeof(JournalFile), MADV_DONTFORK);
-  return mapping;
-}
+constexpr size_t kBytesBeforeBacklog = sizeof(JournalLayout) - sizeof(Backlog);
 
-// On these, writing to reserved blocks cannot fail. On copy-on-write and network file systems it
-// can, and a failed write to a mapping kills the process.
-bool OverwritesInPlace(const std::string& folder) {
-  constexpr std::array<int64_t, 4> kExt4XfsTmpfsOverlay = {0xEF53, 0x58465342, 0x01021994,
-                                                           0x794C7630};
-  struct statfs status{};
-  return statfs(folder.c_str(), &status) != 0 ||
-         std::ranges::count(kExt4XfsTmpfsOverlay, status.f_type) > 0;
+void RequireJournal(std::string_view head, bool has_its_size) {
+  if (!has_its_size || !head.starts_with(kMagic))
+    throw Error("not a journal of gemmrepro {}", GEMMREPRO_VERSION);
 }
 
 size_t TailBytes(const Record& record) {
@@ -92,7 +80,7 @@ size_t TailBytes(const Record& record) {
 }
 
 // A record's tail never wraps: it starts over where it would.
-void PutTail(JournalFile& file, Record& record, const Call& call) {
+void PutTail(JournalLayout& file, Record& record, const Call& call) {
   record.groups = call.groups.size();
   for (const Role role : kMatrixRoles)
     record.elements[static_cast<size_t>(role)] = call.elements[role].size();
@@ -115,7 +103,7 @@ void PutTail(JournalFile& file, Record& record, const Call& call) {
   }
 }
 
-bool GetTail(const JournalFile& file, const Record& record, Call& call) {
+bool GetTail(const JournalLayout& file, const Record& record, Call& call) {
   const size_t bytes = TailBytes(record);
   const auto intact = [&] { return file.tail_end - record.tail_position <= kTailBytes; };
   if (bytes == 0) return true;
@@ -155,82 +143,67 @@ bool TakeOver(Record& record, const Event& event) {
       std::memcmp(&record.call, &call, sizeof(call)) == 0;
   if (same) {
     record.observed = now;
+    record.observed.repeats_last = true;
     record.in_flight.store(1, std::memory_order_relaxed);
   }
   record.state.store(kFilled, std::memory_order_release);
   return same;
 }
 
-// A damaged file may hold any byte where a bool belongs.
-void Normalize(Record& record) {
-  CallRecord& call = record.call;
-  for (bool* flag :
-       {&record.observed.in_flight, &record.observed.synchronized, &call.in_graph_capture,
-        &call.null_handle, &call.null_desc, &call.workspace_set, &call.workspace_dropped,
-        &call.tf32_forced, &call.algorithm.present, &call.algorithm.has_bytes}) {
-    *flag = Read<uint8_t>(flag) != 0;
-  }
-}
-
 }  // namespace
 
+Journal::Journal(const File& file) {
+  void* mapping = mmap(nullptr, sizeof(JournalLayout), PROT_READ | PROT_WRITE,
+                       file ? MAP_SHARED : MAP_PRIVATE | MAP_ANONYMOUS, file.descriptor(), 0);
+  if (mapping == MAP_FAILED) throw Error("cannot map the journal: {}", ErrnoText(errno));
+  // A forked child must not keep the file's lock alive.
+  madvise(mapping, sizeof(JournalLayout), MADV_DONTFORK);
+  file_ = static_cast<JournalLayout*>(mapping);
+}
+
+Journal::~Journal() { munmap(file_, sizeof(JournalLayout)); }
+
 std::unique_ptr<Journal> Journal::Create(const std::string& path, const JournalOwner& owner) {
-  const std::filesystem::path name(path);
-  const bool elsewhere = !OverwritesInPlace(name.parent_path()) && access("/dev/shm", W_OK) == 0;
-  const std::string real = elsewhere ? std::string(kSparePrefix) + name.filename().string() : path;
-  const File file = File::Open(real, O_RDWR | O_CREAT | O_EXCL);
-  int error = flock(file.descriptor(), LOCK_EX) != 0
-                  ? errno
-                  : posix_fallocate(file.descriptor(), 0, sizeof(JournalFile));
-  if (error == 0 && elsewhere && symlink(real.c_str(), path.c_str()) != 0) error = errno;
-  if (error != 0) {
-    unlink(real.c_str());
-    throw Error("{}: {}", path, ErrnoText(error));
-  }
-  // The mapping keeps the lock, until the process ends or execs.
-  std::unique_ptr<Journal> journal(new Journal(Map(MAP_SHARED, file.descriptor())));
+  // The mapping keeps the file's lock, until the process ends or execs.
+  std::unique_ptr<Journal> journal(
+      new Journal(CreateJournalFile(path, sizeof(JournalLayout), kBytesBeforeBacklog)));
   journal->file_->owner = owner;
   journal->file_->magic.Set(kMagic);
   return journal;
 }
 
-std::unique_ptr<Journal> Journal::CreateInMemory() {
-  std::unique_ptr<Journal> journal(new Journal(Map(MAP_PRIVATE | MAP_ANONYMOUS, -1)));
-  journal->file_->owner = {};
+std::unique_ptr<Journal> Journal::CreateInMemory(const File& file, const JournalOwner& owner) {
+  if (file && ftruncate(file.descriptor(), sizeof(JournalLayout)) != 0)
+    throw Error("cannot make a journal: {}", ErrnoText(errno));
+  std::unique_ptr<Journal> journal(new Journal(file));
+  journal->file_->owner = owner;
+  journal->file_->magic.Set(kMagic);
   return journal;
 }
 
+std::unique_ptr<Journal> Journal::Attach(const File& file) {
+  RequireJournal(file.ReadAt(0, kMagic.size()), file.Size() == sizeof(JournalLayout));
+  return std::unique_ptr<Journal>(new Journal(file));
+}
+
 std::unique_ptr<Journal> Journal::FromBytes(std::string_view bytes) {
-  if (bytes.size() != sizeof(JournalFile) || !bytes.starts_with(kMagic))
-    throw Error("not a journal of gemmrepro {}", GEMMREPRO_VERSION);
-  std::unique_ptr<Journal> journal = CreateInMemory();
+  RequireJournal(bytes, IsOneOf(bytes.size(), kBytesBeforeBacklog, sizeof(JournalLayout)));
+  std::unique_ptr<Journal> journal(new Journal(File()));
   std::memcpy(static_cast<void*>(journal->file_), bytes.data(), bytes.size());
   for (Record& record : journal->file_->records) {
-    Normalize(record);
-    const bool known = record.call.entry <= Entry::other && IsRecorded(record.call.entry);
-    if (!known || record.state == kBusy) record.state = kEmpty;
+    if (!MakeSafe(record.call, record.observed) || record.state == kBusy) record.state = kEmpty;
   }
   return journal;
 }
 
-std::unique_ptr<Journal> Journal::Load(const std::string& path) {
-  return FromBytes(File::OpenPlain(path).ReadAt(0, sizeof(JournalFile) + 1));
+std::unique_ptr<Journal> Journal::Copy() const {
+  return FromBytes({reinterpret_cast<const char*>(file_), kBytesBeforeBacklog});
 }
 
-bool Journal::IsLive(const std::string& path) {
-  const File file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
-  return file.descriptor() >= 0 && flock(file.descriptor(), LOCK_SH | LOCK_NB) != 0;
+void Journal::ReserveBacklog(const std::string& path) {
+  if (file_->has_backlog == 0 && (path.empty() || ReserveWholeJournalFile(path)))
+    file_->has_backlog = 1;
 }
-
-void Journal::Remove(const std::string& path) {
-  std::error_code ignored;
-  const std::string spare =
-      std::string(kSparePrefix) + std::filesystem::path(path).filename().string();
-  if (std::filesystem::read_symlink(path, ignored) == spare) unlink(spare.c_str());
-  unlink(path.c_str());
-}
-
-Journal::~Journal() { munmap(file_, sizeof(JournalFile)); }
 
 int64_t Journal::NextSequence() { return file_->calls.fetch_add(1, std::memory_order_relaxed) + 1; }
 
@@ -301,17 +274,17 @@ void Journal::AddCaller(uint64_t address, const Frame& frame) {
 }
 
 void Journal::CountUncaptured(Entry entry) { ++file_->uncaptured[static_cast<size_t>(entry)]; }
-void Journal::MarkSettled() { file_->settled = 1; }
-void Journal::MarkFaultReported() { file_->fault_reported = 1; }
 JournalOwner Journal::owner() const { return file_->owner; }
-bool Journal::settled() const { return file_->settled != 0; }
-bool Journal::fault_reported() const { return file_->fault_reported != 0; }
+JournalStatus& Journal::status() const { return file_->status; }
+Counters& Journal::counters() const { return file_->counters; }
+Tallies& Journal::tallies() const { return file_->tallies; }
+Backlog* Journal::backlog() const { return file_->has_backlog != 0 ? &file_->backlog : nullptr; }
 int64_t Journal::calls() const { return Saturate(file_->calls); }
 int64_t Journal::calls_in_graphs() const { return Saturate(file_->calls_in_graphs); }
 bool Journal::has_overwritten_calls() const { return file_->next_order > kSlots; }
 bool Journal::has_overwritten_arrays() const { return file_->tail_end > kTailBytes; }
 int64_t Journal::uncaptured(Entry entry) const {
-  return file_->uncaptured[static_cast<size_t>(entry)];
+  return Saturate(file_->uncaptured[static_cast<size_t>(entry)]);
 }
 
 std::vector<Event> Journal::Events() const {
@@ -350,6 +323,22 @@ std::optional<Frame> Journal::Caller(uint64_t address) const {
     if (file_->callers[i].first == address) return file_->callers[i].second;
   }
   return std::nullopt;
+}
+
+// The lock alone does not tell. CUDA's driver keeps a dead process's mappings, and so that lock,
+// for as long as any child that it forked lives: a DataLoader's workers, for example.
+bool IsJournalLive(const std::string& path, const Journal* journal) {
+  const ProcessState state =
+      journal != nullptr ? StateOf(journal->owner().process) : ProcessState::kUnknown;
+  return state == ProcessState::kUnknown ? IsJournalFileLocked(path) : state != ProcessState::kGone;
+}
+
+bool IsJournalLive(const std::string& path) {
+  try {
+    return IsJournalLive(path, Journal::Attach(File::Open(path, O_RDWR | O_NONBLOCK)).get());
+  } catch (const Error&) {
+    return IsJournalLive(path, nullptr);
+  }
 }
 
 }  // namespace gemmrepro

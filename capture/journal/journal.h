@@ -1,21 +1,46 @@
-// A process's last calls, in a memory-mapped ring that outlives it.
+// A process's last calls, in a memory-mapped ring that outlives it, and what it has counted.
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "capture/journal/backlog.h"
+#include "capture/journal/counters.h"
 #include "capture/journal/event.h"
+#include "core/base/file.h"
+#include "core/system/process.h"
 
 namespace gemmrepro {
 
-struct JournalFile;
+struct JournalLayout;
 
 struct JournalOwner {
-  uint64_t recorder = 0;  // The `record` that started the process; 0 for none.
-  int32_t pid = 0;
+  ProcessIdentity process;
   int32_t rank = -1;
+  uint64_t token = 0;  // Tells a process's journals apart, of which it has one for each exec.
+};
+
+enum class Ending : uint32_t {
+  kNone,     // It runs, or a signal has killed it.
+  kInOrder,  // The library has had its last look at the GPU.
+  // By `_exit` in a signal handler, where the library can do no more than note it.
+  kInHandler,
+  kInCrashHandler,
+};
+
+// Whether the GPU is still at work. `record` asks, and a thread of the process answers.
+enum class GpuWork : uint32_t { kNotAsked, kAsked, kLooking, kDone, kUnfinished };
+
+// What the process and those outside it tell each other.
+struct JournalStatus {
+  std::atomic<Ending> ending;
+  std::atomic<int32_t> exit_code;
+  std::atomic<uint32_t> fault_reported;  // So its death is no news.
+  std::atomic<uint32_t> retired;  // Whoever sets this accounts for the journal.
+  std::atomic<GpuWork> gpu_work;
 };
 
 // Writing is lock-free and safe from any thread. A record that a kill tore is left out on reading.
@@ -27,17 +52,19 @@ class Journal {
 
   // Throws Error where the file cannot be made, or its room cannot be reserved.
   static std::unique_ptr<Journal> Create(const std::string& path, const JournalOwner& owner);
-  static std::unique_ptr<Journal> CreateInMemory();
-  // A copy of a journal file. Throws Error for a file that this version did not write.
-  static std::unique_ptr<Journal> Load(const std::string& path);
+  // In an empty file that lies in memory, or in no file at all.
+  static std::unique_ptr<Journal> CreateInMemory(const File& file, const JournalOwner& owner);
+  // Another process's journal, as it changes. Throws Error unless this version wrote it.
+  static std::unique_ptr<Journal> Attach(const File& file);
   static std::unique_ptr<Journal> FromBytes(std::string_view bytes);
-  // Whether the process that writes the file still runs.
-  static bool IsLive(const std::string& path);
-  static void Remove(const std::string& path);
 
   Journal(const Journal&) = delete;
   Journal& operator=(const Journal&) = delete;
   ~Journal();
+
+  // The calls of an attached journal are read from a copy, which has no backlog. To read them in
+  // place could hold up its process.
+  std::unique_ptr<Journal> Copy() const;
 
   // Counts a GEMM, and returns its number.
   int64_t NextSequence();
@@ -51,14 +78,14 @@ class Journal {
   void SetEnvironment(std::string_view encoded);
   void AddCaller(uint64_t address, const Frame& frame);
   void CountUncaptured(Entry entry);
-  // The process is ending in a way that leaves nothing to recover. Async-signal-safe.
-  void MarkSettled();
-  // Its fault has been written, so its death is no news.
-  void MarkFaultReported();
+  // Makes room for a backlog, if that can be had. `path` is empty for a journal in memory.
+  void ReserveBacklog(const std::string& path);
 
   JournalOwner owner() const;
-  bool settled() const;
-  bool fault_reported() const;
+  JournalStatus& status() const;
+  Counters& counters() const;
+  Tallies& tallies() const;
+  Backlog* backlog() const;  // Null until it is reserved.
   int64_t calls() const;
   int64_t calls_in_graphs() const;
   // Whether old calls have made room for new ones. The groups and pointer arrays of calls have a
@@ -72,9 +99,13 @@ class Journal {
   std::optional<Frame> Caller(uint64_t address) const;
 
  private:
-  explicit Journal(void* mapping) : file_(static_cast<JournalFile*>(mapping)) {}
+  explicit Journal(const File& file);
 
-  JournalFile* file_;
+  JournalLayout* file_;
 };
+
+// Whether the process of a journal still runs. `journal` is null where the file holds none yet.
+bool IsJournalLive(const std::string& path, const Journal* journal);
+bool IsJournalLive(const std::string& path);
 
 }  // namespace gemmrepro

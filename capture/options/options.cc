@@ -66,7 +66,8 @@ constexpr auto kOptions = std::to_array<OptionInfo>({
      "The share of time spent on repeats; 100 checks every call (default: 0.5)", SetVerifyBudget},
     {"operand-budget", "SIZE", "The most pinned host memory for operands (default: 1G)",
      SetSize<&Options::operand_budget>},
-    {"max-bundles", "N", "The most bundles in one run (default: 1000)", SetMaxBundles},
+    {"max-bundles", "N", "The most bundles in one run, which then has no packs (default: 1000 failures, 1000 selected "
+     "calls, and a million more in packs)", SetMaxBundles},
     {"max-bytes", "SIZE", "The most bytes of bundles in one run (default: 8G)",
      SetSize<&Options::max_bytes>},
 });

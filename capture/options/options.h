@@ -13,6 +13,11 @@
 
 namespace gemmrepro {
 
+// Without --max-bundles, a run has this many files of failures, and as many of selected calls.
+inline constexpr int64_t kMostFilesOfKind = 1000;
+// The selected calls after those go into packs.
+inline constexpr int64_t kMostPackedCalls = 1'000'000;
+
 struct Options {
   std::string out = "gemmrepro-out";
   bool all = false;
@@ -23,11 +28,12 @@ struct Options {
   bool nan = false;
   bool verify = false;
   double verify_budget = 0.005;
-  int64_t max_bundles = 1000;
+  std::optional<int64_t> max_bundles;
   int64_t max_bytes = 8 * kGiB;
 
   // Whether calls get a bundle though nothing failed.
   bool selects_calls() const { return all || !match.empty(); }
+  bool packs_calls() const { return !max_bundles; }
   bool watches_calls() const { return sync || operands || nan || verify; }
 };
 

@@ -6,18 +6,16 @@
 
 #include "core/system/modules.h"
 
+// The linker's names for the start of this library and the end of its code.
+extern "C" [[gnu::visibility("hidden")]] const char __ehdr_start, _etext;
+
 namespace gemmrepro {
 namespace {
 
-constexpr size_t kMaxFrames = 8;
-
-const void* ModuleOf(uint64_t address) {
-  Dl_info info{};
-  dladdr(reinterpret_cast<void*>(address), &info);
-  return info.dli_fbase;
+bool IsInThisLibrary(uint64_t address) {
+  return address >= reinterpret_cast<uint64_t>(&__ehdr_start) &&
+         address <= reinterpret_cast<uint64_t>(&_etext);
 }
-
-}  // namespace
 
 Frame FrameAt(uint64_t address) {
   Frame frame;
@@ -35,23 +33,40 @@ Frame FrameAt(uint64_t address) {
   return frame;
 }
 
-std::vector<Frame> Backtrace() {
+}  // namespace
+
+ReturnAddresses ReturnAddressesHere() {
   struct Trace {
-    std::array<uint64_t, 40> addresses{};
+    ReturnAddresses addresses{};
     size_t count = 0;
   } trace;
   _Unwind_Backtrace(
       [](_Unwind_Context* context, void* state) {
         auto& into = *static_cast<Trace*>(state);
-        into.addresses[into.count++] = _Unwind_GetIP(context);
+        const uint64_t address = _Unwind_GetIP(context);
+        if (!IsInThisLibrary(address)) into.addresses[into.count++] = address;
         return into.count < into.addresses.size() ? _URC_NO_REASON : _URC_END_OF_STACK;
       },
       &trace);
-  const void* own = ModuleOf(reinterpret_cast<uint64_t>(&Backtrace));
+  return trace.addresses;
+}
+
+Frame FrameNames::Of(uint64_t address) {
+  constexpr size_t kMostKept = 2000;
+  std::unique_lock lock(mutex_);
+  if (const auto found = known_.find(address); found != known_.end()) return found->second;
+  // This takes the loader's lock, which a thread that waits for ours may hold.
+  lock.unlock();
+  const Frame frame = FrameAt(address);
+  lock.lock();
+  if (known_.size() < kMostKept) known_[address] = frame;
+  return frame;
+}
+
+std::vector<Frame> FrameNames::Of(const ReturnAddresses& addresses) {
   std::vector<Frame> frames;
-  for (size_t i = 0; i < trace.count && frames.size() < kMaxFrames; ++i) {
-    if (trace.addresses[i] != 0 && ModuleOf(trace.addresses[i]) != own)
-      frames.push_back(FrameAt(trace.addresses[i]));
+  for (const uint64_t address : addresses) {
+    if (address != 0) frames.push_back(Of(address));
   }
   return frames;
 }

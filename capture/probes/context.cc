@@ -73,12 +73,12 @@ int64_t FreeMemory(const Driver& cuda) {
   return cuda.cuMemGetInfo(&free, &total) == CUDA_SUCCESS ? static_cast<int64_t>(free) : -1;
 }
 
-int SettledError(const Driver& cuda, int device, CUcontext context) {
+CUresult AwaitContext(const Driver& cuda, int device, CUcontext context) {
   CUcontext current = nullptr;
-  if (cuda.cuCtxGetCurrent(&current) != CUDA_SUCCESS) return 0;
+  if (cuda.cuCtxGetCurrent(&current) != CUDA_SUCCESS) return CUDA_SUCCESS;
   if (context != current &&
       (!IsPrimary(cuda, device, context) || cuda.cuCtxSetCurrent(context) != CUDA_SUCCESS))
-    return 0;
+    return CUDA_SUCCESS;
   const RelaxedCapture relaxed(cuda);
   // An event can stand for the work of every stream. The default stream covers the blocking ones.
   CUevent event = nullptr;
@@ -93,7 +93,7 @@ int SettledError(const Driver& cuda, int device, CUcontext context) {
   for (; result == CUDA_ERROR_NOT_READY && Now() < deadline; result = query()) usleep(200);
   if (event != nullptr) cuda.cuEventDestroy(event);
   cuda.cuCtxSetCurrent(current);
-  return IsSticky(result) ? result : 0;
+  return result;
 }
 
 }  // namespace gemmrepro

@@ -21,9 +21,10 @@ int SmShare(const Driver& cuda, const ContextState& context, CUstream stream);
 bool CaptureForbidsAllocation(const Driver& cuda);
 // -1 where the driver does not say.
 int64_t FreeMemory(const Driver& cuda);
-// Waits a bounded time for the context's work, and returns its sticky error. It ruins a graph
-// capture. A context that is not this thread's is made current meanwhile, if it is still alive.
-int SettledError(const Driver& cuda, int device, CUcontext context);
+// Waits a bounded time for the context's work. Returns its sticky error, or CUDA_ERROR_NOT_READY.
+// It ruins a graph capture. A context that is not this thread's is made current meanwhile, if it is
+// still alive.
+CUresult AwaitContext(const Driver& cuda, int device, CUcontext context);
 
 // While it lives, this thread's calls do not invalidate another thread's graph capture.
 class RelaxedCapture {

@@ -33,10 +33,15 @@ File::~File() {
   if (descriptor_ >= 0) close(descriptor_);
 }
 
-File File::Open(const std::string& path, int flags, mode_t mode) {
+File File::TryOpen(const std::string& path, int flags, mode_t mode) {
   const int descriptor = open(path.c_str(), flags | O_CLOEXEC, mode);
-  if (descriptor < 0) throw Error("{}: {}", path, ErrnoText(errno));
-  return AboveStandardStreams(descriptor);
+  return descriptor < 0 ? File() : AboveStandardStreams(descriptor);
+}
+
+File File::Open(const std::string& path, int flags, mode_t mode) {
+  File file = TryOpen(path, flags, mode);
+  if (!file) throw Error("{}: {}", path, ErrnoText(errno));
+  return file;
 }
 
 File File::OpenPlain(const std::string& path) {
@@ -58,9 +63,26 @@ int64_t File::Size() const {
   return status.st_size;
 }
 
+bool File::IsAt(const std::string& path) const {
+  struct stat own{};
+  struct stat named{};
+  return fstat(descriptor_, &own) == 0 && stat(path.c_str(), &named) == 0 &&
+         own.st_dev == named.st_dev && own.st_ino == named.st_ino;
+}
+
 void File::Write(std::string_view bytes) const {
   while (!bytes.empty()) {
     bytes.remove_prefix(Checked([&] { return write(descriptor_, bytes.data(), bytes.size()); }));
+  }
+}
+
+void File::AppendWhole(std::string_view bytes) const {
+  const int64_t size = Size();
+  try {
+    Write(bytes);
+  } catch (const Error&) {
+    [[maybe_unused]] const int result = ftruncate(descriptor_, size);
+    throw;
   }
 }
 
@@ -108,9 +130,15 @@ AtomicFile::~AtomicFile() {
   if (named_) unlink(partial_.c_str());
 }
 
+void AtomicFile::CommitAs(std::string path) {
+  path_ = std::move(path);
+  Commit();
+}
+
 void AtomicFile::Commit() {
   const auto link_as = [&](const std::string& name) {
-    const std::string self = Format("/proc/self/fd/{}", file_.descriptor());
+    // A thread may have a table of descriptors to itself.
+    const std::string self = Format("/proc/thread-self/fd/{}", file_.descriptor());
     return linkat(AT_FDCWD, self.c_str(), AT_FDCWD, name.c_str(), AT_SYMLINK_FOLLOW) == 0;
   };
   if (!named_ && link_as(path_)) return;

@@ -24,14 +24,21 @@ class File {
 
   // Never inherited across exec, and never a standard stream's number.
   static File Open(const std::string& path, int flags, mode_t mode = 0600);
+  // The same, but an empty File where it cannot be opened.
+  static File TryOpen(const std::string& path, int flags, mode_t mode = 0600);
   // For reading. Refuses a folder, a device or a pipe, which could keep a reader waiting for ever.
   static File OpenPlain(const std::string& path);
   // A file with no name, in memory.
   static File Anonymous();
 
   int descriptor() const { return descriptor_; }
+  explicit operator bool() const { return descriptor_ >= 0; }
   int64_t Size() const;
+  // Whether `path` still leads to this file.
+  bool IsAt(const std::string& path) const;
   void Write(std::string_view bytes) const;
+  // For a file opened to append. What a full disk cuts short is taken back.
+  void AppendWhole(std::string_view bytes) const;
   void WriteAt(int64_t offset, std::string_view bytes) const;
   // Up to `size` bytes; fewer only at the end of the file.
   std::string ReadAt(int64_t offset, int64_t size) const;
@@ -52,6 +59,8 @@ class AtomicFile {
 
   const File& file() const { return file_; }
   void Commit();
+  // Under another name in the same folder.
+  void CommitAs(std::string path);
 
  private:
   std::string path_;

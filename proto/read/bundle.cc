@@ -12,7 +12,9 @@
 #include "core/base/error.h"
 #include "proto/read/convert.h"
 #include "proto/read/manifest.h"
+#include "proto/read/pack.h"
 #include "proto/write/writer.h"
+#include "proto/write/zstd_frame.h"
 
 namespace gemmrepro {
 namespace {
@@ -20,16 +22,6 @@ namespace {
 constexpr int kMaxNesting = 16;
 constexpr size_t kChunksAhead = 4;  // each is decompressed on a thread of its own
 constexpr auto kIgnore = [](const pb::Operand&, int64_t, std::string_view) {};
-
-// A frame with no checksum could turn into other bytes unnoticed.
-bool HasChecksum(std::string_view frame) {
-  return frame.size() > 4 && frame.starts_with("\x28\xB5\x2F\xFD") && (frame[4] & 0x04) != 0;
-}
-
-bool Decompress(std::string_view frame, std::span<char> bytes) {
-  return HasChecksum(frame) &&
-         ZSTD_decompress(bytes.data(), bytes.size(), frame.data(), frame.size()) == bytes.size();
-}
 
 }  // namespace
 
@@ -41,7 +33,10 @@ Bundle::Bundle(File file, std::string name) : file_(std::move(file)), name_(std:
   }
 }
 
-Bundle Bundle::Open(const std::string& path) { return {File::OpenPlain(path), path}; }
+Bundle Bundle::Open(const std::string& path) {
+  if (const std::optional<std::string> pack = PackThatHolds(path)) return PackReader(*pack).Open(path);
+  return {File::OpenPlain(path), path};
+}
 
 Bundle Bundle::Make(pb::Manifest manifest, std::span<const OperandData> operands, File file) {
   manifest.clear_operands();

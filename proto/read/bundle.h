@@ -21,6 +21,7 @@ class Bundle {
  public:
   // Throws Error, naming `name`, for anything but a bundle with a sound manifest.
   Bundle(File file, std::string name);
+  // A file, or a call in a pack.
   static Bundle Open(const std::string& path);
   // A bundle in memory, or in an empty file. `operands` replace any that the manifest lists.
   static Bundle Make(pb::Manifest manifest, std::span<const OperandData> operands = {},

@@ -1,4 +1,4 @@
-// The layout of a .gemmrepro file, which docs/format.md specifies.
+// The layouts of a .gemmrepro file and of a .gemmpack file, which docs/format.md specifies.
 #pragma once
 
 #include <array>
@@ -44,6 +44,31 @@ struct ChunkHeader {
   uint32_t chunk_frame_bytes = 0;
 };
 
+inline constexpr std::string_view kPackExtension = ".gemmpack";
+inline constexpr int64_t kMaxCallsInPack = 250'000;
+inline constexpr int64_t kMaxCallsInBlock = 512;
+inline constexpr int64_t kMaxBlockBytes = 4 * kMiB;
+
+struct PackHeader {
+  uint32_t frame_magic = 0x184D2A59;
+  uint32_t frame_bytes = 32;
+  std::array<char, 16> magic = {'g', 'e', 'm', 'm', 'r', 'e', 'p',  'r',
+                                'o', ' ', 'p', 'a', 'c', 'k', '\r', '\n'};
+  uint16_t format = kFormatVersion;
+  uint16_t oldest_format = 1;
+  uint32_t calls = 0;
+  uint64_t file_bytes = 0;
+};
+static_assert(sizeof(PackHeader) == 40);
+
+// Stands before each block of a pack. Its frame goes on with a signature for each call.
+struct BlockHeader {
+  uint32_t frame_magic = 0x184D2A5A;
+  uint32_t frame_bytes = 0;
+  uint32_t block_bytes = 0;
+  uint32_t block_frame_bytes = 0;
+};
+
 template <class Header>
 std::string_view BytesOf(const Header& header) {
   return {reinterpret_cast<const char*>(&header), sizeof(header)};
@@ -53,6 +78,11 @@ std::string_view BytesOf(const Header& header) {
 inline std::string_view Magic() {
   static constexpr FileHeader kHeader;
   return BytesOf(kHeader).substr(0, offsetof(FileHeader, format));
+}
+
+inline std::string_view PackMagic() {
+  static constexpr PackHeader kHeader;
+  return BytesOf(kHeader).substr(0, offsetof(PackHeader, format));
 }
 
 }  // namespace gemmrepro

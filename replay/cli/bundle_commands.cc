@@ -15,6 +15,7 @@
 #include "replay/report/exit_status.h"
 #include "replay/report/html.h"
 #include "replay/report/json.h"
+#include "replay/report/pack_report.h"
 #include "replay/report/reports.h"
 #include "replay/report/search_words.h"
 #include "replay/search/follow_up.h"
@@ -121,9 +122,42 @@ Minimized MinimizeWithProgress(Experiment& experiment, const Confirmation& seen,
   return minimized;
 }
 
+// Replays all that a folder or a pack holds, and puts the call that matters most in its place.
+void NarrowToOneCall(BundleFolder& folder, BundleArguments& arguments) {
+  Pool first_look(WithSpares(PoolOptionsOf(arguments, folder.OpenSubject())));
+  first_look.set_timeout(arguments.timeout > 0 ? arguments.timeout : kBisectTimeoutSeconds);
+  folder.ReplayAll(first_look);
+  const std::string subject = folder.OpenSubject().name();
+  if (IsPackFile(arguments.file) && first_look.Hello().no_gpu().empty()) {
+    Warn(Format("of the pack's {}, {} failed and {} could not be decided; this is {}",
+                Count(folder.size(), "call"), Digits(folder.failures()), Digits(folder.undecided()),
+                subject));
+  }
+  arguments.file = subject;
+}
+
+BundleArguments WithOneCallOfPack(BundleArguments arguments) {
+  if (!IsPackFile(arguments.file)) return arguments;
+  BundleFolder pack(arguments.file);
+  NarrowToOneCall(pack, arguments);
+  return arguments;
+}
+
+int InspectPack(const BundleArguments& arguments) {
+  if (!arguments.html.empty())
+    throw Error("{0}: --html takes one of a pack's calls, such as {0}/1", arguments.file);
+  const pb::Report report = PackReport(arguments.file, PackReader(arguments.file));
+  if (arguments.json)
+    Print(ToJson(report));
+  else
+    PrintDocument(PackDocument(report));
+  return 0;
+}
+
 }  // namespace
 
 int RunInspect(const BundleArguments& arguments) {
+  if (IsPackFile(arguments.file)) return InspectPack(arguments);
   // It is never freed: for a large manifest that would take a fifth of the time.
   static Bundle& bundle = *new Bundle(OpenInput(arguments.file));
   CheckOutput(arguments.file, arguments.html);
@@ -136,7 +170,8 @@ int RunInspect(const BundleArguments& arguments) {
   return 0;
 }
 
-int RunReplay(const BundleArguments& arguments) {
+int RunReplay(const BundleArguments& given) {
+  const BundleArguments arguments = WithOneCallOfPack(given);
   const Bundle bundle = OpenInput(arguments.file);
   const PoolOptions options = PoolOptionsOf(arguments, bundle);
   Pool pool(arguments.repeat > 1 ? WithSpares(options) : options);
@@ -152,13 +187,9 @@ int RunReplay(const BundleArguments& arguments) {
 int RunBisect(const BundleArguments& given) {
   BundleArguments arguments = given;
   std::optional<BundleFolder> folder;
-  if (std::error_code ignored; std::filesystem::is_directory(given.file, ignored)) {
-    folder.emplace(given.file);
-    Pool first_look(WithSpares(PoolOptionsOf(given, folder->subject())));
-    first_look.set_timeout(given.timeout > 0 ? given.timeout : kBisectTimeoutSeconds);
-    folder->ReplayAll(first_look);
-    arguments.file = folder->subject().name();
-  }
+  if (std::error_code ignored;
+      std::filesystem::is_directory(given.file, ignored) || IsPackFile(given.file))
+    NarrowToOneCall(folder.emplace(given.file), arguments);
   const Bundle bundle = OpenInput(arguments.file);
   CheckOutput(arguments.file, arguments.output);
   CheckOutput(arguments.file, arguments.html);
@@ -188,7 +219,8 @@ int RunBisect(const BundleArguments& given) {
   return report.exit_code();
 }
 
-int RunMinimize(const BundleArguments& arguments) {
+int RunMinimize(const BundleArguments& given) {
+  const BundleArguments arguments = WithOneCallOfPack(given);
   const Bundle bundle = OpenInput(arguments.file);
   CheckOutput(arguments.file, arguments.output);
   Pool pool(WithSpares(PoolOptionsOf(arguments, bundle)));

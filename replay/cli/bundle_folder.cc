@@ -1,42 +1,52 @@
 #include "replay/cli/bundle_folder.h"
 
-#include <algorithm>
 #include <filesystem>
 
-#include "replay/corpus/folder.h"
 #include "replay/search/replay.h"
 
 namespace gemmrepro {
+namespace {
 
-BundleFolder::BundleFolder(const std::string& path) {
-  constexpr size_t kMostBundles = 1000;  // Each keeps a file open.
-  const CorpusFolder folder(path);
-  const std::vector<std::string> names = folder.Names({}, {});
-  if (names.empty()) throw Error("{}: it holds no bundle", path);
-  if (names.size() > kMostBundles)
-    throw Error("{}: it holds more than {} bundles", path, Digits(kMostBundles));
-  for (const std::string& name : names) bundles_.push_back(Bundle::Open(folder.BundlePath(name)));
+// A refusal that the program survived matters less than any other failure. A call that cannot be
+// decided must not hide behind those that pass.
+int InterestOf(const pb::Outcome& outcome) {
+  if (Failed(outcome)) return IsRefusal(outcome) ? 2 : 3;
+  return IsDecided(outcome) ? 0 : 1;
 }
 
+}  // namespace
+
+BundleFolder::BundleFolder(const std::string& path)
+    : folder_(path), names_(folder_.List({}, {}).names) {}
+
 void BundleFolder::ReplayAll(Lab& lab) {
+  constexpr int64_t kMostPassingKept = 1000;
+  constexpr size_t kMostWithOperands = 1000;  // Each keeps a file open.
   if (!lab.Hello().no_gpu().empty()) return;
-  for (const Bundle& bundle : bundles_) {
+  int most_interest = 0;
+  int64_t passing = 0;
+  for (size_t index = 0; index < names_.size(); ++index) {
+    Bundle bundle = folder_.Open(names_[index]);
     const TrialResults results = Replay(lab, bundle);
-    calls_.push_back({Printable(std::filesystem::path(bundle.name()).filename().native()),
-                      SpecimenOf(bundle, results.EventIn(bundle.manifest())),
-                      results.OutcomeOrNotRun()});
+    const pb::Outcome outcome = results.OutcomeOrNotRun();
+    if (InterestOf(outcome) > most_interest) subject_ = index;
+    most_interest = std::max(most_interest, InterestOf(outcome));
+    failures_ += Failed(outcome) ? 1 : 0;
+    undecided_ += IsDecided(outcome) ? 0 : 1;
+    if (!IsDecided(outcome) || (!Failed(outcome) && ++passing > kMostPassingKept)) continue;
+    kept_.push_back({index,
+                     {Printable(std::filesystem::path(bundle.name()).filename().native()),
+                      SpecimenOf(bundle, results.EventIn(bundle.manifest())), outcome}});
+    if (bundle.HasInputs()) with_operands_.push_back(std::move(bundle));
+    if (with_operands_.size() > kMostWithOperands)
+      throw Error("more than {} of the bundles have operands", Digits(kMostWithOperands));
   }
-  // A refusal that the program survived matters less than any other failure.
-  const auto gravity = [](const Companion& x) {
-    return std::pair(Failed(x.outcome), !IsRefusal(x.outcome));
-  };
-  subject_ = std::ranges::max_element(calls_, {}, gravity) - calls_.begin();
 }
 
 std::vector<Companion> BundleFolder::Companions() const {
   std::vector<Companion> others;
-  for (size_t i = 0; i < calls_.size(); ++i) {
-    if (i != subject_ && IsDecided(calls_[i].outcome)) others.push_back(calls_[i]);
+  for (const Replayed& replayed : kept_) {
+    if (replayed.index != subject_) others.push_back(replayed.companion);
   }
   return others;
 }

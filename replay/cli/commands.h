@@ -12,6 +12,8 @@ struct RecordArguments {
   // By their names in OptionTable().
   std::map<std::string, std::string> options;
   bool culprit = false;
+  int error_exitcode = 0;
+  std::string summary;
   std::string recover;
   std::vector<std::string> command;
 };

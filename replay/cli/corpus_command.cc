@@ -40,7 +40,7 @@ void Fill(const CorpusArguments& arguments, const CorpusFolder& folder,
 // An old file must not pass for the result of a run that then dies.
 void PrepareOutput(const std::string& path) {
   if (path.empty()) return;
-  if (path.ends_with(kExtension) || path.ends_with(kExpectationsExtension))
+  if (path.ends_with(kExtension) || path.ends_with(kPackExtension) || path.ends_with(kExpectationsExtension))
     throw Error("{}: a report cannot have the name of a corpus's file", path);
   fs::create_directories(fs::absolute(path).parent_path());
   CheckOutput("", path);
@@ -94,8 +94,9 @@ int RunCorpus(const CorpusArguments& arguments) {
   PrepareOutput(junit);
   PrepareOutput(left);
 
-  std::vector<std::string> names = folder.Names(arguments.filter, arguments.exclude);
+  auto [names, cut_short] = folder.List(arguments.filter, arguments.exclude);
   pb::CorpusReport report;
+  report.mutable_cut_short()->Assign(cut_short.begin(), cut_short.end());
   if (shard) TakeShard(*report.mutable_shard() = *shard, names);
   Fill(arguments, folder, names, report);
   Deliver(arguments, junit, report);

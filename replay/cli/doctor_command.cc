@@ -24,7 +24,8 @@ std::vector<std::string> ModulesOf(const std::vector<std::string>& command, Chec
   const File saved(dup(STDOUT_FILENO));
   dup2(STDERR_FILENO, STDOUT_FILENO);
   try {
-    const int status = recording.Run(command);
+    const int status = recording.Run(command, {});
+    recording.Leave();
     checkup.command_failed = !WIFEXITED(status) || WEXITSTATUS(status) != 0;
     checkup.problem = CheckForMissingCublas(recording, FindProgram(command[0]), status);
   } catch (const CannotRun& failure) {

@@ -9,6 +9,7 @@
 
 #include "core/base/error.h"
 #include "core/base/host_memory.h"
+#include "proto/read/pack.h"
 #include "replay/exchange/share/block.h"
 #include "replay/exchange/share/editable_json.h"
 #include "replay/exchange/share/zip.h"
@@ -23,6 +24,8 @@ constexpr int64_t kMaxTextBytes = 512 * kMiB;
 
 bool IsZip(std::string_view head) { return head.starts_with("PK\x03\x04"); }
 
+bool IsPack(std::string_view head) { return head.starts_with(PackMagic()); }
+
 bool IsBundle(std::string_view head) {
   return head.starts_with(Magic().substr(0, offsetof(FileHeader, magic)));
 }
@@ -31,6 +34,10 @@ File OpenFile(const std::string& path) {
   if (path == "-") return File(fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 3));
   if (std::error_code ignored; fs::is_directory(path, ignored))
     throw Error("{}: it is a folder; name one file in it", path);
+  if (PackThatHolds(path)) {
+    const Bundle member = Bundle::Open(path);
+    return File::Open(Format("/proc/self/fd/{}", member.file().descriptor()), O_RDONLY);
+  }
   return File::Open(path, O_RDONLY);
 }
 
@@ -67,7 +74,7 @@ Input::Input(const std::string& path) : name_(path == "-" ? "stdin" : path), fil
 }
 
 bool Input::HoldsBundle() const {
-  return IsBundle(head_) || IsZip(head_) || IsEditableJson(head_) || HoldsBlock(head_);
+  return IsBundle(head_) || IsPack(head_) || IsZip(head_) || IsEditableJson(head_) || HoldsBlock(head_);
 }
 
 size_t Input::Read(std::span<char> into) {
@@ -92,6 +99,13 @@ File Input::Seekable() {
 }
 
 Bundle Input::TakeBundle() {
+  if (IsPack(head_)) {
+    if (!IsPackFile(name_)) throw Error("{}: a pack cannot be read from a pipe; name its file", name_);
+    const PackReader pack(name_);
+    if (pack.size() == 1) return pack.Open(name_ + "/1");
+    throw Error("{0}: it is a pack of {1}. Name one, such as {0}/1; `gemmrepro inspect` lists them",
+                name_, Count(pack.size(), "call"));
+  }
   File file;
   try {
     if (!HoldsBundle() && (Contains(head_, "cublas") || Contains(head_, "TunableOp_"))) {
@@ -112,7 +126,8 @@ void CheckOutput(const std::string& input, const std::string& output) {
   std::error_code ignored;
   if (output.empty()) return;
   RefuseStdout(output);
-  if (fs::equivalent(input == "-" ? "/dev/stdin" : input, output, ignored))
+  const std::string read = input == "-" ? "/dev/stdin" : PackThatHolds(input).value_or(input);
+  if (fs::equivalent(read, output, ignored))
     throw Error("{}: the output would overwrite the input", output);
   if (fs::exists(output, ignored) && !fs::is_regular_file(output, ignored))
     throw Error("cannot write {}: it is not a plain file", output);

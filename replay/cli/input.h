@@ -7,7 +7,7 @@
 
 namespace gemmrepro {
 
-// A file, or stdin for "-", whose start has been read to tell what it holds.
+// A file, a call in a pack, or stdin for "-", whose start has been read to tell what it holds.
 class Input {
  public:
   explicit Input(const std::string& path);

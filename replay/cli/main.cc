@@ -141,6 +141,17 @@ class CommandLine {
         .add_flag("--culprit", record_.culprit,
                   "Name the kernel that faults; the fault then ends the program")
         ->envname("GEMMREPRO_CULPRIT");
+    command
+        .add_option("--error-exitcode", record_.error_exitcode,
+                    "Exit with N after a wrong result or a fault, whatever the program's status")
+        ->type_name("N")
+        ->check(CLI::Range(0, 255).description(""))
+        ->envname("GEMMREPRO_ERROR_EXITCODE");
+    command
+        .add_option("--summary", record_.summary,
+                    "Write the findings, and what went unchecked or was dropped, as JSON")
+        ->type_name("FILE")
+        ->envname("GEMMREPRO_SUMMARY");
     CLI::Option* words =
         command.add_option("command", record_.command, "The program and its arguments, after --")
             ->type_name("COMMAND");
@@ -190,7 +201,7 @@ class CommandLine {
     CLI::App& bisect =
         AddReading("bisect", "Find what triggers the failure, and a workaround", RunBisect);
     bisect.get_option("file")->description(
-        "A bundle, in any form; or a folder, whose bundles the workaround is to cure together");
+        "A bundle, in any form; or a folder or pack, whose bundles the workaround is to cure together");
     AddMachineOptions(bisect, true);
     AddSeconds(bisect, "--budget", bundle_.budget,
                "How long to search (default: 8, or 30 if each failure ends a process)");
@@ -284,7 +295,7 @@ class CommandLine {
     const auto add = [&](const char* name, auto& value, const char* type, const char* help) {
       return command.add_option(name, value, help)->type_name(type)->allow_extra_args(false);
     };
-    add("folder", corpus_.paths, "DIR", "The corpus; with --merge, the shards' reports")
+    add("folder", corpus_.paths, "DIR", "The corpus, or a pack; with --merge, the shards' reports")
         ->allow_extra_args()
         ->required();
     CLI::Option* check = command.add_flag(

@@ -31,7 +31,7 @@ std::string LinkedButMissing(const std::string& program) {
 }
 
 // Of several names that were tried in vain, the newest major.
-std::string WantedButMissing(Recording& recording) {
+std::string WantedButMissing(const Recording& recording) {
   std::map<std::string, int64_t> open;
   for (const auto& [name, count] : recording.Noted("wanted")) open[name] += count;
   for (const auto& [name, count] : recording.Noted("found")) open[name] -= count;
@@ -42,17 +42,16 @@ std::string WantedButMissing(Recording& recording) {
 
 }  // namespace
 
-std::optional<StackProblem> CheckForMissingCublas(Recording& recording, const std::string& program,
+std::optional<StackProblem> CheckForMissingCublas(const Recording& recording, const std::string& program,
                                                   int wait_status) {
   constexpr int kLoaderFailed = 127;
   const int code = WIFEXITED(wait_status) ? WEXITSTATUS(wait_status) : 0;
   const bool gave_up = code != 0 || (WIFSIGNALED(wait_status) && WTERMSIG(wait_status) == SIGABRT);
-  const bool made_calls = !recording.Noted("calls").empty();
+  const bool made_calls = recording.result().account[Counter::kProcesses] > 0;
   if (!gave_up && made_calls) return std::nullopt;
   stack::LibraryMissing what{.name = WantedButMissing(recording)};
   // A process that aborts just after its attempt has not said how that went.
-  bool is_confirmed = std::ranges::count(recording.Noted("absent"), what.name,
-                                         &std::pair<std::string, int64_t>::first) > 0;
+  bool is_confirmed = recording.Noted("absent").contains(what.name);
   const auto is_cublas = [](const std::filesystem::path& file) {
     return IsCublasName(file.filename().native());
   };

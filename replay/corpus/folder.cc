@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "capture/bundling/run_folder.h"
 #include "core/base/error.h"
 #include "proto/write/container.h"
 
@@ -43,41 +44,96 @@ bool LiesInItself(const fs::recursive_directory_iterator& entry) {
   return false;
 }
 
-}  // namespace
+// Empty unless `path` is what a recording leaves behind when it is not whole.
+std::string WhyCutShort(const fs::path& path) {
+  constexpr size_t kMostBytes = 1000;
+  const std::string name = path.filename();
+  if (name.starts_with(kCutShortPrefix) && name.ends_with(".txt")) {
+    std::vector<std::string> losses;
+    const std::string text = ReadHead(path, kMostBytes);
+    for (const std::string_view line : Split(text, '\n')) {
+      if (!Trim(line).empty()) losses.emplace_back(Trim(line));
+    }
+    return Format("{}: {}", path.native(),
+                  losses.empty() ? "some bundles were not written" : Join(losses, "; "));
+  }
+  if (!name.starts_with(RunFolder::kPrefix)) return "";
+  const RunFolder run(path.parent_path(), {name.substr(RunFolder::kPrefix.size())});
+  if (run.AllFiles(RunFolder::kJournal).empty() && run.AllFiles(RunFolder::kPart).empty()) return "";
+  return Format("a recording still runs, or was killed; `gemmrepro record --recover {}` ends it",
+                PathWord(path.parent_path().native()));
+}
 
-std::vector<std::string> CorpusFolder::Names(const std::vector<std::string>& wanted,
-                                             const std::vector<std::string>& unwanted) const {
-  if (!fs::is_directory(path_))
-    throw Error("{}: {}", path_, fs::exists(path_) ? "it is not a folder" : "no such folder");
-  std::vector<std::string> names;
-  bool any = false;
+// A pack that is damaged stands for itself, so that it is noticed.
+std::vector<std::string> NamesInPack(const fs::path& path, const fs::path& name) {
+  try {
+    std::vector<std::string> names = PackReader(path).Names();
+    for (std::string& member : names) member = name / member;
+    return names;
+  } catch (const Error&) {
+    return {name};
+  }
+}
+
+std::optional<std::string> NameOfCorpusFile(const fs::path& path, const std::string& file) {
+  if (IsMisnamed(path)) return file;
+  for (const std::string_view extension : {kExtension, kExpectationsExtension}) {
+    if (file.ends_with(extension)) return file.substr(0, file.size() - extension.size());
+  }
+  // A broken link may have led to a folder of bundles.
+  return IsBrokenLink(path) ? std::optional(file) : std::nullopt;
+}
+
+CorpusListing ListFolder(const std::string& folder) {
+  if (!fs::is_directory(folder))
+    throw Error("{}: {}", folder, fs::exists(folder) ? "it is not a folder" : "no such folder");
+  CorpusListing listing;
   std::error_code ignored;
-  for (auto it =
-           fs::recursive_directory_iterator(path_, fs::directory_options::follow_directory_symlink);
+  for (auto it = fs::recursive_directory_iterator(folder,
+                                                  fs::directory_options::follow_directory_symlink);
        it != fs::end(it); ++it) {
-    if (it->path().filename().native().starts_with('.') ||
-        (fs::is_directory(it->path(), ignored) && LiesInItself(it))) {
+    const fs::path& path = it->path();
+    if (std::string why = WhyCutShort(path); !why.empty())
+      listing.cut_short.push_back(Printable(why));
+    if (path.filename().native().starts_with('.') ||
+        (fs::is_directory(path, ignored) && LiesInItself(it))) {
       it.disable_recursion_pending();
       continue;
     }
-    const std::string file = it->path().lexically_relative(path_);
-    std::optional<std::string> name;
-    for (const std::string_view extension : {kExtension, kExpectationsExtension}) {
-      if (file.ends_with(extension)) name = file.substr(0, file.size() - extension.size());
-    }
-    // A broken link may have led to a folder of bundles.
-    if (IsMisnamed(it->path()) || (!name && IsBrokenLink(it->path()))) name = file;
-    if (IsBrokenLink(it->path())) it.disable_recursion_pending();
-    if (!name) continue;
-    any = true;
-    if ((wanted.empty() || FitsAny(*name, wanted)) && !FitsAny(*name, unwanted))
-      names.push_back(std::move(*name));
+    if (IsBrokenLink(path)) it.disable_recursion_pending();
+    const std::string file = path.lexically_relative(folder);
+    if (file.ends_with(kPackExtension) && !fs::is_directory(path, ignored))
+      std::ranges::move(NamesInPack(path, file), std::back_inserter(listing.names));
+    else if (std::optional<std::string> name = NameOfCorpusFile(path, file))
+      listing.names.push_back(std::move(*name));
   }
-  if (names.empty())
-    throw Error("{}: {}", path_, any ? "no bundle there fits the filter" : "it holds no bundle");
+  std::ranges::sort(listing.cut_short);
+  return listing;
+}
+
+}  // namespace
+
+CorpusListing CorpusFolder::List(const std::vector<std::string>& wanted,
+                                 const std::vector<std::string>& unwanted) const {
+  CorpusListing listing =
+      IsPackFile(path_) ? CorpusListing{PackAt(path_).Names()} : ListFolder(path_);
+  std::vector<std::string>& names = listing.names;
+  if (names.empty()) {
+    throw Error("{}: it holds no bundle{}", path_,
+                listing.cut_short.empty() ? "" : ": " + listing.cut_short[0]);
+  }
+  std::erase_if(names, [&](const std::string& name) {
+    return (!wanted.empty() && !FitsAny(name, wanted)) || FitsAny(name, unwanted);
+  });
+  if (names.empty()) throw Error("{}: no bundle there fits the filter", path_);
   std::ranges::sort(names);
   names.erase(std::unique(names.begin(), names.end()), names.end());
-  return names;
+  return listing;
+}
+
+const PackReader& CorpusFolder::PackAt(const std::string& path) const {
+  const std::lock_guard lock(mutex_);
+  return packs_.try_emplace(path, path).first->second;
 }
 
 Bundle CorpusFolder::Open(const std::string& name) const {
@@ -87,7 +143,11 @@ Bundle CorpusFolder::Open(const std::string& name) const {
     throw Error("{}: the expectations of NAME{} must be called NAME{}", file.native(), kExtension,
                 kExpectationsExtension);
   }
-  return Bundle::Open(BundlePath(name));
+  // It is listed only if it is damaged, and this says how.
+  if (name.ends_with(kPackExtension) && fs::is_regular_file(file)) PackAt(file).Names();
+  const std::string path = BundlePath(name);
+  if (const std::optional<std::string> pack = PackThatHolds(path)) return PackAt(*pack).Open(path);
+  return {File::OpenPlain(path), path};
 }
 
 std::string CorpusFolder::BundlePath(const std::string& name) const {

@@ -1,23 +1,32 @@
 // The files of a corpus.
 #pragma once
 
+#include <map>
+#include <mutex>
 #include <string>
 #include <vector>
 
-#include "proto/read/bundle.h"
+#include "proto/read/pack.h"
 #include "replay/corpus/expectations.h"
 
 namespace gemmrepro {
 
+struct CorpusListing {
+  std::vector<std::string> names;  // In order.
+  // For each recording in the folder that is not whole, a line that says why.
+  std::vector<std::string> cut_short;
+};
+
+// A folder, or one pack. Safe from any thread.
 class CorpusFolder {
  public:
   explicit CorpusFolder(std::string path) : path_(std::move(path)) {}
 
-  // In order, from every folder under it, or linked there, that is not hidden. An expectation with
-  // no bundle or with a wrong name counts, so that it is noticed. A pattern is a glob, or else any
-  // part of a name.
-  std::vector<std::string> Names(const std::vector<std::string>& wanted,
-                                 const std::vector<std::string>& unwanted) const;
+  // From every folder under it, or linked there, that is not hidden, and from every pack. An
+  // expectation with no bundle or with a wrong name counts, so that it is noticed. A pattern is a
+  // glob, or else any part of a name.
+  CorpusListing List(const std::vector<std::string>& wanted,
+                     const std::vector<std::string>& unwanted) const;
   std::string BundlePath(const std::string& name) const;
   std::string ExpectationsPath(const std::string& name) const;
   // These throw Error, naming the file.
@@ -25,7 +34,11 @@ class CorpusFolder {
   Expectations ExpectationsOf(const std::string& name) const;
 
  private:
+  const PackReader& PackAt(const std::string& path) const;
+
   std::string path_;
+  mutable std::mutex mutex_;
+  mutable std::map<std::string, PackReader> packs_;
 };
 
 }  // namespace gemmrepro

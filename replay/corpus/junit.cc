@@ -54,21 +54,31 @@ void AddCase(pugi::xml_node suite, const pb::Case& one) {
   }
 }
 
-pb::Case AllSkippedError() {
+pb::Case ErrorOfWhole(const std::string& name, const std::string& reason) {
   pb::Case error;
-  error.set_name("the corpus");
+  error.set_name(name);
   error.set_result(pb::STANDING_ERROR);
-  error.set_reason("every bundle was skipped");
+  error.set_reason(reason);
   return error;
+}
+
+// A CI system shows a suite of skipped tests as a success, and knows nothing of tests that are
+// missing. So for each of those, one more test is added, as an error.
+std::vector<pb::Case> AddedErrors(const pb::CorpusReport& report) {
+  std::vector<pb::Case> errors;
+  // A single shard cannot tell whether the whole corpus was skipped.
+  if (WasAllSkipped(report) && !report.has_shard())
+    errors.push_back(ErrorOfWhole("the corpus", "every bundle was skipped"));
+  for (const std::string& why : report.cut_short())
+    errors.push_back(ErrorOfWhole("the recording", "it was cut short: " + why));
+  return errors;
 }
 
 }  // namespace
 
 std::string JunitXml(const pb::CorpusReport& report) {
-  // A CI system shows a suite of skipped tests as a success. So where the whole corpus was skipped,
-  // one more test is added, as an error. A single shard cannot tell whether that is so.
-  const bool all_skipped = report.exit_code() == kExitUndecided && !report.has_shard();
-  const int added_errors = all_skipped ? 1 : 0;
+  const std::vector<pb::Case> added = AddedErrors(report);
+  const int added_errors = static_cast<int>(added.size());
   const pb::Totals& totals = report.totals();
   pugi::xml_document document;
   pugi::xml_node suite = document.append_child("testsuites").append_child("testsuite");
@@ -79,7 +89,7 @@ std::string JunitXml(const pb::CorpusReport& report) {
   suite.append_attribute("skipped") = totals.skipped();
   SetXmlAttribute(suite, "time", Format("{:.3f}", report.seconds()));
   for (const pb::Case& one : report.cases()) AddCase(suite, one);
-  if (all_skipped) AddCase(suite, AllSkippedError());
+  for (const pb::Case& one : added) AddCase(suite, one);
   std::ostringstream out;
   document.save(out, "  ");
   return out.str();

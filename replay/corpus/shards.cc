@@ -9,7 +9,7 @@
 #include <map>
 #include <set>
 
-#include "capture/bundling/run_folder.h"
+#include "capture/bundling/run_identity.h"
 #include "core/base/clock.h"
 #include "core/base/error.h"
 #include "replay/report/exit_status.h"
@@ -184,6 +184,7 @@ pb::CorpusReport MergeShards(const std::vector<std::string>& paths) {
   std::optional<pb::Shard> first;
   std::map<int, bool> lacked_gpu;  // Of each shard that has a report.
   std::set<std::string> machines;
+  std::set<std::string> cut_short;
   for (const std::string& file : ReportsIn(paths)) {
     const pb::CorpusReport report = ReadShardReport(file);
     const pb::Shard& shard = report.shard();
@@ -199,9 +200,11 @@ pb::CorpusReport MergeShards(const std::vector<std::string>& paths) {
     lacked_gpu[shard.index()] = report.machines().empty() && !report.cases().empty();
     merged.mutable_cases()->MergeFrom(report.cases());
     machines.insert(report.machines().begin(), report.machines().end());
+    cut_short.insert(report.cut_short().begin(), report.cut_short().end());
     merged.set_seconds(std::max(merged.seconds(), report.seconds()));
   }
   merged.mutable_machines()->Add(machines.begin(), machines.end());
+  merged.mutable_cut_short()->Add(cut_short.begin(), cut_short.end());
   for (int index = 0; index < first->count(); ++index) {
     if (!lacked_gpu.contains(index)) {
       AddShardNotRun(merged, index, first->count(), "left no report");

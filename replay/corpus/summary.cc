@@ -57,6 +57,9 @@ std::string Headline(const pb::CorpusReport& report) {
   if (report.cases().empty()) return "This shard has no bundles.";
   if (totals.skipped() == report.cases_size())
     return Format("Nothing was decided. Of {}, none could be run.", all);
+  if (report.exit_code() == kExitUndecided)
+    return Format("The recording was cut short, so this is no all-clear. Of the {} that it has: {}.",
+                  all, CountsText(report, CasesCounted::kExpected));
   if (report.exit_code() != kExitPassed)
     return Format("The corpus is not as expected. Of {}: {}.", all,
                   CountsText(report, CasesCounted::kUnexpected));
@@ -77,7 +80,7 @@ std::string NextCommand(const pb::CorpusReport& report) {
       return Format("gemmrepro corpus {} --add {}", PathWord(folder), file);
     }
   }
-  return report.exit_code() == kExitUndecided ? "gemmrepro doctor" : "";
+  return WasAllSkipped(report) ? "gemmrepro doctor" : "";
 }
 
 pb::Totals TotalsOf(const pb::CorpusReport& report) {
@@ -96,7 +99,7 @@ int CorpusExitCode(const pb::CorpusReport& report) {
   const pb::Totals& totals = report.totals();
   if (totals.regressed() > 0 || totals.fixed() > 0) return kExitFailed;
   if (totals.error() > 0) return kExitBadInput;
-  if (totals.skipped() > 0 && totals.skipped() == report.cases_size()) return kExitUndecided;
+  if (WasAllSkipped(report) || !report.cut_short().empty()) return kExitUndecided;
   return kExitPassed;
 }
 
@@ -128,6 +131,10 @@ bool AllSkippedForOneReason(const pb::CorpusReport& report) {
 
 }  // namespace
 
+bool WasAllSkipped(const pb::CorpusReport& report) {
+  return !report.cases().empty() && report.totals().skipped() == report.cases_size();
+}
+
 void Conclude(pb::CorpusReport& report) {
   report.set_command("corpus");
   std::stable_sort(report.mutable_cases()->pointer_begin(), report.mutable_cases()->pointer_end(),
@@ -150,6 +157,7 @@ Document DocumentOf(const pb::CorpusReport& report) {
   }
   if (report.exit_code() == kExitFailed || report.exit_code() == kExitBadInput)
     document.sections.push_back({"In all", CountsText(report, CasesCounted::kAll), {}});
+  for (const std::string& why : report.cut_short()) document.sections.push_back({"Cut short", why});
   for (const std::string& machine : report.machines())
     document.sections.push_back({"Machine", machine, {}});
   if (report.has_shard())

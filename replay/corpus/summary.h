@@ -8,6 +8,7 @@ namespace gemmrepro {
 
 // Sorts the cases, and sets the totals and the exit status.
 void Conclude(pb::CorpusReport& report);
+bool WasAllSkipped(const pb::CorpusReport& report);
 Document DocumentOf(const pb::CorpusReport& report);
 std::string JunitXml(const pb::CorpusReport& report);
 

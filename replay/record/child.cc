@@ -1,6 +1,7 @@
 #include "replay/record/child.h"
 
 #include <fcntl.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -16,8 +17,6 @@ namespace gemmrepro {
 namespace {
 
 namespace fs = std::filesystem;
-
-constexpr std::array kPassedOn = {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGALRM};
 
 std::string CaptureLibrary() {
   const fs::path folder = fs::read_symlink("/proc/self/exe").parent_path();
@@ -44,26 +43,30 @@ std::string Joined(const char* name, const std::string& ours, bool ours_first) {
 
 }  // namespace
 
-Child::Child(const std::vector<std::string>& command, const Variables& variables) {
+Child::Child(const std::vector<std::string>& command, const Variables& variables)
+    : program_(command[0]) {
   const std::string preload = Joined("LD_PRELOAD", PreloadablePath(CaptureLibrary()), false);
   // GCC's AddressSanitizer otherwise refuses to start behind any preloaded library.
   const std::string sanitizer = Joined("ASAN_OPTIONS", "verify_asan_link_order=0", true);
   std::vector<char*> arguments(command.size() + 1);
   std::ranges::transform(command, arguments.begin(),
                          [](const std::string& word) { return const_cast<char*>(word.c_str()); });
-  sigemptyset(&waited_);
-  for (const int signal : kPassedOn) sigaddset(&waited_, signal);
-  sigaddset(&waited_, SIGCHLD);
-  sigprocmask(SIG_BLOCK, &waited_, &mask_);
+  sigset_t all;
+  sigfillset(&all);
+  sigprocmask(SIG_SETMASK, &all, &mask_);
   const auto on_child = std::signal(SIGCHLD, SIG_DFL);
   std::array<int, 2> ends{};
   if (pipe2(ends.data(), O_CLOEXEC) != 0)
     throw Error("cannot start the command: {}", ErrnoText(errno));
-  const File errors(ends[0]);
-  File to_parent(ends[1]);
+  errors_ = File(ends[0]);
+  const File to_parent(ends[1]);
+  const pid_t parent = getpid();
   pid_ = fork();
   if (pid_ < 0) throw Error("cannot start the command: {}", ErrnoText(errno));
   if (pid_ == 0) {
+    // SIGKILL is the one way to end this process that cannot be passed on.
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    if (getppid() != parent) std::raise(SIGKILL);
     std::signal(SIGCHLD, on_child);
     sigprocmask(SIG_SETMASK, &mask_, nullptr);
     for (const auto& [name, value] : variables) setenv(name.c_str(), value.c_str(), 1);
@@ -73,42 +76,71 @@ Child::Child(const std::vector<std::string>& command, const Variables& variables
     const char error = static_cast<char>(errno);
     _exit(write(to_parent.descriptor(), &error, 1) == 1 ? 127 : 126);
   }
-  to_parent = File();
-  if (char error = 0; errors.ReadSome({&error, 1}) == 1) {
-    waitpid(pid_, nullptr, 0);
-    throw CannotRun{Format("{}: {}", command[0], ErrnoText(error)), error == ENOENT ? 127 : 126};
+}
+
+Child::~Child() { sigprocmask(SIG_SETMASK, &mask_, nullptr); }
+
+void Child::AwaitStart() const {
+  char error = 0;
+  if (errors_.ReadSome({&error, 1}) == 0) return;
+  waitpid(pid_, nullptr, 0);
+  throw CannotRun{Format("{}: {}", program_, ErrnoText(error)), error == ENOENT ? 127 : 126};
+}
+
+std::optional<int> Child::News() const {
+  // Others are reaped too: this may be the first process of a container, which inherits orphans.
+  std::optional<int> news;
+  int status = 0;
+  for (pid_t pid = 0; (pid = waitpid(-1, &status, WNOHANG | WUNTRACED)) > 0;) {
+    if (pid == pid_) news = status;
+  }
+  return news;
+}
+
+void FillClosedStreams() {
+  for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; ++stream) {
+    if (fcntl(stream, F_GETFD) < 0) open("/dev/null", O_RDWR | O_CLOEXEC);
   }
 }
 
-int Child::Wait(const std::function<void()>& while_ignoring_stop) {
-  bool told_to_stop = false;
-  for (;;) {
-    int status = 0;
-    if (waitpid(pid_, &status, WNOHANG) == pid_) return status;
-    siginfo_t info{};
-    const timespec half_a_second{0, 500'000'000};
-    const int signal =
-        told_to_stop ? sigtimedwait(&waited_, &info, &half_a_second) : sigwaitinfo(&waited_, &info);
-    if (signal < 0 && errno == EAGAIN) while_ignoring_stop();
-    if (signal <= 0 || signal == SIGCHLD) continue;
-    // The terminal's signals have reached the command already.
-    if (info.si_code != SI_KERNEL && info.si_pid != pid_) kill(pid_, signal);
-    told_to_stop |= signal == SIGINT || signal == SIGTERM;
+std::vector<int> OpenDescriptors() {
+  std::vector<int> descriptors;
+  std::error_code ignored;
+  for (const fs::directory_entry& entry : fs::directory_iterator("/proc/self/fd", ignored))
+    descriptors.push_back(static_cast<int>(ParseInteger(entry.path().filename().native()).value_or(-1)));
+  return descriptors;
+}
+
+void LetGoOfInheritedFiles() {
+  const File nothing = File::TryOpen("/dev/null", O_RDWR);
+  for (const int descriptor : OpenDescriptors()) {
+    // All that this process opened itself closes at an exec.
+    if (descriptor != STDERR_FILENO && fcntl(descriptor, F_GETFD) == 0)
+      dup2(nothing.descriptor(), descriptor);
   }
+}
+
+void RaiseUnblocked(int signal) {
+  sigset_t one;
+  sigemptyset(&one);
+  sigaddset(&one, signal);
+  std::signal(signal, SIG_DFL);
+  std::raise(signal);
+  sigprocmask(SIG_UNBLOCK, &one, nullptr);
+  sigprocmask(SIG_BLOCK, &one, nullptr);
+}
+
+int ShellStatusOf(int wait_status) {
+  return WIFEXITED(wait_status) ? WEXITSTATUS(wait_status) : 128 + WTERMSIG(wait_status);
 }
 
 void ExitAs(int wait_status) {
   if (WIFSIGNALED(wait_status)) {
     const rlimit no_core{};
     setrlimit(RLIMIT_CORE, &no_core);
-    std::signal(WTERMSIG(wait_status), SIG_DFL);
-    sigset_t one;
-    sigemptyset(&one);
-    sigaddset(&one, WTERMSIG(wait_status));
-    sigprocmask(SIG_UNBLOCK, &one, nullptr);
-    std::raise(WTERMSIG(wait_status));
+    RaiseUnblocked(WTERMSIG(wait_status));
   }
-  _exit(WIFEXITED(wait_status) ? WEXITSTATUS(wait_status) : 128 + WTERMSIG(wait_status));
+  _exit(ShellStatusOf(wait_status));
 }
 
 std::string FindProgram(const std::string& name) {

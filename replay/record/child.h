@@ -4,30 +4,36 @@
 #include <sys/types.h>
 
 #include <csignal>
-#include <functional>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
+
+#include "core/base/file.h"
 
 namespace gemmrepro {
 
 using Variables = std::vector<std::pair<std::string, std::string>>;
 
-// The command shares this process's terminal and process group, so Ctrl-C and Ctrl-Z reach it
-// directly. Signals sent to this process alone are passed on.
+// The command shares this process's terminal and process group, and dies if this process is killed.
+// While it lives, this process has all signals blocked, for a SignalRelay to take.
 class Child {
  public:
-  // Throws CannotRun.
   Child(const std::vector<std::string>& command, const Variables& variables);
+  Child(const Child&) = delete;
+  Child& operator=(const Child&) = delete;
+  ~Child();
 
   pid_t pid() const { return pid_; }
-  // Returns the wait status. `while_ignoring_stop` is called twice a second while the command lives
-  // on after it has been told to stop.
-  int Wait(const std::function<void()>& while_ignoring_stop);
+  // Throws CannotRun.
+  void AwaitStart() const;
+  // Its wait status, if it has just ended or stopped.
+  std::optional<int> News() const;
 
  private:
+  std::string program_;
   pid_t pid_ = 0;
-  sigset_t waited_{};
+  File errors_;
   sigset_t mask_{};
 };
 
@@ -36,6 +42,16 @@ struct CannotRun {
   int exit_code;  // As a shell's: 127 if it was not found, else 126.
 };
 
+// So that no file of this process takes a standard stream's number. The command finds them closed.
+void FillClosedStreams();
+// All but stderr. A pipe that the command closes is then closed, as it would be with no `record`.
+void LetGoOfInheritedFiles();
+std::vector<int> OpenDescriptors();
+
+// Lets a blocked signal take its default action on this process.
+void RaiseUnblocked(int signal);
+// The exit status, or 128 plus the signal.
+int ShellStatusOf(int wait_status);
 // Ends this process as the command ended: with its exit status, or by its signal.
 [[noreturn]] void ExitAs(int wait_status);
 // The file that the command runs, or nothing.

@@ -4,63 +4,75 @@
 #include <string>
 #include <vector>
 
-#include "capture/bundling/recovery.h"
-#include "replay/dump/culprit.h"
 #include "replay/record/child.h"
+#include "replay/record/inbox.h"
+#include "replay/record/journal_keeper.h"
+#include "replay/record/run_result.h"
+#include "replay/record/witness.h"
 
 namespace gemmrepro {
 
-// One run of a command under the capture library, from the outside.
+// One run of a command under the capture library, from the outside. Ranks that each have their own
+// `record` are several recordings, and still one run.
 class Recording {
  public:
-  // Takes one line for the user.
-  using Warn = std::function<void(std::string_view)>;
+  struct Manner {
+    // A device fault then ends the command, and its bundle names the kernel.
+    bool seeks_culprit = false;
+    // This process then gives up its stdin and stdout to the command.
+    bool stands_for_command = false;
+  };
 
   // Throws Error for a bad option. `options` are by their names in OptionTable().
-  Recording(const std::vector<std::pair<std::string, std::string>>& options, Warn warn);
+  Recording(const std::vector<std::pair<std::string, std::string>>& options, Complain warn);
 
   // Returns the wait status, once every journal that the command left has been dealt with.
-  // With `culprit`, a device fault ends the command, and its bundle names the kernel.
-  int Run(const std::vector<std::string>& command, bool culprit = false);
-  // This recording's bundles, in order. Each now holds how often its failure occurred.
-  std::vector<std::string> Bundles();
-  // What the processes noted under a key, with how often.
-  std::vector<std::pair<std::string, int64_t>> Noted(std::string_view key);
-  // The files that the processes had loaded, where they had loaded CUDA.
-  std::vector<std::string> Modules();
-  // Removes what is left of the run but for its bundles.
-  void CleanUp() const { run_.RemoveIfIdle(made_out_); }
+  // Throws CannotRun.
+  int Run(const std::vector<std::string>& command, Manner manner);
+  // Of this recording's processes.
+  const RunResult& result() const { return result_; }
+  // What they noted under a key, with how often.
+  Account::Facts Noted(const std::string& key) const { return result_.account.Noted(key); }
+  // The files that they had loaded, where they had loaded CUDA.
+  std::vector<std::string> Modules() const;
+  // For the run's account.
+  void Note(std::string_view key, std::string_view value) { own_account_.Note(key, value); }
+  // If this is the last of its run, closes that and returns what all of it came to. result() then
+  // has the run's packs and losses.
+  std::optional<RunResult> Leave();
 
+  bool may_share_its_run() const { return may_share_; }
   // Whether the processes could leave anything in the folder at all.
   bool writable() const { return writable_; }
   const std::vector<Culprit>& culprits() const { return culprits_; }
   const Options& options() const { return options_; }
 
  private:
-  // Of one journal, while the command lives on after it was told to stop.
-  struct Progress {
-    int64_t calls = 0;
-    int idle_looks = 0;
-    bool hang_reported = false;
-  };
+  void JoinRun();
+  void CloseEarlierRun();
+  void RejoinIfDeleted();
+  int AwaitCommand();
+  bool ReadLetters();
+  void RetireJournals(int wait_status);
+  // Trouble with the recording must not take `record` away from its command.
+  void Attempt(const std::function<void()>& work) const;
 
-  void Recover(const std::string& path, const Death& death);
-  void WatchForHang();
-  void NameCulprit(const std::string& path) const;
-
-  Warn warn_;
+  Complain warn_;
   Options options_;
   Variables variables_;
-  RunIdentity identity_;
-  RunFolder run_;
-  std::vector<Culprit> culprits_;
+  bool may_share_ = LauncherJobId().has_value();
+  BundleStore store_;
   bool made_out_;
-  bool seeks_culprit_ = false;
   bool writable_ = false;
-  std::map<std::string, Progress> progress_;
+  File membership_;
+  JournalKeeper journals_{store_, options_, warn_};
+  std::optional<Inbox> inbox_;
+  std::optional<DumpFolder> dumps_;
+  std::optional<Child> child_;
+  std::optional<Witness> witness_;
+  std::vector<Culprit> culprits_;
+  Account own_account_;
+  RunResult result_;
 };
-
-// Turns every orphaned journal under `out` into a bundle, and returns the bundles' paths.
-std::vector<std::string> RecoverOrphans(const std::string& out, const Recording::Warn& warn);
 
 }  // namespace gemmrepro

@@ -1,6 +1,8 @@
 #include "replay/record/silence.h"
 
 #include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cstring>
@@ -32,6 +34,13 @@ bool HoldsStaticCublas(const std::string& path) {
   return false;
 }
 
+bool RunsAsAnother(const std::string& program) {
+  struct stat status{};
+  return stat(program.c_str(), &status) == 0 && ReadHead(program, 4) == "\177ELF" &&
+         (((status.st_mode & S_ISUID) != 0 && status.st_uid != getuid()) ||
+          ((status.st_mode & S_ISGID) != 0 && status.st_gid != getgid()));
+}
+
 }  // namespace
 
 Silence ExplainSilence(const std::vector<std::string>& modules, const std::string& program) {
@@ -49,6 +58,7 @@ Silence ExplainSilence(const std::vector<std::string>& modules, const std::strin
         IsCublasName(name) || name.starts_with("libcuda.") || name.starts_with("libcudnn");
     if (!is_nvidias && HoldsStaticCublas(path)) return {kStaticCublas, path};
   }
+  if (modules.empty() && RunsAsAnother(program)) return {kSetuid, program};
   if (!cublas.empty()) return {kCublasUnused, cublas};
   return {modules.empty() ? kNoCuda : kNoCublas};
 }

@@ -5,12 +5,12 @@
 
 namespace gemmrepro {
 
-// Why a run intercepted nothing.
+// Why a run intercepted nothing. The first three kinds are reasons, and the rest only what was seen.
 struct Silence {
-  enum class Kind : uint8_t { kUnknownMajor, kStaticCublas, kCublasUnused, kNoCublas, kNoCuda };
+  enum class Kind : uint8_t { kSetuid, kUnknownMajor, kStaticCublas, kCublasUnused, kNoCublas, kNoCuda };
 
   Kind kind;
-  std::string file;  // The cuBLAS that was loaded, or the file that holds a static one.
+  std::string file;  // The cuBLAS that was loaded, or the file that is the reason.
 };
 
 // `modules` are the files that the run's processes had loaded, where they had loaded CUDA.

@@ -1,6 +1,5 @@
 #include "replay/report/recording_words.h"
 
-#include "replay/report/reports.h"
 #include "replay/report/verdict_words.h"
 
 namespace gemmrepro {
@@ -8,7 +7,14 @@ namespace gemmrepro {
 std::vector<std::string> SilenceLines(const Silence& silence) {
   using enum Silence::Kind;
   const std::string lead = "nothing was intercepted: ";
+  // A process that never had the library, or ended abruptly, has told nothing.
+  const std::string unseen =
+      "a script reset LD_PRELOAD or ran `env -i`, a setuid program dropped the preload, or a "
+      "process ended early, before its first call.";
   switch (silence.kind) {
+    case kSetuid:
+      return {lead + Format("{} is setuid or setgid, so the loader does not preload into it.",
+                            silence.file)};
     case kUnknownMajor:
       return {
           lead +
@@ -22,17 +28,17 @@ std::vector<std::string> SilenceLines(const Silence& silence) {
               "conda), or link your own program with -lgemmrepro_wrap. Or run it with "
               "CUBLASLT_LOG_LEVEL=2, and give the log to `gemmrepro import`."};
     case kCublasUnused:
-      return {
-          lead + Format("{} was loaded, but no handle was created and no GEMM was made through it.",
-                        silence.file),
-          "Kernels of Triton, CUTLASS and cuDNN do not go through cuBLAS, and a library opened "
-          "with RTLD_DEEPBIND bypasses the hooks."};
+      return {lead + Format("a process loaded {}, but was not seen to create a handle or make a GEMM.",
+                            silence.file),
+              "Kernels of Triton, CUTLASS and cuDNN do not go through cuBLAS, and a library opened "
+              "with RTLD_DEEPBIND bypasses the hooks. It is also possible that " + unseen};
     case kNoCublas:
-      return {lead + "no cuBLAS was loaded."};
     case kNoCuda:
       break;
   }
-  return {lead + "no cuBLAS was loaded, and no CUDA driver either."};
+  return {lead + (silence.kind == kNoCuda ? "no process was seen to load cuBLAS or the CUDA driver."
+                                          : "no process was seen to load cuBLAS."),
+          "Perhaps the program uses none. It is also possible that " + unseen};
 }
 
 Document ProblemDocument(const StackProblem& problem) {
@@ -40,17 +46,6 @@ Document ProblemDocument(const StackProblem& problem) {
   return {.headline = "gemmrepro: the program could not load a cuBLAS that it asked for.",
           .mood = Mood::kBad,
           .sections = {VerdictSection(verdict)}};
-}
-
-Document ClosingDocument(const std::string& path, const Bundle& bundle) {
-  Document document = DocumentOf(ReportOn("record", path, bundle));
-  document.headline = "gemmrepro: " + document.headline;
-  document.sections.resize(1);
-  const int64_t times = bundle.manifest().occurrences();
-  const std::string seen = times > 1 ? Format(", seen {} times", Digits(times)) : "";
-  document.sections.push_back(
-      {"Bundle", Format("{} ({}{})", path, RoundBytes(bundle.file().Size()), seen)});
-  return document;
 }
 
 }  // namespace gemmrepro

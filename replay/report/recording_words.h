@@ -1,10 +1,9 @@
-// What `record` says as the program ends.
+// What `record` says of a run in which it saw no call.
 #pragma once
 
 #include <string>
 #include <vector>
 
-#include "proto/read/bundle.h"
 #include "replay/diagnose/stack.h"
 #include "replay/record/silence.h"
 #include "replay/report/document.h"
@@ -16,7 +15,5 @@ std::vector<std::string> SilenceLines(const Silence& silence);
 
 // The verdict on a run that failed before it could make a call.
 Document ProblemDocument(const StackProblem& problem);
-// The verdict on one bundle, and where the bundle is.
-Document ClosingDocument(const std::string& path, const Bundle& bundle);
 
 }  // namespace gemmrepro

@@ -6,7 +6,8 @@
 #include <map>
 
 #include "capture/bundling/manifest.h"
-#include "capture/bundling/recovery.h"
+#include "capture/bundling/death.h"
+#include "capture/journal/journal_file.h"
 #include "capture/options/match.h"
 #include "core/base/error.h"
 #include "core/base/temporary_folder.h"
@@ -49,7 +50,7 @@ void FuzzManifest(std::string_view bytes) {
 std::string SoundJournal() {
   const TemporaryFolder folder;
   const std::string path = folder.path() + "/journal";
-  const std::unique_ptr<Journal> journal = Journal::Create(path, {1, 2, 3});
+  const std::unique_ptr<Journal> journal = Journal::Create(path, {.rank = 3});
   Event event{LtCall(8, 16, 32, type::kF16, type::kF32, 2), {.sequence = 1, .caller = 64}};
   journal->AddCaller(64, {});
   journal->End(journal->Begin(event));
@@ -60,8 +61,11 @@ std::string SoundJournal() {
     event.call.elements[role].assign(2, {256, 4096, Memory::kDevice});
   }
   journal->Begin(event);
+  journal->tallies().Count(1, pb::TRIGGER_STATUS);
+  journal->ReserveBacklog(path);
+  journal->backlog()->for_files.Push(event, {});
   std::string bytes = ReadHead(path, 16 * kMiB);
-  Journal::Remove(path);
+  RemoveJournalFile(path);
   return bytes;
 }
 
@@ -81,12 +85,21 @@ void FuzzJournal(std::string_view patches) {
   std::string bytes = kSound;
   for (; patches.size() >= 3; patches.remove_prefix(3))
     bytes[kPlaces[Read<uint16_t>(patches.data()) % kPlaces.size()]] = patches[2];
-  const std::optional<Incident> incident = IncidentOf(*Journal::FromBytes(bytes), {.signal = 9});
-  if (!incident) return;
-  Require(!Contains(FileStemOf(*incident), "/"), "a journal chooses no folder");
-  File file = File::Anonymous();
-  BundleWriter(file, EncodeManifest(*incident)).Finish();
-  Exercise({std::move(file), "recovered"});
+  const std::unique_ptr<Journal> journal = Journal::FromBytes(bytes);
+  journal->tallies().Count(2, pb::TRIGGER_STATUS);
+  std::vector<Incident> incidents;
+  if (std::optional<Incident> death = IncidentOf(*journal, {.signal = 9}))
+    incidents.push_back(std::move(*death));
+  if (const Backlog* backlog = journal->backlog()) {
+    for (const WaitingCall& call : backlog->for_files.Peek(2).calls)
+      incidents.push_back({.trigger = pb::TRIGGER_SELECTED, .events = {call.event}});
+  }
+  for (const Incident& incident : incidents) {
+    Require(!Contains(FileStemOf(incident), "/"), "a journal chooses no folder");
+    File file = File::Anonymous();
+    BundleWriter(file, EncodeManifest(incident)).Finish();
+    Exercise({std::move(file), "recovered"});
+  }
 }
 
 void FuzzImport(std::string_view text) {

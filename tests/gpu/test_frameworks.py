@@ -121,3 +121,18 @@ def test_culprit_names_the_kernel(stack):
     assert report["verdict"]["cause"] == "earlier_kernel"
     assert [path.name for path in recording.out.iterdir()] == [bundle.name]
     assert not list(stack.folder.glob("*.nvcudmp"))
+
+
+@pytest.mark.parametrize(
+    ("mistake", "options", "trigger"),
+    [
+        ("kill", [], "process_death"),
+        pytest.param("label", ["--culprit"], "device_fault", marks=pytest.mark.alone),
+    ],
+)
+def test_data_loader_workers_do_not_hide_their_parents_death(stack, mistake, options, trigger):
+    recording = stack.record_command(python("data_loader", 2, mistake), *options)
+    [bundle] = recording.out.iterdir()
+    manifest = stack.json("inspect", bundle)["manifest"]
+    assert manifest["trigger"] == trigger, recording.process.stderr
+    assert ("nll_loss" in manifest["process"]["faulting_kernel"]) == (mistake == "label")

@@ -105,8 +105,9 @@ def test_a_limit_on_file_sizes(stack, limit):
     )
     assert process.returncode == 0, process.stderr
     assert process.stderr.count("The program goes on") == 1
-    files = [path for path in out.rglob("*") if path.is_file()]
-    assert len(files) == (20 if limit > 2048 else 0)
+    files, notices = list(out.glob("*.gemmrepro")), list(out.glob("cut-short-*"))
+    assert (len(files), len(notices)) == ((20, 0) if limit > 2048 else (0, 1))
+    assert len(list(out.iterdir())) == len(files) + len(notices)
     assert all(manifest_of(stack, path)["events"] for path in files)
 
 
@@ -127,7 +128,9 @@ def test_a_disk_that_fills_up(stack, small_disk, size):
     record = [stack.program, "record", "--out", "disk", "--"]
     process = stack.run(*small_disk, size, *record, program(stack, "refusals"), 900)
     assert process.returncode == 0 and "No space left" in process.stderr, process.stderr
-    files = sorted((stack.folder / "saved").iterdir())
+    *files, notice = sorted((stack.folder / "saved").iterdir())
+    assert notice.name.startswith("cut-short-")
+    assert f"{900 - len(files)} bundles not written: writing failed" in process.stderr
     assert files and all(path.suffix == ".gemmrepro" for path in files)
     assert all(manifest_of(stack, path)["events"] for path in files[:3] + files[-3:])
 

@@ -8,7 +8,7 @@ link_libraries(cuda_headers ${CMAKE_DL_LIBS} Threads::Threads)
 
 add_library(gemms OBJECT gemms.cc)
 
-foreach(name linked soak threads processes uncaptured refusals api)
+foreach(name linked soak threads processes uncaptured refusals job api)
   add_cublas_program(${name} tests/programs ${name}.cc $<TARGET_OBJECTS:gemms>)
 endforeach()
 set_target_properties(api linked PROPERTIES ENABLE_EXPORTS ON)

@@ -49,6 +49,10 @@ int Gemms::Classic(int m, decltype(&cublasSgemm) sgemm) const {
   return sgemm != nullptr ? call(sgemm) : call([](auto... all) { return cublasSgemm(all...); });
 }
 
+int Gemms::Empty(int n) const {
+  return cublasSgemm(handle_, CUBLAS_OP_N, CUBLAS_OP_N, 0, n, 0, &kOne, a, 1, b, 1, &kZero, c, 1);
+}
+
 int Gemms::Lt(int m) const {
   cublasLtMatmulDescOpaque_t desc{};
   cublasLtMatrixLayoutOpaque_t tall{};

@@ -20,6 +20,8 @@ class Gemms {
 
   int Classic(int m, decltype(&cublasSgemm) sgemm = nullptr) const;
   int Lt(int m) const;
+  // A product with no rows, which is distinct for each n, and no work.
+  int Empty(int n) const;
 
   float* a = nullptr;
   float* b = nullptr;

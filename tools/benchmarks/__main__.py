@@ -9,7 +9,7 @@ import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from . import bundles, corpus, imports, replay
+from . import bundles, corpus, imports, ranks, replay
 from .capture import Recording, Row
 from .workers import WorkerError
 
@@ -23,7 +23,7 @@ def _of_recording(method: Callable[[Recording], Iterator[Row]]) -> Part:
 WITH_GPU: dict[str, Part] = {
     **{
         x.__name__: _of_recording(x)
-        for x in (Recording.calls, Recording.rivals, Recording.memory, Recording.torch)
+        for x in (Recording.calls, Recording.rivals, Recording.memory, Recording.torch, Recording.audit)
     },
     **{
         x.__name__: x
@@ -32,7 +32,7 @@ WITH_GPU: dict[str, Part] = {
 }
 WITHOUT: dict[str, Part] = {
     "startup": _of_recording(Recording.startup),
-    **{x.__name__: x for x in (bundles.manifests, bundles.operands, imports.imports)},
+    **{x.__name__: x for x in (bundles.manifests, bundles.operands, imports.imports, ranks.ranks)},
 }
 
 

@@ -1,7 +1,7 @@
-// Makes small cuBLAS calls back to back. For each line "LOOP hooked|direct COUNT" on stdin it
-// prints
-// "= SECONDS_PER_CALL", and for "memory" its resident bytes. Direct calls go around a preloaded
-// library, so that one process can time itself with and without it.
+// Makes small cuBLAS calls back to back. For each line "LOOP hooked|direct COUNT" on stdin it prints
+// "= SECONDS_PER_CALL", and for "memory" its resident bytes. After "again" the loop "empty" starts
+// over. Direct calls go around a preloaded library, so that one process can time itself with and
+// without it.
 #include <cublasLt.h>
 #include <cublas_v2.h>
 #include <cuda_runtime_api.h>
@@ -132,7 +132,8 @@ int main() {
       {"empty", [&](F f) { problem.Sgemm(f, 0, ++distinct); }},
   };
   for (std::string name; std::cin >> name;) {
-    if (name == "memory") {
+    if (name == "again") distinct = 0;
+    if (name == "memory" || name == "again") {
       Answer(ResidentBytes());
       continue;
     }

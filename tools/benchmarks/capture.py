@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import itertools
 import os
 import shutil
 import subprocess
@@ -24,12 +25,20 @@ LOOPS = {
     "prepared_sgemm": "`cublasSgemm` after setting stream and workspace",
     "chosen_matmul": "`cublasLtMatmul` after a heuristic query",
 }
+AUDITED = {
+    "generation": "`generate()` of 16 tokens with a KV cache",
+    "new_lengths": "training with a new length at every step",
+}
 TORCH_MODES = {
     "`record`": "record",
     "`record --nan`": "nan=1",
     "`record --verify`": "verify=1",
     "`record --verify --verify-budget 100`": "verify=1,verify-budget=100",
 }
+
+
+def _pytorch_job(workload: str) -> Command:
+    return [sys.executable, "-m", "tools.benchmarks.training_step", workload]
 
 
 class Recording:
@@ -117,7 +126,7 @@ class Recording:
 
     def torch(self) -> Iterator[Row]:
         """Steps with and without the hooks, alternating inside each recorded process."""
-        script: Command = [sys.executable, Path(__file__).with_name("training_step.py")]
+        script = _pytorch_job("fixed_shapes")
         with contextlib.ExitStack() as stack:
             workers = [stack.enter_context(Worker(self.recorded(script))) for _ in range(PROCESSES)]
             if any(self._calls_in_a_step(worker, "bare") for worker in workers):
@@ -128,6 +137,33 @@ class Recording:
                 bare, ours = (1000 * mean(times) for times in zip(*pairs, strict=True))
                 cost = f"{ours - bare:+.3f} ms on {bare:.2f}"
                 yield label, name, cost, mean_ratio([y / x for x, y in pairs])
+
+    def _audit_in_one_process(self, worker: Worker) -> tuple[float, float]:
+        """The time of writing the first thousand files is part of it."""
+        for _ in range(10):
+            if self._calls_in_a_step(worker, "bare"):
+                raise WorkerError("this PyTorch still reaches the hooks: the baseline is unfair")
+        turns = {x: functools.partial(worker.ask, f"{x} 0") for x in ("bare", "all=1")}
+        samples = take_turns(turns, 4)
+        return mean(samples["bare"]), mean(samples["all=1"])
+
+    def audit(self) -> Iterator[Row]:
+        """`--all` on jobs whose shapes never come back, measured as `torch` is."""
+        with contextlib.ExitStack() as stack:
+            workers = {
+                label: [
+                    stack.enter_context(Worker(self.recorded(_pytorch_job(workload))))
+                    for _ in range(PROCESSES)
+                ]
+                for workload, label in AUDITED.items()
+            }
+            for worker in itertools.chain(*workers.values()):
+                worker.ask("calls")
+            for label, same in workers.items():
+                pairs = [self._audit_in_one_process(worker) for worker in same]
+                bare, ours = (1000 * mean(times) for times in zip(*pairs, strict=True))
+                cost = f"{ours - bare:+.3f} ms on {bare:.2f}"
+                yield label, "`record --all`", cost, mean_ratio([y / x for x, y in pairs])
 
     def startup(self) -> Iterator[Row]:
         def run(command: Command, **env: str) -> float:
@@ -152,13 +188,21 @@ class Recording:
 
     def memory(self) -> Iterator[Row]:
         """After 2,000 real products, the calls are all distinct and empty (m = 0)."""
-        with Worker(self.loops) as bare, Worker(self.recorded(self.loops)) as recorded:
-            for request in ("sgemm hooked 1000", "matmul hooked 1000"):
-                bare.ask(request)
-                recorded.ask(request)
+        with contextlib.ExitStack() as stack:
+            bare = stack.enter_context(Worker(self.loops))
+            recorded = {
+                f"`{f'record {options}'.strip()}`": stack.enter_context(
+                    Worker(self.recorded(self.loops, options))
+                )
+                for options in ("", "--all")
+            }
+            workers = [bare, *recorded.values()]
+            for worker, loop in itertools.product(workers, ("sgemm", "matmul")):
+                worker.ask(f"{loop} hooked 1000")
             for millions, more in ((1, 1), (10, 9)):
-                for worker in (bare, recorded):
+                for worker in workers:
                     worker.ask(f"empty hooked {more * 1_000_000}")
-                base, size = bare.ask("memory"), recorded.ask("memory")
-                label = f"resident memory after {millions} million calls"
-                yield label, "`record`", f"{(size - base) / 1e6:+.1f} MB", f"{size / base:.3f}x"
+                base, label = bare.ask("memory"), f"resident memory after {millions} million calls"
+                for mode, worker in recorded.items():
+                    size = worker.ask("memory")
+                    yield label, mode, f"{(size - base) / 1e6:+.1f} MB", f"{size / base:.3f}x"

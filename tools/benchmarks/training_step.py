@@ -1,6 +1,6 @@
-"""Trains a small transformer on request, answering each line on stdin with "= ANSWER".
+"""Runs the job of workloads.py that its argument names, answering each line on stdin with "= ANSWER".
 
-For a line "MODE SECONDS" it trains for about that long, and answers with the seconds that a step
+For a line "MODE SECONDS" it works for about that long, and answers with the seconds that a step
 took. It must run under `record`. The mode "bare" goes around the hooks, "record" through them, and
 any other is a list such as "verify=1,verify-budget=100". "calls" answers with the count of GEMMs.
 """
@@ -13,32 +13,19 @@ from pathlib import Path
 
 import torch
 
-# Those that PyTorch calls in this step.
+from .workloads import WORKLOADS
+
+# Those that PyTorch calls in these jobs.
 HOOKED = (
     "cublasSetStream_v2",
     "cublasSetWorkspace_v2",
     "cublasSgemm_v2",
     "cublasSgemmStridedBatched",
+    "cublasGemmEx",
+    "cublasGemmStridedBatchedEx",
     "cublasLtMatmul",
     "cublasLtMatmulAlgoGetHeuristic",
 )
-
-
-def make_step() -> Callable[[], None]:
-    torch.manual_seed(0)
-    torch.set_num_threads(1)
-    layer = torch.nn.TransformerEncoderLayer(256, 4, 1024, batch_first=True)
-    model = torch.nn.TransformerEncoder(layer, 4).cuda()
-    optimizer = torch.optim.AdamW(model.parameters(), lr=1e-4)
-    batch, target = torch.randn(2, 8, 64, 256, device="cuda")
-
-    def step() -> None:
-        optimizer.zero_grad()
-        torch.nn.functional.mse_loss(model(batch), target).backward()
-        optimizer.step()
-        torch.cuda.synchronize()
-
-    return step
 
 
 def seconds_per_step(step: Callable[[], None], seconds: float) -> float:
@@ -85,7 +72,9 @@ class Hooks:
 
 
 def main() -> None:
-    step = make_step()
+    torch.manual_seed(0)
+    torch.set_num_threads(1)
+    step = WORKLOADS[sys.argv[1]]()
     step()
     hooks, library = Hooks(), ctypes.CDLL(None)
     for line in sys.stdin:
@@ -94,7 +83,7 @@ def main() -> None:
             print("=", library.gemmrepro_check(), flush=True)
             continue
         hooks.set(mode != "bare")
-        options = {"nan": "0", "verify": "0", "verify-budget": "0.5"}
+        options = {"all": "0", "nan": "0", "verify": "0", "verify-budget": "0.5"}
         options.update(x.partition("=")[::2] for x in mode.split(",") if "=" in x)
         for name, value in options.items():
             library.gemmrepro_configure(name.encode(), value.encode())

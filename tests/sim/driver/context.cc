@@ -131,7 +131,7 @@ CUresult simEnsureContext() {
 
 CUresult cuInit(unsigned) {
   if (Devices().empty()) return CUDA_ERROR_NO_DEVICE;
-  initialized = true;
+  if (!initialized.exchange(true)) HoldMemoryIfAsked();
   return CUDA_SUCCESS;
 }
 

@@ -51,6 +51,8 @@ CUresult CheckContext();
 
 // Waits for the current context's work: reveals a delayed fault, and never returns after a hang.
 CUresult Drain();
+// For SIM_HOLD_MEMORY.
+void HoldMemoryIfAsked();
 
 // Does `work` in stream order, or adds it to the graph that `stream` is capturing.
 CUresult Enqueue(CUstream stream, const std::function<void()>& work);

@@ -1,0 +1,37 @@
+// Whether the end of a process deserves a bundle, and what goes into it.
+#pragma once
+
+#include <optional>
+
+#include "capture/bundling/incident.h"
+#include "capture/journal/journal.h"
+
+namespace gemmrepro {
+
+// What is known from outside of how a process ended. By default, nothing.
+struct Death {
+  int signal = 0;
+  std::optional<int> exit_code;
+  // Those two are the process's own, and not only those of the command that it was part of.
+  bool is_own = false;
+  // The command as a whole succeeded, so only a death inside cuBLAS is worth a bundle.
+  bool command_succeeded = false;
+  // The job was sent a signal such as SIGTERM, which explains an end that nothing else does.
+  bool told_to_stop = false;
+  bool was_reported_as_hang = false;
+  std::optional<int64_t> at_ms;  // By CoarseMilliseconds().
+  int dumped_error = 0;          // Of the fault at which the driver ended it, under --culprit.
+};
+
+// SIGKILL and those of a crash. Any other asks a process to stop.
+bool IsViolent(int signal);
+// Whether the process failed: it crashed, was killed, or exited with a status other than 0.
+bool EndedBadly(const JournalStatus& status, const Death& death);
+
+// The bundle of its death, or of the refusal that it gave up on. Nothing if it was healthy.
+std::optional<Incident> IncidentOf(const Journal& journal, const Death& death);
+// For a process that lives on, and is stuck. Nothing if it has made no call.
+std::optional<Incident> IncidentOfHang(const Journal& journal);
+bool HasCallInFlight(const std::vector<Event>& events);
+
+}  // namespace gemmrepro

@@ -1,0 +1,124 @@
+#include "capture/bundling/retirement.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "capture/bundling/selected_writer.h"
+#include "capture/journal/journal_file.h"
+#include "core/base/error.h"
+#include "proto/bundle_fields.h"
+
+namespace gemmrepro {
+namespace {
+
+// `fatal` is the signature of the failure that ended the process, or 0.
+void AddTallies(const Journal& journal, const Death& death, uint64_t fatal, Account& account) {
+  const int rank = journal.owner().rank;
+  const bool failed = EndedBadly(journal.status(), death);
+  for (const Occurrences& tally : journal.tallies().All()) {
+    const bool is_fault = tally.trigger == field::Trigger::TRIGGER_DEVICE_FAULT;
+    account.See(tally, rank >= 0 ? std::optional(rank) : std::nullopt,
+                tally.signature == fatal || (is_fault && failed && journal.status().fault_reported));
+  }
+}
+
+void AddCounts(const Journal& journal, Account& account) {
+  account.Add(journal.counters());
+  account.Add(Counter::kProcesses, 1);
+  account.Add(Counter::kGemms, journal.calls());
+  account.Add(Counter::kGemmsInGraphs, journal.calls_in_graphs());
+  for (size_t i = 0; i < kEntries.size(); ++i) {
+    const int64_t count = journal.uncaptured(static_cast<Entry>(i));
+    if (count > 0) account.Note("uncaptured", kEntries[i].symbol, count);
+  }
+}
+
+// What the processes say that they stored, and is not there.
+int64_t CountDeleted(const ClosedRun& run, const BundleStore& store) {
+  const int64_t files = std::ranges::count_if(run.bundles, [&](const Ledger::Listed& bundle) {
+    return access(store.PathOf(bundle).c_str(), F_OK) == 0;
+  });
+  const Account& account = run.account;
+  const int64_t kept = account[Counter::kFilesWritten] - account[Counter::kFilesTakenBack];
+  return std::max<int64_t>(kept - files, 0) +
+         std::max<int64_t>(account[Counter::kCallsPacked] - run.packs.calls_in_parts, 0);
+}
+
+}  // namespace
+
+Retired Retire(const Journal& journal, const Death& death, BundleStore& store,
+               const Options& options, const Complain& complain) {
+  Retired retired;
+  const JournalStatus& status = journal.status();
+  const bool succeeded = status.ending == Ending::kInOrder && status.exit_code == 0;
+  std::optional<Incident> incident;
+  if (!succeeded && !death.was_reported_as_hang) incident = IncidentOf(*journal.Copy(), death);
+  const uint64_t fatal = incident ? SignatureOf(*incident) : 0;
+  if (incident) {
+    if (!journal.tallies().Has(fatal, incident->trigger))
+      journal.tallies().Count(fatal, incident->trigger);
+    if (HasCallInFlight(incident->events)) retired.account.Add(Counter::kStopsInsideCublas, 1);
+    try {
+      const Stored stored =
+          store.Write(std::move(*incident), options, Gravity::kFatal, journal.counters());
+      if (stored.kind == Stored::Kind::kWritten) retired.bundle = stored.path;
+    } catch (const Error& error) {
+      retired.is_still_needed = status.ending != Ending::kInOrder;
+      complain(error.what());
+    }
+  }
+  SelectedWriter writer(store.run(), journal);
+  writer.Drain(options);
+  if (!writer.trouble().empty()) complain(writer.trouble());
+  AddTallies(journal, death, fatal, retired.account);
+  AddCounts(journal, retired.account);
+  return retired;
+}
+
+std::string RetireFile(const std::string& path, BundleStore& store, const Options& options,
+                       const DeathOf& death_of, const Complain& complain) {
+  try {
+    const File file = File::Open(path, O_RDWR | O_NONBLOCK);
+    // A process that was killed while it made its journal had made no call yet.
+    if (file.ReadAt(0, 1).find_first_not_of('\0') == std::string::npos) {
+      RemoveJournalFile(path);
+      return "";
+    }
+    const std::unique_ptr<Journal> journal = Journal::Attach(file);
+    const std::optional<Death> death = death_of(*journal);
+    if (!death) return "";
+    const Retired retired = Retire(*journal, *death, store, options, complain);
+    if (!retired.is_still_needed) RemoveJournalFile(path);
+    store.run().Create();
+    if (journal->status().retired.exchange(1) == 0) store.run().AddToAccount(retired.account);
+    return retired.bundle;
+  } catch (const Error& error) {
+    complain(Format("{}: {}", path, error.what()));
+    return "";
+  }
+}
+
+std::optional<ClosedRun> CloseIfIdle(BundleStore& store, const Options& options,
+                                     const DeathOf& death_of, const Complain& complain, const Account* of_recorder) {
+  const RunFolder& folder = store.run();
+  File taken = folder.TakeIfIdle();
+  if (!taken) return std::nullopt;
+  ClosedRun run;
+  for (const std::string& path : folder.AllFiles(RunFolder::kJournal)) {
+    std::string bundle = RetireFile(path, store, options, death_of, complain);
+    if (!bundle.empty()) run.recovered.push_back(std::move(bundle));
+  }
+  Counters lost;
+  run.account = folder.AccountOfRun(of_recorder);
+  run.bundles = store.Read().All();
+  run.packs = MergeParts(store, options, lost);
+  lost.Add(Counter::kDeleted, CountDeleted(run, store));
+  run.account.Add(lost);
+  for (const Loss& loss : LossesOf(run.account)) folder.MarkCutShort(loss.text + "\n");
+  folder.Remove(std::move(taken));
+  return run;
+}
+
+}  // namespace gemmrepro

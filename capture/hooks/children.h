@@ -1,0 +1,8 @@
+#pragma once
+
+namespace gemmrepro {
+
+// At load, since a signal handler could not look them up.
+void FindWaitFunctions();
+
+}  // namespace gemmrepro

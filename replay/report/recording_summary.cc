@@ -1,0 +1,108 @@
+#include "replay/report/recording_summary.h"
+
+#include "core/base/error.h"
+#include "replay/report/phrases.h"
+#include "replay/report/reports.h"
+
+namespace gemmrepro {
+namespace {
+
+pb::RunFinding RunFindingOf(const RunResult::Failure& failure) {
+  pb::RunFinding finding;
+  finding.set_trigger(static_cast<pb::Trigger>(failure.trigger));
+  finding.set_fatal(failure.fatal);
+  finding.set_occurrences(failure.occurrences);
+  finding.mutable_ranks()->Assign(failure.ranks.begin(), failure.ranks.end());
+  if (failure.bundle.empty()) return finding;
+  try {
+    const Bundle bundle = Bundle::Open(failure.bundle);
+    const pb::Report report = ReportOn("record", failure.bundle, bundle);
+    finding.set_bundle(Printable(failure.bundle));
+    finding.set_call(CallText(report.call()));
+    finding.set_what(RecordedText(bundle.manifest(), report.event()));
+    finding.set_cause(report.verdict().cause());
+    finding.set_confidence(report.verdict().confidence());
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): another rank has just taken it back.
+  }
+  return finding;
+}
+
+void AddOmission(google::protobuf::RepeatedPtrField<pb::Omission>& list, const char* kind,
+                 int64_t count, const std::string& reason) {
+  if (count <= 0) return;
+  pb::Omission& omission = *list.Add();
+  omission.set_kind(kind);
+  omission.set_count(count);
+  omission.set_reason(reason);
+}
+
+void AddUnchecked(const RunResult& result, const Options& options, pb::RecordSummary& summary) {
+  const Account& account = result.account;
+  auto& list = *summary.mutable_unchecked();
+  for (const auto& [function, count] : account.Noted("uncaptured")) {
+    AddOmission(list, "not_captured", count,
+                Format("{} to {} could not be captured", Count(count, "call"), function));
+  }
+  const int64_t unjudged = account[Counter::kUnjudged];
+  AddOmission(list, "not_judged", unjudged,
+              Format("--verify could not judge {}", Count(unjudged, "distinct call")));
+  const int64_t in_graphs = account[Counter::kGemmsInGraphs];
+  AddOmission(list, "in_graph", in_graphs,
+              Format("{} went into CUDA graphs, whose launches are not seen",
+                     Count(in_graphs, "GEMM")));
+  const int64_t rest = summary.gemms() - summary.verified() - unjudged - in_graphs;
+  const char* why = !options.verify && summary.verified() == 0 ? "--verify was off"
+                    : options.match.empty() ? "they failed, or are repeats beyond --verify-budget"
+                                            : "they failed, do not fit --match, or are repeats "
+                                              "beyond --verify-budget";
+  AddOmission(list, "not_verified", rest,
+              Format("the results of {} were not checked: {}", Count(rest, "GEMM"), why));
+  AddOmission(list, "still_running", result.still_running,
+              Format("{} of the command's processes still {}, and {} not counted here",
+                     Digits(result.still_running), result.still_running == 1 ? "runs" : "run",
+                     result.still_running == 1 ? "is" : "are"));
+  AddOmission(list, "nothing_intercepted", summary.processes() + result.still_running == 0 ? 1 : 0,
+              "no call to cuBLAS was intercepted");
+}
+
+const char* WordForLoss(Counter reason) {
+  switch (reason) {
+    case Counter::kOverMaxBundles:
+      return "max_bundles";
+    case Counter::kOverMaxBytes:
+      return "max_bytes";
+    case Counter::kOverPackLimit:
+      return "pack_limit";
+    case Counter::kUnwritable:
+      return "write_failed";
+    default:
+      return "deleted";
+  }
+}
+
+}  // namespace
+
+pb::RecordSummary SummaryOf(const RunResult& result, const Options& options) {
+  const Account& account = result.account;
+  pb::RecordSummary summary;
+  summary.set_command("record");
+  summary.set_processes(account[Counter::kProcesses]);
+  summary.set_gemms(account[Counter::kGemms]);
+  summary.set_verified(account[Counter::kVerified]);
+  for (const RunResult::Failure& failure : result.failures)
+    *summary.add_findings() = RunFindingOf(failure);
+  summary.set_selected_files(std::ssize(result.selected));
+  summary.set_packed_calls(result.packs.calls);
+  for (const std::string& path : result.packs.paths) summary.add_packs(Printable(path));
+  AddUnchecked(result, options, summary);
+  for (const Loss& loss : result.losses)
+    AddOmission(*summary.mutable_dropped(), WordForLoss(loss.reason), loss.count, loss.text);
+  const int64_t bare = account[Counter::kPackedWithoutOperands];
+  AddOmission(*summary.mutable_dropped(), "operands", bare,
+              Format("{} went into packs, which hold no operands; --max-bundles allows more files",
+                     Count(bare, "call")));
+  summary.set_cut_short(!result.losses.empty());
+  return summary;
+}
+
+}  // namespace gemmrepro

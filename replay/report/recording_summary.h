@@ -1,0 +1,11 @@
+#pragma once
+
+#include "replay/record/run_result.h"
+#include "replay/report/summary.pb.h"
+
+namespace gemmrepro {
+
+// All but how the program ended. It reads the bundles of the failures, for their verdicts.
+pb::RecordSummary SummaryOf(const RunResult& result, const Options& options);
+
+}  // namespace gemmrepro

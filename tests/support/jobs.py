@@ -1,0 +1,65 @@
+"""Runs tests/programs/job.cc, whose header lists its steps."""
+
+import contextlib
+import json
+import os
+import subprocess
+
+from tests.support.recordings import children_of, program, started, wait_until
+
+
+def job(stack, steps):
+    return [program(stack, "job"), *steps.split()]
+
+
+def recorded(stack, command, *options):
+    """The command under `record`, with its bundles in "out"."""
+    return [stack.program, "record", "--out", "out", *options, "--", *command]
+
+
+def record_job(stack, steps, *options, env=None):
+    env = {"JOB_FOLDER": "out", **(env or {})}
+    return stack.run(*recorded(stack, job(stack, steps), *options), env=env)
+
+
+@contextlib.contextmanager
+def waiting(stack, command, env=None, **options):
+    """The process, once its job has come to the step "await"."""
+    env = {"JOB_FOLDER": "out", **(env or {})}
+    with started(stack, *command, env=env, stdin=subprocess.PIPE, **options) as process:
+        assert process.stdout.readline() == "waiting\n"
+        yield process
+
+
+def go_on(process):
+    with contextlib.suppress(BrokenPipeError):
+        os.write(process.stdin.fileno(), b"\n")
+
+
+def family_of(pid):
+    """A process and all its descendants."""
+    with contextlib.suppress(OSError):
+        return [pid, *(x for child in children_of(pid) for x in family_of(int(child)))]
+    return []
+
+
+def kinds_in(folder):
+    """What the names of the bundles say happened, sorted. A selected call is an empty word."""
+    names = [path.stem.split("-rank")[0].split("-") for path in folder.glob("*.gemmrepro")]
+    return sorted(next((x for x in parts[1:-1] if x[:1].isalpha()), "") for parts in names)
+
+
+def hidden_in(folder):
+    return list(folder.glob(".*"))
+
+
+def await_tidy(folder):
+    wait_until(lambda: not hidden_in(folder))
+
+
+def summary_of(stack, name="summary.json"):
+    return json.loads((stack.folder / name).read_text())
+
+
+def counts_of(omissions):
+    return {omission["kind"]: omission["count"] for omission in omissions}

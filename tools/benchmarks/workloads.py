@@ -1,0 +1,67 @@
+"""The PyTorch jobs that training_step.py times. Each function returns one that takes a step."""
+
+import itertools
+import random
+from collections.abc import Callable, Iterator
+
+import torch
+
+Step = Callable[[], None]
+
+
+def _training_step(batches: Iterator[torch.Tensor]) -> Step:
+    layer = torch.nn.TransformerEncoderLayer(256, 4, 1024, batch_first=True)
+    model = torch.nn.TransformerEncoder(layer, 4).cuda()
+    optimizer = torch.optim.AdamW(model.parameters(), lr=1e-4)
+
+    def step() -> None:
+        batch, target = next(batches)
+        optimizer.zero_grad()
+        torch.nn.functional.mse_loss(model(batch), target).backward()
+        optimizer.step()
+        torch.cuda.synchronize()
+
+    return step
+
+
+def _shuffled(numbers: range) -> Iterator[int]:
+    return iter(random.Random(0).sample(numbers, len(numbers)))
+
+
+def fixed_shapes() -> Step:
+    return _training_step(itertools.repeat(torch.randn(2, 8, 64, 256, device="cuda")))
+
+
+def new_lengths() -> Step:
+    """No length comes twice."""
+    data = torch.randn(2, 1, 4096, 256, device="cuda")
+    return _training_step(data[:, :, :length] for length in _shuffled(range(16, 1600)))
+
+
+def generation() -> Step:
+    """A step is one `generate()` of 16 tokens. No length of the KV cache comes twice."""
+    import transformers
+
+    tokens = 16
+    config = transformers.LlamaConfig(
+        vocab_size=2000,
+        hidden_size=512,
+        intermediate_size=1024,
+        num_hidden_layers=2,
+        num_attention_heads=4,
+        max_position_embeddings=8192,
+    )
+    model = transformers.AutoModelForCausalLM.from_config(config, attn_implementation="eager")
+    model = model.to("cuda", torch.bfloat16).eval()
+    prompts = _shuffled(range(tokens, 8000, tokens))
+
+    def step() -> None:
+        prompt = torch.ones(1, next(prompts), dtype=torch.long, device="cuda")
+        lengths = {"min_new_tokens": tokens, "max_new_tokens": tokens}
+        model.generate(prompt, attention_mask=prompt, do_sample=False, pad_token_id=0, **lengths)
+        torch.cuda.synchronize()
+
+    return step
+
+
+WORKLOADS = {x.__name__: x for x in (fixed_shapes, new_lengths, generation)}
