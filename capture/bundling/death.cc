@@ -11,24 +11,10 @@ namespace {
 
 using namespace field::Trigger;
 
-int StickyErrorOf(const Event& event) {
-  return std::max(event.observed.error_before, event.observed.error_after);
-}
-
 bool WasRefused(const Event& event) {
   const Observed& observed = event.observed;
   return !observed.in_flight && StickyErrorOf(event) == 0 &&
          (observed.status != status::kSuccess || observed.algorithms_found == 0);
-}
-
-// A program may reset its GPU after a fault, and go on. What came before is then no suspect.
-void ForgetFaultsThatWereOvercome(std::vector<Event>& events) {
-  const auto last_fault = std::find_if(events.rbegin(), events.rend(), StickyErrorOf);
-  const auto is_healthy_there = [&](const Event& event) {
-    return IsGemm(event.call.entry) && event.observed.device == last_fault->observed.device;
-  };
-  if (last_fault != events.rend() && std::any_of(last_fault.base(), events.end(), is_healthy_there))
-    events.erase(events.begin(), last_fault.base());
 }
 
 Incident HistoryOf(const Journal& journal) {
@@ -37,7 +23,6 @@ Incident HistoryOf(const Journal& journal) {
                     .environment = journal.Environment(),
                     .rank = rank >= 0 ? std::optional(rank) : std::nullopt,
                     .calls = journal.calls()};
-  ForgetFaultsThatWereOvercome(incident.events);
   for (const Event& event : incident.events)
     incident.cuda_error = std::max(incident.cuda_error, StickyErrorOf(event));
   return incident;
@@ -70,8 +55,7 @@ bool DiedViolently(const JournalStatus& status, const Death& death) {
 
 // A signal finds a busy program inside cuBLAS much of the time. That says nothing if the call has
 // only just begun, and has returned before.
-bool MayBeStuck(const Event& event, const std::vector<Event>& events,
-                const Death& death) {
+bool MayBeStuck(const Event& event, const std::vector<Event>& events, const Death& death) {
   constexpr int64_t kLongCallMs = 1000;
   if (!event.observed.in_flight) return false;
   if (!death.at_ms || Plus(*death.at_ms, -Saturate(event.observed.began_ms)) >= kLongCallMs)
@@ -115,7 +99,8 @@ std::optional<Incident> IncidentOf(const Journal& journal, const Death& death) {
   const bool fault_is_news = history.cuda_error != 0 && status.fault_reported == 0;
   if (inside || fault_is_news) return Completed(journal, std::move(history), TRIGGER_PROCESS_DEATH);
   // A program that aborts or exits on a failed call gets the bundle of that call, not of its death.
-  const bool gave_up = exited ? status.exit_code != 0 && !death.told_to_stop : death.signal == SIGABRT;
+  const bool gave_up =
+      exited ? status.exit_code != 0 && !death.told_to_stop : death.signal == SIGABRT;
   if (gave_up && WasRefused(events.back())) return LastRefusalOf(journal, std::move(history));
   if (!violent || death.command_succeeded || status.fault_reported != 0) return std::nullopt;
   return Completed(journal, std::move(history), TRIGGER_PROCESS_DEATH);

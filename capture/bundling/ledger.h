@@ -53,7 +53,8 @@ class Ledger {
   const Listed* Find(uint64_t signature) const;
   // Oldest first.
   std::vector<Listed> All() const;
-  // Of the bundles from one gravity up to but not at another, the newest of those that matter least.
+  // Of the bundles from one gravity up to but not at another, the newest of those that matter
+  // least.
   const Listed* NewestOfLeast(Gravity from, Gravity below) const;
   int64_t size() const { return std::ssize(bundles_); }
   int64_t CountOf(Gravity gravity) const { return counts_[static_cast<size_t>(gravity)]; }

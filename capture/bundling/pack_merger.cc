@@ -67,7 +67,7 @@ class PackMerger {
   std::string FreePath() const {
     for (int number = 1;; ++number) {
       std::string path =
-          std::filesystem::path(store_.run().out()) / 
+          std::filesystem::path(store_.run().out()) /
           Format("calls-{}-{}{}", store_.run().identity().id, number, kPackExtension);
       if (access(path.c_str(), F_OK) != 0) return path;
     }

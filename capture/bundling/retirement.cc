@@ -19,9 +19,27 @@ void AddTallies(const Journal& journal, const Death& death, uint64_t fatal, Acco
   const bool failed = EndedBadly(journal.status(), death);
   for (const Occurrences& tally : journal.tallies().All()) {
     const bool is_fault = tally.trigger == field::Trigger::TRIGGER_DEVICE_FAULT;
-    account.See(tally, rank >= 0 ? std::optional(rank) : std::nullopt,
-                tally.signature == fatal || (is_fault && failed && journal.status().fault_reported));
+    account.See(
+        tally, rank >= 0 ? std::optional(rank) : std::nullopt,
+        tally.signature == fatal || (is_fault && failed && journal.status().fault_reported));
   }
+}
+
+// Returns the bundle's path if it is new.
+std::string WriteFatal(Incident incident, const Journal& journal, BundleStore& store,
+                       const Options& options) {
+  Counters& counters = journal.counters();
+  const uint64_t signature = SignatureOf(incident);
+  const bool was_seen = journal.tallies().Has(signature, incident.trigger);
+  if (!was_seen) journal.tallies().Count(signature, incident.trigger);
+  const Counter cap =
+      counters[Counter::kOverMaxBundles] > 0 ? Counter::kOverMaxBundles : Counter::kOverMaxBytes;
+  const bool met_cap = counters[cap] > 0;
+  Stored stored = store.Write(std::move(incident), options, Gravity::kFatal, counters);
+  if (stored.kind != Stored::Kind::kWritten) return "";
+  // A refusal that the cap had kept out has proved fatal, and is no longer lost.
+  if (was_seen && met_cap) counters.Add(cap, -1);
+  return std::move(stored.path);
 }
 
 void AddCounts(const Journal& journal, Account& account) {
@@ -57,13 +75,9 @@ Retired Retire(const Journal& journal, const Death& death, BundleStore& store,
   if (!succeeded && !death.was_reported_as_hang) incident = IncidentOf(*journal.Copy(), death);
   const uint64_t fatal = incident ? SignatureOf(*incident) : 0;
   if (incident) {
-    if (!journal.tallies().Has(fatal, incident->trigger))
-      journal.tallies().Count(fatal, incident->trigger);
     if (HasCallInFlight(incident->events)) retired.account.Add(Counter::kStopsInsideCublas, 1);
     try {
-      const Stored stored =
-          store.Write(std::move(*incident), options, Gravity::kFatal, journal.counters());
-      if (stored.kind == Stored::Kind::kWritten) retired.bundle = stored.path;
+      retired.bundle = WriteFatal(std::move(*incident), journal, store, options);
     } catch (const Error& error) {
       retired.is_still_needed = status.ending != Ending::kInOrder;
       complain(error.what());
@@ -101,7 +115,8 @@ std::string RetireFile(const std::string& path, BundleStore& store, const Option
 }
 
 std::optional<ClosedRun> CloseIfIdle(BundleStore& store, const Options& options,
-                                     const DeathOf& death_of, const Complain& complain, const Account* of_recorder) {
+                                     const DeathOf& death_of, const Complain& complain,
+                                     const Account* of_recorder) {
   const RunFolder& folder = store.run();
   File taken = folder.TakeIfIdle();
   if (!taken) return std::nullopt;

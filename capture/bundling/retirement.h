@@ -41,6 +41,7 @@ struct ClosedRun {
 // If nobody else is in the run: retires the journals that are left, makes the packs, says in the
 // output folder what was lost, and removes the hidden one. `of_recorder` is as for AccountOfRun().
 std::optional<ClosedRun> CloseIfIdle(BundleStore& store, const Options& options,
-                                     const DeathOf& death_of, const Complain& complain, const Account* of_recorder = nullptr);
+                                     const DeathOf& death_of, const Complain& complain,
+                                     const Account* of_recorder = nullptr);
 
 }  // namespace gemmrepro

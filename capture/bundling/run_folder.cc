@@ -55,7 +55,9 @@ std::string RunFolder::OwnJournal() const {
   return Format("{}/{:x}{}", own_folder_, IdentityOf(getpid()).Hash(), kJournal);
 }
 
-std::string RunFolder::NewPart() const { return Format("{}/{:x}{}", own_folder_, NewToken(), kPart); }
+std::string RunFolder::NewPart() const {
+  return Format("{}/{:x}{}", own_folder_, NewToken(), kPart);
+}
 
 bool RunFolder::HasOwnFolder() const { return access(own_folder_.c_str(), F_OK) == 0; }
 
@@ -138,9 +140,7 @@ void RunFolder::Note(std::string_view key, std::string_view value) const {
   AddToAccount(account);
 }
 
-Account RunFolder::AccountOfProcesses() const {
-  return AccountIn({AccountPath(Writer::kProcess)});
-}
+Account RunFolder::AccountOfProcesses() const { return AccountIn({AccountPath(Writer::kProcess)}); }
 
 Account RunFolder::AccountOfRun(const Account* of_recorder) const {
   std::vector<std::string> paths = AllFiles(kAccount);

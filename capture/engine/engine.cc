@@ -247,7 +247,6 @@ int Engine::Record(const Invocation& invocation) {
     Guarded(
         [&] { FireTriggers(invocation, event, *options, chosen, watch.get(), std::move(wrong)); });
   if (watch) Guarded([&] { watch.reset(); });
-  if (is_gemm && !failed) reporter_.NoteHealthy(observed);
   if (observed.device >= 0) NoteDeviceInUse();
   if (is_gemm) thread->bounds.Leave();
   return observed.status;

@@ -59,7 +59,8 @@ void SayParts(std::string_view message, std::string_view ending) {
 
 void NoteSurroundings() noexcept {
   static pthread_once_t once = PTHREAD_ONCE_INIT;
-  pthread_once(&once, [] { surroundings = {StderrNow(), InboxAddress(RecorderFromEnvironment())}; });
+  pthread_once(&once,
+               [] { surroundings = {StderrNow(), InboxAddress(RecorderFromEnvironment())}; });
 }
 
 void NoteKilledChild(int pid, int signal) noexcept {

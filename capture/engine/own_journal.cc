@@ -68,7 +68,8 @@ OwnJournal::OwnJournal(const Options& options)
   }
   // Now, because the folder may be deleted before the first call is selected.
   if (options.selects_calls()) BacklogIfRoom();
-  record_has_it_ = for_record && inbox_.Send({Letter::Kind::kJournal}, path_,                                             for_record.descriptor());
+  record_has_it_ =
+      for_record && inbox_.Send({Letter::Kind::kJournal}, path_, for_record.descriptor());
 }
 
 void OwnJournal::CreateOnDisk(const JournalOwner& owner) {
@@ -107,7 +108,8 @@ void OwnJournal::Close(int exit_code, BundleStore& store, const Options& options
     run_.AddToAccount(retired.account);
   });
   if (!path_.empty()) RemoveJournalFile(path_);
-  const std::optional<ClosedRun> closed = CloseIfIdle(store, options, DeathsKnownHere(exit_code), SayTrouble);
+  const std::optional<ClosedRun> closed =
+      CloseIfIdle(store, options, DeathsKnownHere(exit_code), SayTrouble);
   if (closed) SayClosingWords(*closed);
   if (closed && made_out_) rmdir(run_.out().c_str());
 }

@@ -75,17 +75,7 @@ bool Reporter::CountFailure(uint64_t signature, unsigned trigger) {
 
 bool Reporter::IsFirstToSeeFault(int device) {
   const std::lock_guard lock(mutex_);
-  has_faults_ = true;
-  return faults_.emplace(device, journal().calls()).second;
-}
-
-void Reporter::ForgetFaultBefore(const Observed& observed) {
-  const std::lock_guard lock(mutex_);
-  const auto fault = faults_.find(observed.device);
-  if (fault == faults_.end() || observed.sequence <= fault->second) return;
-  faults_.erase(fault);
-  has_faults_ = !faults_.empty();
-  if (faults_.empty()) journal().status().fault_reported = 0;
+  return faulted_devices_.insert(device).second;
 }
 
 void Reporter::ReportFault(int device, int cuda_error, const Options& options,

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <atomic>
 #include <functional>
 #include <map>
 #include <memory>
@@ -16,7 +15,7 @@
 namespace gemmrepro {
 
 // Writes the bundles of the process's failures, and says so. Nothing here is on the path of an
-// ordinary call, but for NoteHealthy(). Safe from any thread.
+// ordinary call. Safe from any thread.
 class Reporter {
  public:
   explicit Reporter(const Options& options) : own_(options), store_(own_.run()) {}
@@ -35,10 +34,6 @@ class Reporter {
   // Whether the caller is the first to see this fault, and so has to report it. The calls that
   // fail on a dead context are no further faults.
   bool IsFirstToSeeFault(int device);
-  // A GEMM has succeeded. If the device had faulted before it, the program has reset it.
-  void NoteHealthy(const Observed& observed) {
-    if (has_faults_.load(std::memory_order_relaxed)) ForgetFaultBefore(observed);
-  }
   // The calls before a fault on `device`.
   void ReportFault(int device, int cuda_error, const Options& options,
                    const std::function<void(Incident&)>& amend = nullptr);
@@ -56,20 +51,17 @@ class Reporter {
   static bool HasCallback();
 
  private:
-  void ForgetFaultBefore(const Observed& observed);
-
   OwnJournal own_;
   FrameNames frames_;
   std::mutex store_mutex_;
   BundleStore store_;
-  std::atomic<bool> has_faults_ = false;
   std::mutex mutex_;  // For all that follows.
   std::set<std::pair<int, int>> noted_;
   bool noted_driver_ = false;
   std::vector<int> devices_;
   SignatureSet untallied_;
   std::map<uint64_t, std::string> failure_paths_;
-  std::map<int, int64_t> faults_;  // By device: the number of the last GEMM when it was seen.
+  std::set<int> faulted_devices_;
 };
 
 }  // namespace gemmrepro

@@ -82,8 +82,8 @@ void SelectedCalls::Add(const Event& event, const Options& options,
 
 void SelectedCalls::WriteWhatIsDue(const Options& options) {
   const Backlog* backlog = reporter_.journal().backlog();
-  if (backlog == nullptr || (backlog->for_files.bytes_used() == 0 &&
-                             backlog->for_packs.bytes_used() < kBytesWorthABlock))
+  if (backlog == nullptr ||
+      (backlog->for_files.bytes_used() == 0 && backlog->for_packs.bytes_used() < kBytesWorthABlock))
     return;
   const std::lock_guard lock(writing_mutex_);
   if (reporter_.journal().status().ending != Ending::kNone) return;

@@ -1,6 +1,7 @@
 // What the journal keeps of one call.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <string_view>
 
@@ -50,6 +51,10 @@ struct Event {
   Call call;
   Observed observed;
 };
+
+inline int StickyErrorOf(const Event& event) {
+  return std::max(event.observed.error_before, event.observed.error_after);
+}
 
 // For what was read from a file, which may be damaged: gives each flag a value that a bool may
 // have. False if it is no call that gemmrepro records.

@@ -39,7 +39,7 @@ struct JournalStatus {
   std::atomic<Ending> ending;
   std::atomic<int32_t> exit_code;
   std::atomic<uint32_t> fault_reported;  // So its death is no news.
-  std::atomic<uint32_t> retired;  // Whoever sets this accounts for the journal.
+  std::atomic<uint32_t> retired;         // Whoever sets this accounts for the journal.
   std::atomic<GpuWork> gpu_work;
 };
 

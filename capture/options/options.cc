@@ -34,7 +34,7 @@ void SetMatch(Options& options, std::string_view value) { options.match = Match(
 void SetMaxBundles(Options& options, std::string_view value) {
   const std::optional<int64_t> count = ParseInteger(value);
   if (!count || *count < 1) throw Error("\"{}\" is no count above 0", Printable(value));
-  options.max_bundles = *count;
+  options.max_bundles = count;
 }
 
 void SetVerifyBudget(Options& options, std::string_view value) {
@@ -66,8 +66,10 @@ constexpr auto kOptions = std::to_array<OptionInfo>({
      "The share of time spent on repeats; 100 checks every call (default: 0.5)", SetVerifyBudget},
     {"operand-budget", "SIZE", "The most pinned host memory for operands (default: 1G)",
      SetSize<&Options::operand_budget>},
-    {"max-bundles", "N", "The most bundles in one run, which then has no packs (default: 1000 failures, 1000 selected "
-     "calls, and a million more in packs)", SetMaxBundles},
+    {"max-bundles", "N",
+     "The most bundles in one run, which then has no packs (default: 1000 failures, 1000 selected "
+     "calls, and a million more in packs)",
+     SetMaxBundles},
     {"max-bytes", "SIZE", "The most bytes of bundles in one run (default: 8G)",
      SetSize<&Options::max_bytes>},
 });

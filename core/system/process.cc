@@ -42,9 +42,9 @@ uint64_t ThisMachine() {
   if (std::filesystem::read_symlink("/proc/self", ignored) != std::to_string(getpid())) return 0;
   utsname host{};
   uname(&host);
-  return std::hash<std::string>()(Format("{} {} {}", std::string_view(host.nodename),
-                           ReadHead("/proc/sys/kernel/random/boot_id", 40),
-                           std::filesystem::read_symlink("/proc/self/ns/pid", ignored).native()));
+  return std::hash<std::string>()(Format(
+      "{} {} {}", std::string_view(host.nodename), ReadHead("/proc/sys/kernel/random/boot_id", 40),
+      std::filesystem::read_symlink("/proc/self/ns/pid", ignored).native()));
 }
 
 }  // namespace

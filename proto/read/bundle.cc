@@ -34,7 +34,8 @@ Bundle::Bundle(File file, std::string name) : file_(std::move(file)), name_(std:
 }
 
 Bundle Bundle::Open(const std::string& path) {
-  if (const std::optional<std::string> pack = PackThatHolds(path)) return PackReader(*pack).Open(path);
+  if (const std::optional<std::string> pack = PackThatHolds(path))
+    return PackReader(*pack).Open(path);
   return {File::OpenPlain(path), path};
 }
 

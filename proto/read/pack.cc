@@ -21,7 +21,8 @@ std::string MemberName(int64_t number, std::string stem) {
 
 }  // namespace
 
-PackReader::PackReader(File file, std::string name) : file_(std::move(file)), name_(std::move(name)) {
+PackReader::PackReader(File file, std::string name)
+    : file_(std::move(file)), name_(std::move(name)) {
   try {
     ReadHeaders();
   } catch (const Error& error) {
@@ -81,14 +82,14 @@ Bundle PackReader::Open(const std::string& path) const {
   const std::optional<int64_t> number = ParseInteger(asked.substr(0, asked.find('-')));
   if (!number || *number < 1 || *number > size())
     throw Error("{}: the pack's calls are numbered from 1 to {}", path, size());
-  const Block& block =
-      *(std::ranges::lower_bound(blocks_, *number, {}, &Block::calls_before) - 1);
+  const Block& block = *(std::ranges::lower_bound(blocks_, *number, {}, &Block::calls_before) - 1);
 
   std::unique_lock lock(mutex_);
   if (last_block_ != &block) last_read_ = Read(block);
   last_block_ = &block;
   const PackBlock::Member& call = last_read_.calls.at(*number - 1 - block.calls_before);
-  if (const std::string name = MemberName(*number, call.name); Contains(asked, "-") && asked != name)
+  if (const std::string name = MemberName(*number, call.name);
+      Contains(asked, "-") && asked != name)
     throw Error("{}: the pack's call {} is {}", path, *number, name);
   // To put two messages end to end is to merge them.
   const std::string manifest = last_read_.shared + call.manifest;

@@ -1,6 +1,6 @@
-// A pack holds many calls with no operands. It reads like a folder of bundles, and each of its calls
-// has a path such as "calls.gemmpack/000017-cublasSgemm-8x8x8-1a2b3c4d.gemmrepro", or for short
-// "calls.gemmpack/17".
+// A pack holds many calls with no operands. It reads like a folder of bundles, and each of its
+// calls has a path such as "calls.gemmpack/000017-cublasSgemm-8x8x8-1a2b3c4d.gemmrepro", or for
+// short "calls.gemmpack/17".
 #pragma once
 
 #include <mutex>

@@ -28,7 +28,7 @@ void BundleFolder::ReplayAll(Lab& lab) {
   for (size_t index = 0; index < names_.size(); ++index) {
     Bundle bundle = folder_.Open(names_[index]);
     const TrialResults results = Replay(lab, bundle);
-    const pb::Outcome outcome = results.OutcomeOrNotRun();
+    const pb::Outcome& outcome = results.OutcomeOrNotRun();
     if (InterestOf(outcome) > most_interest) subject_ = index;
     most_interest = std::max(most_interest, InterestOf(outcome));
     failures_ += Failed(outcome) ? 1 : 0;

@@ -40,7 +40,8 @@ void Fill(const CorpusArguments& arguments, const CorpusFolder& folder,
 // An old file must not pass for the result of a run that then dies.
 void PrepareOutput(const std::string& path) {
   if (path.empty()) return;
-  if (path.ends_with(kExtension) || path.ends_with(kPackExtension) || path.ends_with(kExpectationsExtension))
+  if (path.ends_with(kExtension) || path.ends_with(kPackExtension) ||
+      path.ends_with(kExpectationsExtension))
     throw Error("{}: a report cannot have the name of a corpus's file", path);
   fs::create_directories(fs::absolute(path).parent_path());
   CheckOutput("", path);

@@ -74,7 +74,8 @@ Input::Input(const std::string& path) : name_(path == "-" ? "stdin" : path), fil
 }
 
 bool Input::HoldsBundle() const {
-  return IsBundle(head_) || IsPack(head_) || IsZip(head_) || IsEditableJson(head_) || HoldsBlock(head_);
+  return IsBundle(head_) || IsPack(head_) || IsZip(head_) || IsEditableJson(head_) ||
+         HoldsBlock(head_);
 }
 
 size_t Input::Read(std::span<char> into) {
@@ -100,7 +101,8 @@ File Input::Seekable() {
 
 Bundle Input::TakeBundle() {
   if (IsPack(head_)) {
-    if (!IsPackFile(name_)) throw Error("{}: a pack cannot be read from a pipe; name its file", name_);
+    if (!IsPackFile(name_))
+      throw Error("{}: a pack cannot be read from a pipe; name its file", name_);
     const PackReader pack(name_);
     if (pack.size() == 1) return pack.Open(name_ + "/1");
     throw Error("{0}: it is a pack of {1}. Name one, such as {0}/1; `gemmrepro inspect` lists them",

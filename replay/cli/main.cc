@@ -201,7 +201,8 @@ class CommandLine {
     CLI::App& bisect =
         AddReading("bisect", "Find what triggers the failure, and a workaround", RunBisect);
     bisect.get_option("file")->description(
-        "A bundle, in any form; or a folder or pack, whose bundles the workaround is to cure together");
+        "A bundle, in any form; or a folder or pack, whose bundles the workaround is to cure "
+        "together");
     AddMachineOptions(bisect, true);
     AddSeconds(bisect, "--budget", bundle_.budget,
                "How long to search (default: 8, or 30 if each failure ends a process)");

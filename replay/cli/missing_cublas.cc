@@ -42,8 +42,8 @@ std::string WantedButMissing(const Recording& recording) {
 
 }  // namespace
 
-std::optional<StackProblem> CheckForMissingCublas(const Recording& recording, const std::string& program,
-                                                  int wait_status) {
+std::optional<StackProblem> CheckForMissingCublas(const Recording& recording,
+                                                  const std::string& program, int wait_status) {
   constexpr int kLoaderFailed = 127;
   const int code = WIFEXITED(wait_status) ? WEXITSTATUS(wait_status) : 0;
   const bool gave_up = code != 0 || (WIFSIGNALED(wait_status) && WTERMSIG(wait_status) == SIGABRT);

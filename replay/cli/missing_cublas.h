@@ -10,7 +10,7 @@
 namespace gemmrepro {
 
 // `program` is the file that the run started, and `wait_status` how that ended.
-std::optional<StackProblem> CheckForMissingCublas(const Recording& recording, const std::string& program,
-                                                  int wait_status);
+std::optional<StackProblem> CheckForMissingCublas(const Recording& recording,
+                                                  const std::string& program, int wait_status);
 
 }  // namespace gemmrepro

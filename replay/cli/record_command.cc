@@ -30,7 +30,8 @@ void Show(const Document& document) {
 }
 
 void SayOmissions(const RunResult& result, const pb::RecordSummary& summary) {
-  if (summary.verified() > 0) Warn(Format("--verify checked {}", Count(summary.verified(), "call")));
+  if (summary.verified() > 0)
+    Warn(Format("--verify checked {}", Count(summary.verified(), "call")));
   for (const pb::Omission& omission : summary.unchecked()) {
     // The others hold for nearly every run, or are said at more length.
     if (IsOneOf(omission.kind(), "not_captured", "not_judged", "still_running") ||
@@ -102,40 +103,53 @@ void PrepareSummary(const std::string& path) {
   fs::remove(path, ignored);
 }
 
-void WriteSummary(const RecordArguments& arguments, const RunResult& result,
-                  pb::RecordSummary summary, int wait_status, std::optional<int> rank) {
-  if (arguments.summary.empty()) return;
-  summary.set_exit_code(ShellStatusOf(StatusToEndWith(arguments, result, wait_status)));
-  if (WIFSIGNALED(wait_status))
-    summary.set_program_signal(WTERMSIG(wait_status));
-  else
-    summary.set_program_exit_code(WEXITSTATUS(wait_status));
-  if (rank) summary.set_rank(*rank);
+void WriteSummary(const std::string& path, const pb::RecordSummary& summary) {
+  if (path.empty()) return;
   try {
-    fs::create_directories(fs::absolute(arguments.summary).parent_path());
-    WriteWholeFile(arguments.summary, ToJson(summary));
+    fs::create_directories(fs::absolute(path).parent_path());
+    WriteWholeFile(path, ToJson(summary));
   } catch (const std::exception& error) {
     Warn(error.what());
   }
 }
 
+pb::RecordSummary OwnSummary(const RecordArguments& arguments, const Recording& recording,
+                             int wait_status) {
+  pb::RecordSummary summary = SummaryOf(recording.result(), recording.options());
+  summary.set_exit_code(ShellStatusOf(StatusToEndWith(arguments, recording.result(), wait_status)));
+  if (WIFSIGNALED(wait_status))
+    summary.set_program_signal(WTERMSIG(wait_status));
+  else
+    summary.set_program_exit_code(WEXITSTATUS(wait_status));
+  if (const std::optional<int> rank = RankFromEnvironment()) summary.set_rank(*rank);
+  return summary;
+}
+
+pb::RecordSummary SummaryOfAllRanks(const RunResult& whole, const Options& options) {
+  pb::RecordSummary summary = SummaryOf(whole, options);
+  for (const auto& [code, count] : whole.account.Noted("exit_code"))
+    summary.set_exit_code(std::max<int>(summary.exit_code(), ParseInteger(code).value_or(0)));
+  return summary;
+}
+
 // Ranks may all have been given one file for their summaries. Each writes its own before it leaves
 // the run, so that the last can put the whole run's in its place.
 void Conclude(const RecordArguments& arguments, Recording& recording, int wait_status) {
-  const RunResult& own = recording.result();
-  const Options& options = recording.options();
   const bool may_share_file = recording.may_share_its_run() && !arguments.summary.empty();
-  const std::string file = may_share_file ? Printable(fs::absolute(arguments.summary).native()) : "";
+  const std::string file =
+      may_share_file ? Printable(fs::absolute(arguments.summary).native()) : "";
   if (may_share_file) {
+    const pb::RecordSummary so_far = OwnSummary(arguments, recording, wait_status);
     recording.Note("summary", file);
-    WriteSummary(arguments, own, SummaryOf(own, options), wait_status, RankFromEnvironment());
+    recording.Note("exit_code", std::to_string(so_far.exit_code()));
+    WriteSummary(arguments.summary, so_far);
   }
   const std::optional<RunResult> whole = recording.Leave();
-  const pb::RecordSummary summary = SummaryOf(own, options);
+  const pb::RecordSummary summary = OwnSummary(arguments, recording, wait_status);
   if (whole && whole->account.Noted("summary")[file] > 1)
-    WriteSummary(arguments, *whole, SummaryOf(*whole, options), wait_status, std::nullopt);
+    WriteSummary(arguments.summary, SummaryOfAllRanks(*whole, recording.options()));
   else if (whole || !may_share_file)
-    WriteSummary(arguments, own, summary, wait_status, RankFromEnvironment());
+    WriteSummary(arguments.summary, summary);
   SayClosingWords(recording, summary, FindProgram(arguments.command[0]), wait_status);
 }
 

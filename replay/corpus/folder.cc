@@ -59,7 +59,8 @@ std::string WhyCutShort(const fs::path& path) {
   }
   if (!name.starts_with(RunFolder::kPrefix)) return "";
   const RunFolder run(path.parent_path(), {name.substr(RunFolder::kPrefix.size())});
-  if (run.AllFiles(RunFolder::kJournal).empty() && run.AllFiles(RunFolder::kPart).empty()) return "";
+  if (run.AllFiles(RunFolder::kJournal).empty() && run.AllFiles(RunFolder::kPart).empty())
+    return "";
   return Format("a recording still runs, or was killed; `gemmrepro record --recover {}` ends it",
                 PathWord(path.parent_path().native()));
 }

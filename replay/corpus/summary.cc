@@ -58,8 +58,9 @@ std::string Headline(const pb::CorpusReport& report) {
   if (totals.skipped() == report.cases_size())
     return Format("Nothing was decided. Of {}, none could be run.", all);
   if (report.exit_code() == kExitUndecided)
-    return Format("The recording was cut short, so this is no all-clear. Of the {} that it has: {}.",
-                  all, CountsText(report, CasesCounted::kExpected));
+    return Format(
+        "The recording was cut short, so this is no all-clear. Of the {} that it has: {}.", all,
+        CountsText(report, CasesCounted::kExpected));
   if (report.exit_code() != kExitPassed)
     return Format("The corpus is not as expected. Of {}: {}.", all,
                   CountsText(report, CasesCounted::kUnexpected));

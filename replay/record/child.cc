@@ -107,7 +107,8 @@ std::vector<int> OpenDescriptors() {
   std::vector<int> descriptors;
   std::error_code ignored;
   for (const fs::directory_entry& entry : fs::directory_iterator("/proc/self/fd", ignored))
-    descriptors.push_back(static_cast<int>(ParseInteger(entry.path().filename().native()).value_or(-1)));
+    descriptors.push_back(
+        static_cast<int>(ParseInteger(entry.path().filename().native()).value_or(-1)));
   return descriptors;
 }
 

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <filesystem>
 
 #include "core/base/clock.h"
 #include "core/base/error.h"
@@ -189,6 +190,8 @@ std::optional<RunResult> Recording::Leave() {
     for (const std::string& path : closed->recovered)
       warn_(Format("wrote {}, of a process whose `record` was killed", path));
     whole = ResultOf(std::move(closed->account), closed->bundles, options_.out);
+    for (std::string& path : closed->packs.paths)
+      path = options_.out / std::filesystem::path(path).filename();
     result_.packs = whole->packs = std::move(closed->packs);
     result_.losses = whole->losses;
     if (made_out_) rmdir(run.out().c_str());

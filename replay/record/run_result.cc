@@ -59,7 +59,7 @@ RunResult ResultOf(Account account, const std::vector<Ledger::Listed>& bundles,
     findings.erase(bundle.signature);
   }
   for (const auto& [signature, finding] : findings) {
-    if (is_failure(finding)) result.failures.push_back({finding});
+    if (is_failure(finding)) result.failures.push_back({finding, ""});
   }
   std::ranges::stable_sort(result.failures, std::greater(), [](const RunResult::Failure& failure) {
     // Of the processes that died, one that had a fault is likelier to have brought the rest down.

@@ -28,7 +28,8 @@ bool HoldsStaticCublas(const std::string& path) {
       file.ReadAt(0, 4) != "\177ELF")
     return false;
   for (int64_t at = 0; at < file.Size(); at += 8 * kMiB) {
-    const std::string bytes = file.ReadAt(at, 8 * kMiB + std::ssize(marker));
+    const std::string bytes =
+        file.ReadAt(at, std::min(8 * kMiB + std::ssize(marker), file.Size() - at));
     if (memmem(bytes.data(), bytes.size(), marker.data(), marker.size()) != nullptr) return true;
   }
   return false;

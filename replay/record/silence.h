@@ -5,9 +5,17 @@
 
 namespace gemmrepro {
 
-// Why a run intercepted nothing. The first three kinds are reasons, and the rest only what was seen.
+// Why a run intercepted nothing. The first three kinds are reasons, and the rest only what was
+// seen.
 struct Silence {
-  enum class Kind : uint8_t { kSetuid, kUnknownMajor, kStaticCublas, kCublasUnused, kNoCublas, kNoCuda };
+  enum class Kind : uint8_t {
+    kSetuid,
+    kUnknownMajor,
+    kStaticCublas,
+    kCublasUnused,
+    kNoCublas,
+    kNoCuda
+  };
 
   Kind kind;
   std::string file;  // The cuBLAS that was loaded, or the file that is the reason.

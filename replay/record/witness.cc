@@ -29,8 +29,8 @@ bool SendTo(const File& line, const Message& message) {
   return send(line.descriptor(), &message, sizeof(message), MSG_NOSIGNAL | MSG_DONTWAIT) > 0;
 }
 
-// `pkill gemmrepro` must miss the witness, since it misses the command. `pkill -f train.py` must hit
-// it, since it hits both the command and `record`.
+// `pkill gemmrepro` must miss the witness, since it misses the command. `pkill -f train.py` must
+// hit it, since it hits both the command and `record`.
 void TakeName(const std::vector<std::string>& command) {
   prctl(PR_SET_NAME, "signal-witness");
   const size_t room = ReadHead("/proc/self/cmdline", 64 * kKiB).size();

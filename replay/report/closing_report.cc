@@ -54,9 +54,9 @@ Document VerdictDocument(const FailureGroup& group) {
   Document document = DocumentOf(ReportOn("record", group.bundle, bundle));
   document.headline = "gemmrepro: " + document.headline;
   document.sections.resize(1);
-  document.sections.push_back({"Bundle", Format("{} ({}{})", group.bundle,
-                                                RoundBytes(bundle.file().Size()),
-                                                SeenText(*group.first))});
+  document.sections.push_back(
+      {"Bundle", Format("{} ({}{})", group.bundle, RoundBytes(bundle.file().Size()),
+                        SeenText(*group.first))});
   if (group.others > 0) {
     document.sections.push_back(
         {"Alike", Format("{} failed in the same way, {} in all. Each has a bundle beside this one.",
@@ -74,10 +74,10 @@ Section BriefSection(const FailureGroup& group) {
     return {"Lost", Format("{}: {}, seen {}, with no bundle", trigger,
                            Count(group.others + 1, "distinct failure"), Count(times, "time"))};
   }
-  const std::string alike = group.others > 0 ? Format(", as did {} ({} in all)",
-                                                      Count(group.others, "other distinct call"),
-                                                      Count(times, "time"))
-                                             : SeenText(first);
+  const std::string alike =
+      group.others > 0 ? Format(", as did {} ({} in all)",
+                                Count(group.others, "other distinct call"), Count(times, "time"))
+                       : SeenText(first);
   return {"Failure",
           Format("{} {}{}: {}", first.call(), first.what(), alike, CauseName(first.cause())),
           {{"$", group.bundle}}};

@@ -47,14 +47,15 @@ void AddUnchecked(const RunResult& result, const Options& options, pb::RecordSum
   AddOmission(list, "not_judged", unjudged,
               Format("--verify could not judge {}", Count(unjudged, "distinct call")));
   const int64_t in_graphs = account[Counter::kGemmsInGraphs];
-  AddOmission(list, "in_graph", in_graphs,
-              Format("{} went into CUDA graphs, whose launches are not seen",
-                     Count(in_graphs, "GEMM")));
+  AddOmission(
+      list, "in_graph", in_graphs,
+      Format("{} went into CUDA graphs, whose launches are not seen", Count(in_graphs, "GEMM")));
   const int64_t rest = summary.gemms() - summary.verified() - unjudged - in_graphs;
-  const char* why = !options.verify && summary.verified() == 0 ? "--verify was off"
-                    : options.match.empty() ? "they failed, or are repeats beyond --verify-budget"
-                                            : "they failed, do not fit --match, or are repeats "
-                                              "beyond --verify-budget";
+  const std::string why =
+      !options.verify && summary.verified() == 0
+          ? "--verify was off"
+          : Format("they {}are repeats beyond --verify-budget, failed, or had no context yet",
+                   options.match.empty() ? "" : "do not fit --match, ");
   AddOmission(list, "not_verified", rest,
               Format("the results of {} were not checked: {}", Count(rest, "GEMM"), why));
   AddOmission(list, "still_running", result.still_running,

@@ -28,10 +28,12 @@ std::vector<std::string> SilenceLines(const Silence& silence) {
               "conda), or link your own program with -lgemmrepro_wrap. Or run it with "
               "CUBLASLT_LOG_LEVEL=2, and give the log to `gemmrepro import`."};
     case kCublasUnused:
-      return {lead + Format("a process loaded {}, but was not seen to create a handle or make a GEMM.",
-                            silence.file),
-              "Kernels of Triton, CUTLASS and cuDNN do not go through cuBLAS, and a library opened "
-              "with RTLD_DEEPBIND bypasses the hooks. It is also possible that " + unseen};
+      return {
+          lead + Format("a process loaded {}, but was not seen to create a handle or make a GEMM.",
+                        silence.file),
+          "Kernels of Triton, CUTLASS and cuDNN do not go through cuBLAS, and a library opened "
+          "with RTLD_DEEPBIND bypasses the hooks. It is also possible that " +
+              unseen};
     case kNoCublas:
     case kNoCuda:
       break;

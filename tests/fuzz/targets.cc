@@ -5,8 +5,8 @@
 #include <bitset>
 #include <map>
 
-#include "capture/bundling/manifest.h"
 #include "capture/bundling/death.h"
+#include "capture/bundling/manifest.h"
 #include "capture/journal/journal_file.h"
 #include "capture/options/match.h"
 #include "core/base/error.h"

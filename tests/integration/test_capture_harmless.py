@@ -13,6 +13,7 @@ import time
 
 import pytest
 
+from tests.support.jobs import job, kinds_in, record_job
 from tests.support.recordings import manifest_of, preloaded, program, started, wait_until
 
 COUNT_SIGNALS = """
@@ -157,3 +158,35 @@ def test_a_bad_variable_is_named_and_ignored(stack):
     process = stack.run(program(stack, "refusals"), 2, env=env)
     assert process.returncode == 0 and "GEMMREPRO_MAX_BUNDLES" in process.stderr
     assert len(list((stack.folder / "out").iterdir())) == 2
+
+
+@pytest.mark.simulated
+@pytest.mark.parametrize("where", ["small_stack", "fiber"])
+@pytest.mark.parametrize("options", [[], ["--all", "--verify", "--nan", "--operands"]])
+def test_a_small_stack_is_enough(stack, where, options):
+    steps = f"gemm:4 {where}:-1 {where}:77"
+    env = {"SIM_BUGS": "wrong_element@m=77"}
+    process = record_job(stack, steps, *options, env=env)
+    assert (process.returncode, process.stdout) == (0, "status 7\nstatus 0\n"), process.stderr
+    (bundle,) = (stack.folder / "out").glob("*invalid_value*")
+    assert manifest_of(stack, bundle)["backtrace"][0]["library"] == "program"
+    assert ("wrong" in kinds_in(bundle.parent)) == bool(options)
+
+
+@pytest.mark.simulated
+@pytest.mark.parametrize("out", ["out", "/proc/none"])
+def test_errno_is_left_alone(stack, out):
+    env = {**preloaded(stack, out), "GEMMREPRO_ALL": 1, "GEMMREPRO_VERIFY": 1}
+    process = stack.run(*job(stack, "errno:8 errno:8 errno:-1 errno:9"), env=env)
+    assert process.stdout == "errno kept\n" * 4
+
+
+def test_a_file_that_has_taken_the_number_of_stderr_is_left_alone(stack):
+    process = record_job(stack, "gemm:8 new_stderr gemm:-1", "--all")
+    assert (process.returncode, (stack.folder / "data").read_text()) == (0, "")
+    assert "gemmrepro: wrote /" in process.stderr
+
+
+@pytest.mark.simulated
+def test_a_process_whose_own_threads_have_all_ended_ends(stack):
+    assert "saw 1 GEMM" in record_job(stack, "gemm:8 end_thread").stderr

@@ -78,7 +78,11 @@ int AwaitChild(pid_t child) {
 
 // A fiber's function takes no pointer, so both kinds of small stack find their m here.
 int size_on_small_stack = 0;
-void GemmOnSmallStack() { size_on_small_stack = TheGemms().Classic(size_on_small_stack); }
+
+void GemmOnSmallStack() {
+  cudaDeviceSynchronize();  // Gives a new thread its context.
+  size_on_small_stack = TheGemms().Classic(size_on_small_stack);
+}
 
 void OnSmallThread(int m) {
   TheGemms();
@@ -96,8 +100,9 @@ void OnSmallThread(int m) {
 void OnFiber(int m) {
   TheGemms();
   size_on_small_stack = m;
-  auto* memory = static_cast<char*>(mmap(nullptr, kPageBytes + kSmallStackBytes / 4 * 3,
-                                         PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+  auto* memory =
+      static_cast<char*>(mmap(nullptr, kPageBytes + kSmallStackBytes / 4 * 3,
+                              PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
   mprotect(memory, kPageBytes, PROT_NONE);
   ucontext_t caller{};
   ucontext_t fiber{};

@@ -93,8 +93,7 @@ def started(stack, *command, env=None, **options):
         env=stack.environment(env),
         cwd=stack.folder,
         text=True,
-        start_new_session=True,
-        **streams | options,
+        **{"start_new_session": True} | streams | options,
     ) as process:
         try:
             yield process

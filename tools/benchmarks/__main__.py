@@ -23,7 +23,13 @@ def _of_recording(method: Callable[[Recording], Iterator[Row]]) -> Part:
 WITH_GPU: dict[str, Part] = {
     **{
         x.__name__: _of_recording(x)
-        for x in (Recording.calls, Recording.rivals, Recording.memory, Recording.torch, Recording.audit)
+        for x in (
+            Recording.calls,
+            Recording.rivals,
+            Recording.memory,
+            Recording.torch,
+            Recording.audit,
+        )
     },
     **{
         x.__name__: x

@@ -1,4 +1,5 @@
-// Makes small cuBLAS calls back to back. For each line "LOOP hooked|direct COUNT" on stdin it prints
+// Makes small cuBLAS calls back to back. For each line "LOOP hooked|direct COUNT" on stdin it
+// prints
 // "= SECONDS_PER_CALL", and for "memory" its resident bytes. After "again" the loop "empty" starts
 // over. Direct calls go around a preloaded library, so that one process can time itself with and
 // without it.

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from .commands import BUILD, PROGRAM
-from .workers import Worker
+from .workers import Command, Worker
 
 CALLS = 2000
 
@@ -18,7 +18,8 @@ def _cpu_seconds() -> float:
 
 def _cpu_seconds_of_run(out: Path, ranks: int) -> float:
     """All ranks are alive at once, and each makes the same distinct calls twice."""
-    command = [PROGRAM, "record", "--all", "--out", out, "--", BUILD / "benchmarks/calls"]
+    calls = BUILD / "benchmarks/calls"
+    command: Command = [PROGRAM, "record", "--all", "--out", out, "--", calls]
     env = {"LD_LIBRARY_PATH": str(BUILD / "sim"), "MASTER_PORT": "29500"}
     before = _cpu_seconds()
     with contextlib.ExitStack() as stack:

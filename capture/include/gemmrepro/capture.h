@@ -33,8 +33,9 @@ GEMMREPRO_API void gemmrepro_pop_label(void);
 GEMMREPRO_API int gemmrepro_save(int calls, char* path, size_t path_size);
 
 /* Waits up to two seconds for each GPU, and writes the bundle of a fault or NaN that no later
- * cuBLAS call has noticed. The library does this by itself as the process ends. Do not call it
- * during a graph capture. Returns the number of GEMMs seen so far, or -1. */
+ * cuBLAS call has noticed, and those of selected calls that are still queued. The library does this
+ * by itself as the process ends. Do not call it during a graph capture. Returns the number of GEMMs
+ * seen so far, or -1. */
 GEMMREPRO_API long long gemmrepro_check(void);
 
 /* Called after each bundle is written, on the thread that wrote it. cuBLAS calls that it makes are

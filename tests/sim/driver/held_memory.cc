@@ -1,6 +1,6 @@
-// NVIDIA's driver keeps the memory of a process that has used CUDA, with all its mappings, until the
-// last copy of a certain descriptor is closed. A forked child has such a copy. So a file that the
-// dead parent had mapped stays open, and locked, for as long as the child lives.
+// NVIDIA's driver keeps the memory of a process that has used CUDA, with all its mappings, until
+// the last copy of a certain descriptor is closed. A forked child has such a copy. So a file that
+// the dead parent had mapped stays open, and locked, for as long as the child lives.
 //
 // Here a helper that shares the process's memory stands in for the driver, and a pipe for that
 // descriptor.
