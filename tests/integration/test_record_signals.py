@@ -109,7 +109,7 @@ def test_closing_the_terminal_ends_a_job_whose_record_leads_the_session(stack):
 
 @pytest.mark.parametrize("woken", ["group", "record", "job"])
 def test_record_stops_and_goes_on_with_its_job(stack, woken):
-    # In a group of its own within this session, as a shell's job is: an orphaned one is not stopped.
+    # A group of its own in this session, as a shell's job has. An orphaned one is not stopped.
     options = {"start_new_session": False, "preexec_fn": os.setpgrp}
     with waiting(stack, recorded(stack, job(stack, "await exit:7")), **options) as process:
         pid = job_under(process)

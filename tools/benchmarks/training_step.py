@@ -1,4 +1,4 @@
-"""Runs the job of workloads.py that its argument names, answering each line on stdin with "= ANSWER".
+"""Runs the named job of workloads.py on request, answering each line on stdin with "= ANSWER".
 
 For a line "MODE SECONDS" it works for about that long, and answers with the seconds that a step
 took. It must run under `record`. The mode "bare" goes around the hooks, "record" through them, and
