@@ -18,10 +18,9 @@ bool WasRefused(const Event& event) {
 }
 
 Incident HistoryOf(const Journal& journal) {
-  const int rank = journal.owner().rank;
   Incident incident{.events = journal.Events(),
                     .environment = journal.Environment(),
-                    .rank = rank >= 0 ? std::optional(rank) : std::nullopt,
+                    .rank = journal.owner().known_rank(),
                     .calls = journal.calls()};
   for (const Event& event : incident.events)
     incident.cuda_error = std::max(incident.cuda_error, StickyErrorOf(event));
@@ -46,7 +45,9 @@ Incident LastRefusalOf(const Journal& journal, Incident history) {
 }
 
 bool DiedViolently(const JournalStatus& status, const Death& death) {
-  if (status.ending == Ending::kInCrashHandler) return status.exit_code != 0 && !death.told_to_stop;
+  if (status.ending == Ending::kInCrashHandler) return status.exit_code != 0;
+  if (status.ending == Ending::kInEitherHandler)
+    return status.exit_code != 0 && !death.told_to_stop;
   if (status.ending != Ending::kNone) return false;
   if (death.signal != 0) return IsViolent(death.signal);
   // One that exits with no word to the library has become another program.
@@ -55,11 +56,10 @@ bool DiedViolently(const JournalStatus& status, const Death& death) {
 
 // A signal finds a busy program inside cuBLAS much of the time. That says nothing if the call has
 // only just begun, and has returned before.
-bool MayBeStuck(const Event& event, const std::vector<Event>& events, const Death& death) {
+bool MayBeStuck(const Event& event, const std::vector<Event>& events, int64_t died_ms) {
   constexpr int64_t kLongCallMs = 1000;
   if (!event.observed.in_flight) return false;
-  if (!death.at_ms || Plus(*death.at_ms, -Saturate(event.observed.began_ms)) >= kLongCallMs)
-    return true;
+  if (Plus(died_ms, -Saturate(event.observed.began_ms)) >= kLongCallMs) return true;
   return !event.observed.repeats_last && std::ranges::none_of(events, [&](const Event& other) {
     return !other.observed.in_flight && SignatureOf(other) == SignatureOf(event);
   });
@@ -70,6 +70,8 @@ bool MayBeStuck(const Event& event, const std::vector<Event>& events, const Deat
 bool IsViolent(int signal) {
   return IsOneOf(signal, SIGKILL, SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT, SIGTRAP, SIGSYS);
 }
+
+bool AsksToStop(int signal) { return IsOneOf(signal, SIGINT, SIGTERM, SIGHUP, SIGQUIT); }
 
 bool EndedBadly(const JournalStatus& status, const Death& death) {
   if (status.ending == Ending::kNone) return DiedViolently(status, death);
@@ -93,16 +95,16 @@ std::optional<Incident> IncidentOf(const Journal& journal, const Death& death) {
 
   const bool violent = DiedViolently(status, death);
   const auto is_to_blame = [&](const Event& event) {
-    return violent ? event.observed.in_flight : MayBeStuck(event, events, death);
+    return violent ? event.observed.in_flight : MayBeStuck(event, events, status.heartbeat_ms);
   };
   const bool inside = status.ending != Ending::kInOrder && std::ranges::any_of(events, is_to_blame);
-  const bool fault_is_news = history.cuda_error != 0 && status.fault_reported == 0;
+  const bool fault_is_news = history.cuda_error != 0 && status.reported_fault == 0;
   if (inside || fault_is_news) return Completed(journal, std::move(history), TRIGGER_PROCESS_DEATH);
   // A program that aborts or exits on a failed call gets the bundle of that call, not of its death.
   const bool gave_up =
       exited ? status.exit_code != 0 && !death.told_to_stop : death.signal == SIGABRT;
   if (gave_up && WasRefused(events.back())) return LastRefusalOf(journal, std::move(history));
-  if (!violent || death.command_succeeded || status.fault_reported != 0) return std::nullopt;
+  if (!violent || death.command_succeeded || status.reported_fault != 0) return std::nullopt;
   return Completed(journal, std::move(history), TRIGGER_PROCESS_DEATH);
 }
 

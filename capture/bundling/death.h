@@ -19,12 +19,13 @@ struct Death {
   // The job was sent a signal such as SIGTERM, which explains an end that nothing else does.
   bool told_to_stop = false;
   bool was_reported_as_hang = false;
-  std::optional<int64_t> at_ms;  // By CoarseMilliseconds().
-  int dumped_error = 0;          // Of the fault at which the driver ended it, under --culprit.
+  int dumped_error = 0;  // Of the fault at which the driver ended it, under --culprit.
 };
 
-// SIGKILL and those of a crash. Any other asks a process to stop.
+// SIGKILL and those of a crash. That any other ends a process is no failure.
 bool IsViolent(int signal);
+// Those by which people and launchers end a job.
+bool AsksToStop(int signal);
 // Whether the process failed: it crashed, was killed, or exited with a status other than 0.
 bool EndedBadly(const JournalStatus& status, const Death& death);
 

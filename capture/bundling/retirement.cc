@@ -13,15 +13,22 @@
 namespace gemmrepro {
 namespace {
 
-// `fatal` is the signature of the failure that ended the process, or 0.
-void AddTallies(const Journal& journal, const Death& death, uint64_t fatal, Account& account) {
-  const int rank = journal.owner().rank;
+// The signature of a fault whose bundle has been deleted, or 0. The journal can give it another.
+uint64_t TakeDeletedFault(JournalStatus& status, BundleStore& store) {
+  if (status.reported_fault == 0) return 0;
+  const Ledger::Listed* bundle = store.Read().Find(status.reported_fault);
+  const bool stands = bundle != nullptr && access(store.PathOf(*bundle).c_str(), F_OK) == 0;
+  return stands ? 0 : status.reported_fault.exchange(0);
+}
+
+// `fatal` is the signature of the failure that ended the process, or 0. It stands for `replaced`.
+void AddTallies(const Journal& journal, const Death& death, uint64_t fatal, uint64_t replaced,
+                Account& account) {
   const bool failed = EndedBadly(journal.status(), death);
   for (const Occurrences& tally : journal.tallies().All()) {
+    if (fatal != 0 && tally.signature == replaced && replaced != fatal) continue;
     const bool is_fault = tally.trigger == field::Trigger::TRIGGER_DEVICE_FAULT;
-    account.See(
-        tally, rank >= 0 ? std::optional(rank) : std::nullopt,
-        tally.signature == fatal || (is_fault && failed && journal.status().fault_reported));
+    account.See(tally, journal.owner().known_rank(), is_fault ? failed : tally.signature == fatal);
   }
 }
 
@@ -30,8 +37,7 @@ std::string WriteFatal(Incident incident, const Journal& journal, BundleStore& s
                        const Options& options) {
   Counters& counters = journal.counters();
   const uint64_t signature = SignatureOf(incident);
-  const bool was_seen = journal.tallies().Has(signature, incident.trigger);
-  if (!was_seen) journal.tallies().Count(signature, incident.trigger);
+  const bool was_seen = journal.tallies().CountAsFatal(signature, incident.trigger);
   const Counter cap =
       counters[Counter::kOverMaxBundles] > 0 ? Counter::kOverMaxBundles : Counter::kOverMaxBytes;
   const bool met_cap = counters[cap] > 0;
@@ -69,8 +75,10 @@ int64_t CountDeleted(const ClosedRun& run, const BundleStore& store) {
 Retired Retire(const Journal& journal, const Death& death, BundleStore& store,
                const Options& options, const Complain& complain) {
   Retired retired;
-  const JournalStatus& status = journal.status();
-  const bool succeeded = status.ending == Ending::kInOrder && status.exit_code == 0;
+  JournalStatus& status = journal.status();
+  const uint64_t deleted_fault = TakeDeletedFault(status, store);
+  const bool succeeded =
+      status.ending == Ending::kInOrder && status.exit_code == 0 && deleted_fault == 0;
   std::optional<Incident> incident;
   if (!succeeded && !death.was_reported_as_hang) incident = IncidentOf(*journal.Copy(), death);
   const uint64_t fatal = incident ? SignatureOf(*incident) : 0;
@@ -86,7 +94,7 @@ Retired Retire(const Journal& journal, const Death& death, BundleStore& store,
   SelectedWriter writer(store.run(), journal);
   writer.Drain(options);
   if (!writer.trouble().empty()) complain(writer.trouble());
-  AddTallies(journal, death, fatal, retired.account);
+  AddTallies(journal, death, fatal, deleted_fault, retired.account);
   AddCounts(journal, retired.account);
   return retired;
 }

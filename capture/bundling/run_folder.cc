@@ -8,6 +8,7 @@
 #include <filesystem>
 
 #include "capture/bundling/ledger.h"
+#include "capture/journal/inbox_address.h"
 #include "capture/journal/journal.h"
 #include "core/base/clock.h"
 #include "core/base/error.h"
@@ -82,7 +83,9 @@ void RunFolder::Create() const {
   constexpr int kTries = 5;
   std::error_code error;
   for (int i = 0; i < kTries; ++i) {
-    fs::create_directories(own_folder_, error);
+    // `record` has to join the new folder, or another rank would think itself the last.
+    if (fs::create_directories(own_folder_, error))
+      InboxAddress(identity_.recorder).Send({Letter::Kind::kMadeFolder});
     if (!error) return;
   }
   throw Error("cannot write to {}: {}", out_, error.message());

@@ -9,10 +9,9 @@
 namespace gemmrepro {
 
 Incident SelectedWriter::IncidentOf(WaitingCall& call) const {
-  const int rank = journal_.owner().rank;
   const Observed& observed = call.event.observed;
   Incident incident{.trigger = field::Trigger::TRIGGER_SELECTED,
-                    .rank = rank >= 0 ? std::optional(rank) : std::nullopt,
+                    .rank = journal_.owner().known_rank(),
                     .calls = observed.sequence};
   if (name_frames_) incident.backtrace = name_frames_(call.backtrace);
   if (const std::optional<Frame> caller = journal_.Caller(observed.caller);

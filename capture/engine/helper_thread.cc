@@ -57,9 +57,9 @@ void HelperThread::Run() {
   pthread_setname_np(pthread_self(), "gemmrepro");
   const InLibrary in_library;
   while (!HasOnlyThreadsLeft(1)) {
-    syscall(SYS_futex, &bell_, FUTEX_WAIT_PRIVATE, 0, &kPause);
     bell_ = 0;
     round_();
+    syscall(SYS_futex, &bell_, FUTEX_WAIT_PRIVATE, 0, &kPause);
   }
   state_ = State::kFailed;
 }

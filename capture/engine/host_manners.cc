@@ -68,6 +68,10 @@ void NoteKilledChild(int pid, int signal) noexcept {
   surroundings.inbox.Send({Letter::Kind::kChildKilled, pid, signal});
 }
 
+void NoteStopRequest(int pid) noexcept {
+  surroundings.inbox.Send({Letter::Kind::kStopRequest, pid});
+}
+
 int SignalThatKilled(int pid) noexcept {
   for (const KilledChild child : killed_children) {
     if (child.pid == pid) return child.signal;

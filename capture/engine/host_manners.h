@@ -56,6 +56,8 @@ class Shield {
 void NoteSurroundings() noexcept;
 // Tells `record`, and remembers the last few. Safe in a signal handler.
 void NoteKilledChild(int pid, int signal) noexcept;
+// Tells `record` of a signal to a process, or to the group -`pid`. Safe in a signal handler.
+void NoteStopRequest(int pid) noexcept;
 // 0 where that is not known.
 int SignalThatKilled(int pid) noexcept;
 

@@ -54,7 +54,8 @@ OwnJournal::OwnJournal(const Options& options)
     : run_(options.out, RunFromEnvironment()),
       inbox_(run_.identity().recorder),
       made_out_(access(options.out.c_str(), F_OK) != 0) {
-  const JournalOwner owner{IdentityOf(getpid()), RankFromEnvironment().value_or(-1), NewToken()};
+  const JournalOwner owner{IdentityOf(getpid()), RankFromEnvironment().value_or(-1), NewToken(),
+                           getpgrp()};
   File for_record;
   if (Guarded([&] { CreateOnDisk(owner); })) {
     // Opened anew, or `record` would hold the lock that says that this process lives.

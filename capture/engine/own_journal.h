@@ -16,7 +16,6 @@ class OwnJournal {
 
   Journal& journal() const { return *journal_; }
   const RunFolder& run() const { return run_; }
-  const InboxAddress& inbox() const { return inbox_; }
   // Null if no room can be had for one. One thread at a time.
   Backlog* BacklogIfRoom();
   // Leaves the journal to `record`. With none in reach, retires it, and closes the run if this is

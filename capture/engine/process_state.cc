@@ -6,6 +6,7 @@
 #include "capture/engine/engine.h"
 #include "capture/engine/host_manners.h"
 #include "capture/engine/thread_state.h"
+#include "core/base/clock.h"
 
 namespace gemmrepro {
 namespace {
@@ -123,6 +124,7 @@ bool Engine::AwaitGpus() {
 // One round of the helper thread.
 void Engine::HelpOnce() {
   std::atomic<GpuWork>& gpu_work = reporter_.journal().status().gpu_work;
+  reporter_.journal().status().heartbeat_ms = CoarseMilliseconds();
   if (finished_) return;
   Guarded([&] {
     if (gpu_work == GpuWork::kAsked) {

@@ -89,13 +89,14 @@ void Reporter::ReportFault(int device, int cuda_error, const Options& options,
   if (incident.events.empty()) return;
   KeepSuspects(journal(), incident);
   if (amend) amend(incident);
-  CountFailure(SignatureOf(incident), incident.trigger);
+  const uint64_t signature = SignatureOf(incident);
+  CountFailure(signature, incident.trigger);
   Report(std::move(incident), options);
-  journal().status().fault_reported = 1;
+  journal().status().reported_fault = signature;
 }
 
 void Reporter::AddProcessFacts(Incident& incident) {
-  if (const int rank = journal().owner().rank; rank >= 0) incident.rank = rank;
+  incident.rank = journal().owner().known_rank();
   incident.calls = journal().calls();
   const std::optional<Frame> caller =
       journal().Caller(incident.events[incident.subject].observed.caller);
@@ -116,7 +117,6 @@ Stored Reporter::Report(Incident incident, const Options& options) {
   const bool is_new = stored.kind == Stored::Kind::kWritten;
   if (gravity != Gravity::kSelected && !stored.path.empty()) {
     Say(Format("{} {}", is_new ? "wrote" : "this run has its bundle already:", stored.path));
-    own_.inbox().Send({Letter::Kind::kWroteBundle});
     const std::lock_guard lock(mutex_);
     failure_paths_[signature] = stored.path;
   }

@@ -1,14 +1,16 @@
-// The hooks of wait() and its kin. Only a process's parent learns which signal has killed it, and
-// `record` needs to know: a rank that crashed gets a bundle, and one that its launcher then stopped
-// with SIGTERM does not. The hooks are safe in a signal handler, as the functions are.
+// The hooks of wait(), kill() and their kin. `record` needs to know how a process that is not its
+// child has ended: a rank that crashed gets a bundle, and one that its launcher then stopped with
+// SIGTERM does not. The hooks are safe in a signal handler, as the functions are.
 #include "capture/hooks/children.h"
 
 #include <dlfcn.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 #include <array>
 #include <atomic>
 
+#include "capture/bundling/death.h"
 #include "capture/engine/host_manners.h"
 #include "capture/hooks/routes.h"
 #include "core/base/one_of.h"
@@ -16,16 +18,17 @@
 namespace gemmrepro {
 namespace {
 
-enum class WaitFunction : uint8_t { kWait, kWaitpid, kWait3, kWait4, kWaitid };
-constexpr std::array kWaitNames = {"wait", "waitpid", "wait3", "wait4", "waitid"};
+enum class ProcessFunction : uint8_t { kWait, kWaitpid, kWait3, kWait4, kWaitid, kKill, kKillpg };
+constexpr std::array kProcessFunctionNames = {"wait",   "waitpid", "wait3", "wait4",
+                                              "waitid", "kill",    "killpg"};
 
-std::array<std::atomic<void*>, kWaitNames.size()> next_waits;
+std::array<std::atomic<void*>, kProcessFunctionNames.size()> next_functions;
 
 template <class Function>
-Function* Next(WaitFunction which) {
-  // Another library's constructor may wait before this one's has run.
-  if (next_waits[static_cast<size_t>(which)] == nullptr) FindWaitFunctions();
-  return reinterpret_cast<Function*>(next_waits[static_cast<size_t>(which)].load());
+Function* Next(ProcessFunction which) {
+  // Another library's constructor may call one before this one's has run.
+  if (next_functions[static_cast<size_t>(which)] == nullptr) FindProcessFunctions();
+  return reinterpret_cast<Function*>(next_functions[static_cast<size_t>(which)].load());
 }
 
 template <class Wait>
@@ -39,43 +42,54 @@ pid_t WaitAndTell(int* status, const Wait& wait) {
 
 }  // namespace
 
-void FindWaitFunctions() {
-  for (size_t i = 0; i < kWaitNames.size(); ++i)
-    next_waits[i] = RealDlsym(RTLD_NEXT, kWaitNames[i]);
+void FindProcessFunctions() {
+  for (size_t i = 0; i < kProcessFunctionNames.size(); ++i)
+    next_functions[i] = RealDlsym(RTLD_NEXT, kProcessFunctionNames[i]);
 }
 
 extern "C" {
 
 [[gnu::visibility("default")]] pid_t wait(int* status) {
-  return WaitAndTell(status, Next<pid_t(int*)>(WaitFunction::kWait));
+  return WaitAndTell(status, Next<pid_t(int*)>(ProcessFunction::kWait));
 }
 
 [[gnu::visibility("default")]] pid_t waitpid(pid_t pid, int* status, int options) {
   return WaitAndTell(status, [&](int* where) {
-    return Next<pid_t(pid_t, int*, int)>(WaitFunction::kWaitpid)(pid, where, options);
+    return Next<pid_t(pid_t, int*, int)>(ProcessFunction::kWaitpid)(pid, where, options);
   });
 }
 
 [[gnu::visibility("default")]] pid_t wait3(int* status, int options, rusage* usage) noexcept {
   return WaitAndTell(status, [&](int* where) {
-    return Next<pid_t(int*, int, rusage*)>(WaitFunction::kWait3)(where, options, usage);
+    return Next<pid_t(int*, int, rusage*)>(ProcessFunction::kWait3)(where, options, usage);
   });
 }
 
 [[gnu::visibility("default")]] pid_t wait4(pid_t pid, int* status, int options,
                                            rusage* usage) noexcept {
   return WaitAndTell(status, [&](int* where) {
-    return Next<pid_t(pid_t, int*, int, rusage*)>(WaitFunction::kWait4)(pid, where, options, usage);
+    return Next<pid_t(pid_t, int*, int, rusage*)>(ProcessFunction::kWait4)(pid, where, options,
+                                                                           usage);
   });
 }
 
 [[gnu::visibility("default")]] int waitid(idtype_t type, id_t id, siginfo_t* info, int options) {
   const int result =
-      Next<int(idtype_t, id_t, siginfo_t*, int)>(WaitFunction::kWaitid)(type, id, info, options);
+      Next<int(idtype_t, id_t, siginfo_t*, int)>(ProcessFunction::kWaitid)(type, id, info, options);
   if (result == 0 && info != nullptr && info->si_pid > 0 &&
       IsOneOf(info->si_code, CLD_KILLED, CLD_DUMPED))
     NoteKilledChild(info->si_pid, info->si_status);
   return result;
+}
+
+[[gnu::visibility("default")]] int kill(pid_t pid, int signal) noexcept {
+  if (AsksToStop(signal)) NoteStopRequest(pid == 0 ? -getpgrp() : pid);
+  return Next<int(pid_t, int)>(ProcessFunction::kKill)(pid, signal);
+}
+
+[[gnu::visibility("default")]] int killpg(pid_t group, int signal) noexcept {
+  if (AsksToStop(signal) && group >= 0) NoteStopRequest(group == 0 ? -getpgrp() : -group);
+  return Next<int(pid_t, int)>(ProcessFunction::kKillpg)(group, signal);
 }
 
 }  // extern "C"

@@ -3,6 +3,6 @@
 namespace gemmrepro {
 
 // At load, since a signal handler could not look them up.
-void FindWaitFunctions();
+void FindProcessFunctions();
 
 }  // namespace gemmrepro

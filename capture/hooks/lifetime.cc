@@ -20,6 +20,7 @@ namespace {
 
 using Exit = void (*)(int);
 Exit next_exit = nullptr;
+Exit next_quick_exit = nullptr;
 
 // Tells `record` what it needs to explain a run in which nothing was captured.
 void NoteModules() {
@@ -48,7 +49,8 @@ void NoteModules() {
 [[gnu::constructor]] void OnLoad() {
   Guarded([] {
     next_exit = reinterpret_cast<Exit>(RealDlsym(RTLD_NEXT, "_exit"));
-    FindWaitFunctions();
+    next_quick_exit = reinterpret_cast<Exit>(RealDlsym(RTLD_NEXT, "quick_exit"));
+    FindProcessFunctions();
     NoteSurroundings();
     if (Engine::IfStarted() == nullptr) RetireJournalBeforeExec();
   });
@@ -62,33 +64,49 @@ void NoteModules() {
   if (Engine* engine = Engine::IfStarted()) engine->Finish(0);
 }
 
+// A handler may have put the default back, but the flags still show that it was there.
+bool HasHadHandler(int signal) {
+  struct sigaction action{};
+  return sigaction(signal, nullptr, &action) == 0 && action.sa_handler != SIG_IGN &&
+         (action.sa_handler != SIG_DFL || action.sa_flags != 0);
+}
+
 // A handler runs with its own signal blocked, which is how one can tell.
 Ending HowThisThreadIsEnding() {
   sigset_t mask;
   pthread_sigmask(SIG_BLOCK, nullptr, &mask);
-  for (int signal = 1; signal < SIGRTMIN; ++signal) {
-    if (IsViolent(signal) && sigismember(&mask, signal) == 1) return Ending::kInCrashHandler;
+  bool of_crash = false;
+  bool of_other = false;
+  for (int signal = 1; signal <= SIGRTMAX; ++signal) {
+    if (sigismember(&mask, signal) == 1 && HasHadHandler(signal))
+      (IsViolent(signal) ? of_crash : of_other) = true;
   }
-  return sigisemptyset(&mask) == 0 || InLibrary::OnThisThread() ? Ending::kInHandler
-                                                                : Ending::kInOrder;
+  if (of_crash) return of_other ? Ending::kInEitherHandler : Ending::kInCrashHandler;
+  return of_other || InLibrary::OnThisThread() ? Ending::kInHandler : Ending::kInOrder;
 }
 
-}  // namespace
-}  // namespace gemmrepro
-
-// Python's forked workers end through this, and run no exit handlers.
-// NOLINTNEXTLINE(bugprone-reserved-identifier, readability-identifier-naming)
-extern "C" [[gnu::visibility("default")]] void _exit(int status) {
-  using gemmrepro::Engine;
+[[noreturn]] void ExitThrough(Exit next, int status) {
   Engine* engine = Engine::IfStarted();
   // A child of vfork shares the engine, and must leave it alone.
   if (engine != nullptr && engine->pid() == getpid()) {
-    const gemmrepro::Ending ending = gemmrepro::HowThisThreadIsEnding();
-    if (ending == gemmrepro::Ending::kInOrder)
+    if (const Ending ending = HowThisThreadIsEnding(); ending == Ending::kInOrder)
       engine->Finish(status);
     else
       engine->Abandon(ending, status);
   }
-  if (gemmrepro::next_exit != nullptr) gemmrepro::next_exit(status);
+  if (next != nullptr) next(status);
   for (;;) syscall(SYS_exit_group, status);
 }
+
+}  // namespace
+
+// These run no exit handlers. Python's forked workers end through the first.
+extern "C" {
+[[gnu::visibility("default")]] void _exit(int status) { ExitThrough(next_exit, status); }
+[[gnu::visibility("default")]] void _Exit(int status) noexcept { ExitThrough(next_exit, status); }
+[[gnu::visibility("default")]] void quick_exit(int status) noexcept {
+  ExitThrough(next_quick_exit, status);
+}
+}
+
+}  // namespace gemmrepro

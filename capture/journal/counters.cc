@@ -36,12 +36,12 @@ size_t Tallies::Table::Find(uint64_t signature) const {
   return kSlots;
 }
 
-int64_t Tallies::Count(uint64_t signature, unsigned trigger) {
+int64_t Tallies::CountWithin(size_t most_used, uint64_t signature, unsigned trigger) {
   Table& table = tables_[TableOf(trigger)];
   for (size_t index = table.Find(signature); index < Table::kSlots; index = table.Find(signature)) {
     Slot& slot = table.slots[index];
     uint64_t found = slot.signature.load(std::memory_order_relaxed);
-    if (found == 0 && table.used >= Table::kMostUsed) break;
+    if (found == 0 && table.used >= most_used) break;
     if (found == 0 && slot.signature.compare_exchange_strong(found, signature)) {
       slot.trigger = trigger;
       ++table.used;
@@ -54,10 +54,20 @@ int64_t Tallies::Count(uint64_t signature, unsigned trigger) {
   return 0;
 }
 
-bool Tallies::Has(uint64_t signature, unsigned trigger) const {
+int64_t Tallies::Count(uint64_t signature, unsigned trigger) {
+  const bool is_fatal = GravityOf(trigger) == Gravity::kFatal;
+  return CountWithin(is_fatal ? Table::kMostUsedWithFatal : Table::kMostUsed, signature, trigger);
+}
+
+bool Tallies::CountAsFatal(uint64_t signature, unsigned trigger) {
   const Table& table = tables_[TableOf(trigger)];
   const size_t index = table.Find(signature);
-  return index < Table::kSlots && table.slots[index].signature == signature;
+  if (index < Table::kSlots && table.slots[index].signature == signature) return true;
+  std::atomic<int64_t>& untallied = untallied_[trigger % untallied_.size()];
+  const bool was_untallied = untallied > 0;
+  if (was_untallied) --untallied;
+  CountWithin(Table::kMostUsedWithFatal, signature, trigger);
+  return was_untallied;
 }
 
 std::vector<Occurrences> Tallies::All() const {

@@ -74,7 +74,9 @@ class Tallies {
   // Returns the count with this one, or 0 if there is no room for another signature. Failures are
   // then counted together, under their trigger's number for a signature.
   int64_t Count(uint64_t signature, unsigned trigger);
-  bool Has(uint64_t signature, unsigned trigger) const;
+  // Gives a failure that has proved fatal a count of its own, from room that is kept for such.
+  // Returns whether it had been counted before.
+  bool CountAsFatal(uint64_t signature, unsigned trigger);
   std::vector<Occurrences> All() const;
 
  private:
@@ -88,6 +90,7 @@ class Tallies {
   struct Table {
     static constexpr size_t kSlots = 4096;
     static constexpr size_t kMostUsed = 3072;
+    static constexpr size_t kMostUsedWithFatal = 3584;
 
     std::atomic<uint32_t> used;
     std::array<Slot, kSlots> slots;
@@ -98,6 +101,7 @@ class Tallies {
 
   // Selected calls, refusals and the rest each have a table, so none crowds out a graver kind.
   static size_t TableOf(unsigned trigger);
+  int64_t CountWithin(size_t most_used, uint64_t signature, unsigned trigger);
 
   std::array<std::atomic<int64_t>, 32> untallied_;  // By trigger.
   std::array<Table, 3> tables_;

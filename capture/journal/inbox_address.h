@@ -15,7 +15,8 @@ struct Letter {
     kJournal,      // The descriptor is the process's journal, and the text its path.
     kEnded,        // The process is ending, and leaves its journal to `record`.
     kChildKilled,  // `signal` has killed the process `pid`.
-    kWroteBundle,  // And so may have made a deleted folder anew.
+    kStopRequest,  // The process `pid`, or the group -`pid`, is being asked to stop.
+    kMadeFolder,   // The run's folder was deleted, and has been made anew.
     kSay,          // The text is for the user, whose stderr the process has given up.
   };
 

@@ -21,6 +21,9 @@ struct JournalOwner {
   ProcessIdentity process;
   int32_t rank = -1;
   uint64_t token = 0;  // Tells a process's journals apart, of which it has one for each exec.
+  int32_t group = 0;   // Its process group.
+
+  std::optional<int> known_rank() const { return rank >= 0 ? std::optional(rank) : std::nullopt; }
 };
 
 enum class Ending : uint32_t {
@@ -29,6 +32,7 @@ enum class Ending : uint32_t {
   // By `_exit` in a signal handler, where the library can do no more than note it.
   kInHandler,
   kInCrashHandler,
+  kInEitherHandler,  // Its mask fits that of a crash, and that of a signal such as SIGTERM.
 };
 
 // Whether the GPU is still at work. `record` asks, and a thread of the process answers.
@@ -38,9 +42,11 @@ enum class GpuWork : uint32_t { kNotAsked, kAsked, kLooking, kDone, kUnfinished 
 struct JournalStatus {
   std::atomic<Ending> ending;
   std::atomic<int32_t> exit_code;
-  std::atomic<uint32_t> fault_reported;  // So its death is no news.
+  std::atomic<uint64_t> reported_fault;  // Its signature, or 0. After one, a death is no news.
   std::atomic<uint32_t> retired;         // Whoever sets this accounts for the journal.
   std::atomic<GpuWork> gpu_work;
+  // When the helper thread last ran, by CoarseMilliseconds(): about when a dead process died.
+  std::atomic<int64_t> heartbeat_ms;
 };
 
 // Writing is lock-free and safe from any thread. A record that a kill tore is left out on reading.

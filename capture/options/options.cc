@@ -74,6 +74,31 @@ constexpr auto kOptions = std::to_array<OptionInfo>({
      SetSize<&Options::max_bytes>},
 });
 
+struct RankVariables {
+  const char* rank;
+  const char* size;
+};
+
+constexpr auto kRankVariables = std::to_array<RankVariables>({
+    {"RANK", "WORLD_SIZE"},
+    {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"},
+    {"PMIX_RANK", "SLURM_STEP_NUM_TASKS"},
+    {"PMI_RANK", "PMI_SIZE"},
+    {"SLURM_PROCID", "SLURM_STEP_NUM_TASKS"},
+});
+
+std::optional<int> CountInVariable(const char* name) {
+  const char* value = std::getenv(name);
+  const std::optional<int64_t> count = value != nullptr ? ParseInteger(value) : std::nullopt;
+  return count && *count >= 0 && *count <= INT32_MAX ? std::optional<int>(count) : std::nullopt;
+}
+
+const RankVariables* LauncherThatGaveRank() {
+  const auto* found = std::ranges::find_if(
+      kRankVariables, [](const RankVariables& x) { return CountInVariable(x.rank).has_value(); });
+  return found != kRankVariables.end() ? found : nullptr;
+}
+
 }  // namespace
 
 std::string OptionInfo::variable() const {
@@ -109,13 +134,13 @@ Options OptionsFromEnvironment(const std::function<void(const std::string&)>& co
 }
 
 std::optional<int> RankFromEnvironment() {
-  for (const char* name :
-       {"RANK", "OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "SLURM_PROCID"}) {
-    const char* value = std::getenv(name);
-    const std::optional<int64_t> rank = value != nullptr ? ParseInteger(value) : std::nullopt;
-    if (rank && *rank >= 0 && *rank <= INT32_MAX) return static_cast<int>(*rank);
-  }
-  return std::nullopt;
+  const RankVariables* launcher = LauncherThatGaveRank();
+  return launcher != nullptr ? CountInVariable(launcher->rank) : std::nullopt;
+}
+
+std::optional<int> WorldSizeFromEnvironment() {
+  const RankVariables* launcher = LauncherThatGaveRank();
+  return launcher != nullptr ? CountInVariable(launcher->size) : std::nullopt;
 }
 
 }  // namespace gemmrepro

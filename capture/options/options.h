@@ -55,5 +55,7 @@ Options OptionsFromEnvironment(const std::function<void(const std::string&)>& co
 
 // This process's rank under torchrun, mpirun or srun.
 std::optional<int> RankFromEnvironment();
+// How many ranks there are, by the launcher that gave that one.
+std::optional<int> WorldSizeFromEnvironment();
 
 }  // namespace gemmrepro

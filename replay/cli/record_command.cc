@@ -1,28 +1,25 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdio>
-#include <filesystem>
 
 #include "core/base/error.h"
 #include "core/base/one_of.h"
 #include "proto/read/pack.h"
 #include "replay/cli/commands.h"
 #include "replay/cli/console.h"
-#include "replay/cli/input.h"
 #include "replay/cli/missing_cublas.h"
+#include "replay/cli/summary_file.h"
 #include "replay/record/recording.h"
 #include "replay/record/recovery.h"
 #include "replay/record/silence.h"
 #include "replay/report/closing_report.h"
-#include "replay/report/json.h"
 #include "replay/report/recording_summary.h"
 #include "replay/report/recording_words.h"
 
 namespace gemmrepro {
 namespace {
-
-namespace fs = std::filesystem;
 
 // The program's stdout is the program's, so all of this goes to stderr.
 void Show(const Document& document) {
@@ -34,7 +31,7 @@ void SayOmissions(const RunResult& result, const pb::RecordSummary& summary) {
     Warn(Format("--verify checked {}", Count(summary.verified(), "call")));
   for (const pb::Omission& omission : summary.unchecked()) {
     // The others hold for nearly every run, or are said at more length.
-    if (IsOneOf(omission.kind(), "not_captured", "not_judged", "still_running") ||
+    if (IsOneOf(omission.kind(), "not_captured", "not_judged", "still_running", "other_record") ||
         (omission.kind() == "in_graph" && summary.verified() > 0))
       Warn(omission.reason());
   }
@@ -72,7 +69,8 @@ void SayClosingWords(const Recording& recording, const pb::RecordSummary& summar
     Show(ProblemDocument(*missing));
   } else if (found_nothing && summary.processes() > 0) {
     Warn(Format("saw {}, and wrote no bundle", Count(summary.gemms(), "GEMM")));
-  } else if (found_nothing && result.still_running == 0 && recording.writable()) {
+  } else if (found_nothing && result.still_running == 0 && recording.writable() &&
+             recording.Noted("nested").empty()) {
     for (const std::string& line : SilenceLines(ExplainSilence(recording.Modules(), program)))
       Warn(line);
   }
@@ -91,28 +89,6 @@ int StatusToEndWith(const RecordArguments& arguments, const RunResult& result, i
   return overrides ? W_EXITCODE(arguments.error_exitcode, 0) : wait_status;
 }
 
-// An old file must not pass for the summary of a run that then dies.
-void PrepareSummary(const std::string& path) {
-  if (path.empty()) return;
-  if (path.ends_with(kExtension) || path.ends_with(kPackExtension))
-    throw Error("{}: a summary cannot have the name of a bundle", path);
-  RefuseStdout(path);
-  std::error_code ignored;
-  fs::create_directories(fs::absolute(path).parent_path(), ignored);
-  CheckOutput("", path);
-  fs::remove(path, ignored);
-}
-
-void WriteSummary(const std::string& path, const pb::RecordSummary& summary) {
-  if (path.empty()) return;
-  try {
-    fs::create_directories(fs::absolute(path).parent_path());
-    WriteWholeFile(path, ToJson(summary));
-  } catch (const std::exception& error) {
-    Warn(error.what());
-  }
-}
-
 pb::RecordSummary OwnSummary(const RecordArguments& arguments, const Recording& recording,
                              int wait_status) {
   pb::RecordSummary summary = SummaryOf(recording.result(), recording.options());
@@ -121,35 +97,44 @@ pb::RecordSummary OwnSummary(const RecordArguments& arguments, const Recording& 
     summary.set_program_signal(WTERMSIG(wait_status));
   else
     summary.set_program_exit_code(WEXITSTATUS(wait_status));
-  if (const std::optional<int> rank = RankFromEnvironment()) summary.set_rank(*rank);
+  if (const std::optional<int> rank = RankFromEnvironment()) summary.add_ranks(*rank);
   return summary;
 }
 
-pb::RecordSummary SummaryOfAllRanks(const RunResult& whole, const Options& options) {
+// The key under which the ranks that share a summary's file note their numbers.
+std::string KeyOfRanks(const SummaryFile& file) {
+  return Format("ranks_of_{:x}", std::hash<std::string>()(file.identity()));
+}
+
+pb::RecordSummary SummaryOfAllRanks(const RecordArguments& arguments, const RunResult& whole,
+                                    const Options& options, const Account::Facts& ranks) {
   pb::RecordSummary summary = SummaryOf(whole, options);
+  for (const auto& [rank, count] : ranks) summary.add_ranks(ParseInteger(rank).value_or(0));
+  std::ranges::sort(*summary.mutable_ranks());
+  // A rank that was killed with its `record` has noted no status, but has left its failures.
+  summary.set_exit_code(ShellStatusOf(StatusToEndWith(arguments, whole, 0)));
   for (const auto& [code, count] : whole.account.Noted("exit_code"))
     summary.set_exit_code(std::max<int>(summary.exit_code(), ParseInteger(code).value_or(0)));
   return summary;
 }
 
-// Ranks may all have been given one file for their summaries. Each writes its own before it leaves
-// the run, so that the last can put the whole run's in its place.
-void Conclude(const RecordArguments& arguments, Recording& recording, int wait_status) {
-  const bool may_share_file = recording.may_share_its_run() && !arguments.summary.empty();
-  const std::string file =
-      may_share_file ? Printable(fs::absolute(arguments.summary).native()) : "";
+void Conclude(const RecordArguments& arguments, Recording& recording,
+              const std::optional<SummaryFile>& file, int wait_status) {
+  // Before it leaves the run, so that the last to leave finds it there, and can replace it.
+  const bool may_share_file = file && recording.may_share_its_run();
   if (may_share_file) {
     const pb::RecordSummary so_far = OwnSummary(arguments, recording, wait_status);
-    recording.Note("summary", file);
     recording.Note("exit_code", std::to_string(so_far.exit_code()));
-    WriteSummary(arguments.summary, so_far);
+    file->WriteIfFirst(so_far);
   }
   const std::optional<RunResult> whole = recording.Leave();
   const pb::RecordSummary summary = OwnSummary(arguments, recording, wait_status);
-  if (whole && whole->account.Noted("summary")[file] > 1)
-    WriteSummary(arguments.summary, SummaryOfAllRanks(*whole, recording.options()));
-  else if (whole || !may_share_file)
-    WriteSummary(arguments.summary, summary);
+  const Account::Facts ranks =
+      whole && file ? whole->account.Noted(KeyOfRanks(*file)) : Account::Facts();
+  if (ranks.size() > 1)
+    file->Write(SummaryOfAllRanks(arguments, *whole, recording.options(), ranks));
+  else if (file && (whole || !may_share_file))
+    file->Write(summary);
   SayClosingWords(recording, summary, FindProgram(arguments.command[0]), wait_status);
 }
 
@@ -179,7 +164,10 @@ int RunRecord(const RecordArguments& arguments) {
   if (arguments.command.empty())
     throw Error("record needs a command: gemmrepro record -- python train.py");
   Recording recording({arguments.options.begin(), arguments.options.end()}, Warn);
-  PrepareSummary(arguments.summary);
+  std::optional<SummaryFile> file;
+  if (!arguments.summary.empty()) file.emplace(arguments.summary, recording.run_id());
+  if (file && recording.may_share_its_run())
+    recording.Note(KeyOfRanks(*file), std::to_string(RankFromEnvironment().value_or(0)));
   int status = 0;
   try {
     status = recording.Run(arguments.command,
@@ -191,7 +179,7 @@ int RunRecord(const RecordArguments& arguments) {
   }
   // Whatever goes wrong from here on, the command's status is the one that counts.
   try {
-    Conclude(arguments, recording, status);
+    Conclude(arguments, recording, file, status);
   } catch (const std::exception& error) {
     Warn(error.what());
   }

@@ -11,8 +11,28 @@
 
 namespace gemmrepro {
 
+bool DiedEarlier(const Journal& journal) {
+  constexpr int64_t kManyHeartbeatsMs = 3000;
+  const int64_t heartbeat = journal.status().heartbeat_ms;
+  return heartbeat > 0 && CoarseMilliseconds() - heartbeat > kManyHeartbeatsMs;
+}
+
 bool JournalKeeper::Kept::IsLive() const {
   return journal->status().ending == Ending::kNone && IsJournalLive(path, journal.get());
+}
+
+void JournalKeeper::Kept::NoteStopSignal() {
+  if (!death && (IsLive() || !DiedEarlier(*journal))) watch.NoteStopSignal();
+}
+
+void JournalKeeper::Receive(const Delivery& delivery) {
+  const Letter& letter = delivery.letter;
+  using enum Letter::Kind;
+  if (letter.kind == kJournal) Keep(delivery.file, delivery.text);
+  if (letter.kind == kEnded) RetireEnded();
+  if (letter.kind == kChildKilled) NoteKilled(letter.pid, letter.signal);
+  if (letter.kind == kStopRequest) NoteStopRequest(letter.pid);
+  if (letter.kind == kSay) warn_(delivery.text);
 }
 
 void JournalKeeper::Keep(const File& file, const std::string& path) {
@@ -49,12 +69,10 @@ void JournalKeeper::RetireOne(Kept& kept, Death death) {
   if (journal.status().retired.exchange(1) != 0) return;
   death.told_to_stop = kept.watch.was_told_to_stop();
   death.was_reported_as_hang = kept.hang.has_value();
-  if (!death.at_ms) death.at_ms = CoarseMilliseconds();
   const Retired retired = Retire(journal, death, store_, options_, warn_);
   account_.Add(retired.account);
   if (kept.hang) {
-    const int rank = journal.owner().rank;
-    account_.See(*kept.hang, rank >= 0 ? std::optional(rank) : std::nullopt, true);
+    account_.See(*kept.hang, journal.owner().known_rank(), true);
     account_.Add(Counter::kStopsInsideCublas, kept.hangs_in_call ? 1 : 0);
   }
   if (kept.path.empty()) return;
@@ -74,7 +92,7 @@ void JournalKeeper::RetireEnded() {
   });
 }
 
-void JournalKeeper::NoteKilled(int pid, int signal, bool may_have_dump) {
+void JournalKeeper::NoteKilled(int pid, int signal) {
   // A death outside cuBLAS gets a bundle only if the command fails, so its journal is kept until
   // then. A command that goes on through this many such deaths expects them.
   constexpr int64_t kMostKeptDead = 64;
@@ -82,10 +100,10 @@ void JournalKeeper::NoteKilled(int pid, int signal, bool may_have_dump) {
     return kept.journal->owner().process.pid == pid && !kept.death && !kept.IsLive();
   });
   if (killed == kept_.end()) return;
-  killed->death = {.signal = signal, .is_own = true, .at_ms = CoarseMilliseconds()};
+  killed->death = {.signal = signal, .is_own = true};
   const auto is_dead = [](const Kept& kept) { return kept.death.has_value(); };
   const bool can_wait =
-      IsViolent(signal) && (may_have_dump || !HasCallInFlight(killed->journal->Copy()->Events()));
+      IsViolent(signal) && (expects_dumps_ || !HasCallInFlight(killed->journal->Copy()->Events()));
   if (can_wait && std::ranges::count_if(kept_, is_dead) <= kMostKeptDead) return;
   const auto due = can_wait ? std::ranges::find_if(kept_, is_dead) : killed;
   due->death->command_succeeded = true;
@@ -95,8 +113,13 @@ void JournalKeeper::NoteKilled(int pid, int signal, bool may_have_dump) {
 
 void JournalKeeper::NoteStopSignal() {
   KeepAllInFolder();
+  for (Kept& kept : kept_) kept.NoteStopSignal();
+}
+
+void JournalKeeper::NoteStopRequest(int pid) {
   for (Kept& kept : kept_) {
-    if (!kept.death) kept.watch.NoteStopSignal();
+    const JournalOwner owner = kept.journal->owner();
+    if (IsOneOf(pid, owner.process.pid, -owner.group)) kept.NoteStopSignal();
   }
 }
 
@@ -138,17 +161,20 @@ void JournalKeeper::WatchForHangs() {
 
 int64_t JournalKeeper::CountLive() const { return std::ranges::count_if(kept_, &Kept::IsLive); }
 
-void JournalKeeper::RetireAllDead(const Death& of_command, int child,
-                                  const std::vector<Culprit>& culprits) {
+Account JournalKeeper::FindingsOfLive() const {
+  Account account;
+  for (const Kept& kept : kept_) {
+    const std::optional<int> rank = kept.journal->owner().known_rank();
+    for (const Occurrences& tally : kept.journal->tallies().All()) account.See(tally, rank, false);
+    if (kept.hang) account.See(*kept.hang, rank, true);
+  }
+  return account;
+}
+
+void JournalKeeper::RetireAllDead(const JudgeDeath& judge) {
   kept_.remove_if([&](Kept& kept) {
     if (kept.IsLive()) return false;
-    const int pid = kept.journal->owner().process.pid;
-    Death death = kept.death.value_or(of_command);
-    death.is_own |= pid == child;
-    death.command_succeeded = of_command.command_succeeded;
-    const auto culprit = std::ranges::find(culprits, pid, &Culprit::pid);
-    if (culprit != culprits.end()) death.dumped_error = culprit->cuda_error;
-    RetireOne(kept, death);
+    RetireOne(kept, judge(*kept.journal, kept.death));
     return true;
   });
 }

@@ -26,6 +26,13 @@ RunIdentity NewIdentity() {
   return {LauncherJobId().value_or(Format("{:x}", token)), token};
 }
 
+// A `record` that this one runs under will see nothing of the command, and should say why.
+void TellOuterRecord(const std::string& out) {
+  const char* outer_out = std::getenv("GEMMREPRO_OUT");
+  if (RecorderFromEnvironment() != 0 && outer_out != nullptr)
+    RunFolder(outer_out, RunFromEnvironment()).Note("nested", out);
+}
+
 Death DeathOfCommand(int wait_status) {
   if (WIFSIGNALED(wait_status)) return {.signal = WTERMSIG(wait_status)};
   // A shell reports its child's signal as 128 plus the number.
@@ -75,6 +82,8 @@ void Recording::JoinRun() {
     if (may_share_) CloseEarlierRun();
     membership_ = store_.run().Join();
     writable_ = true;
+    // What was noted so far is to be known even if this process is killed.
+    if (may_share_) store_.run().AddToAccount(own_account_);
   } catch (const Error& error) {
     warn_(Format("no bundle can be written: {}", error.what()));
   }
@@ -88,17 +97,7 @@ void Recording::RejoinIfDeleted() {
 // Returns whether there were any.
 bool Recording::ReadLetters() {
   const std::vector<Delivery> deliveries = inbox_->Collect();
-  for (const Delivery& delivery : deliveries) {
-    Attempt([&] {
-      const Letter& letter = delivery.letter;
-      using enum Letter::Kind;
-      if (letter.kind == kJournal) journals_.Keep(delivery.file, delivery.text);
-      if (letter.kind == kEnded) journals_.RetireEnded();
-      if (letter.kind == kChildKilled)
-        journals_.NoteKilled(letter.pid, letter.signal, dumps_.has_value());
-      if (letter.kind == kSay) warn_(delivery.text);
-    });
-  }
+  for (const Delivery& delivery : deliveries) Attempt([&] { journals_.Receive(delivery); });
   if (!deliveries.empty()) Attempt([&] { RejoinIfDeleted(); });
   return !deliveries.empty();
 }
@@ -127,30 +126,41 @@ int Recording::AwaitCommand() {
 void Recording::RetireJournals(int wait_status) {
   // A launcher may return while the ranks that it killed are still dying.
   constexpr double kDyingSeconds = 2;
-  Death death = DeathOfCommand(wait_status);
-  death.at_ms = CoarseMilliseconds();
+  const Death of_command = DeathOfCommand(wait_status);
   while (ReadLetters()) {
   }
   journals_.KeepAllInFolder();
-  const double deadline = Now() + (death.command_succeeded ? 0 : kDyingSeconds);
+  const double deadline = Now() + (of_command.command_succeeded ? 0 : kDyingSeconds);
   for (; journals_.CountLive() > 0 && Now() < deadline; usleep(10'000)) ReadLetters();
   ReadLetters();
   inbox_->Close();
   journals_.KeepAllInFolder();
   if (dumps_) Attempt([&] { culprits_ = dumps_->Culprits(); });
-  journals_.RetireAllDead(death, child_->pid(), culprits_);
+  journals_.RetireAllDead([&](const Journal& journal, const std::optional<Death>& seen) {
+    const int pid = journal.owner().process.pid;
+    const bool is_command = pid == child_->pid();
+    Death death = seen.value_or(is_command || !DiedEarlier(journal) ? of_command : Death());
+    death.is_own |= is_command;
+    death.command_succeeded = of_command.command_succeeded;
+    const auto culprit = std::ranges::find(culprits_, pid, &Culprit::pid);
+    if (culprit != culprits_.end()) death.dumped_error = culprit->cuda_error;
+    return death;
+  });
 }
 
 int Recording::Run(const std::vector<std::string>& command, Manner manner) {
   FillClosedStreams();
   Variables variables = variables_;
-  if (manner.seeks_culprit)
+  if (manner.seeks_culprit) {
     std::ranges::copy(dumps_.emplace().Variables(), std::back_inserter(variables));
+    journals_.ExpectDumps();
+  }
+  Attempt([&] { TellOuterRecord(options_.out); });
   JoinRun();
   inbox_.emplace(store_.run().identity().recorder);
   const pid_t child = child_.emplace(command, variables).pid();
-  witness_.emplace(command, child, [&](bool was_killed) {
-    InheritRecording(store_.run(), options_, was_killed ? child : 0);
+  witness_.emplace(command, child, [&](Legacy legacy) {
+    InheritRecording(store_.run(), options_, legacy, child);
     dumps_.reset();
     if (made_out_) rmdir(store_.run().out().c_str());
   });
@@ -163,6 +173,7 @@ int Recording::Run(const std::vector<std::string>& command, Manner manner) {
     own_account_.Add(journals_.account());
     Account account = store_.run().AccountOfProcesses();
     account.Add(own_account_);
+    account.Add(journals_.FindingsOfLive());
     result_ = ResultOf(std::move(account), store_.Read().All(), options_.out);
     result_.still_running = journals_.CountLive();
     if (dumps_) NameCulpritInBundles(result_, culprits_, warn_);
@@ -196,7 +207,9 @@ std::optional<RunResult> Recording::Leave() {
     result_.losses = whole->losses;
     if (made_out_) rmdir(run.out().c_str());
   });
-  if (result_.still_running > 0) witness_->Bequeath();
+  if (result_.still_running > 0)
+    witness_->Bequeath(journals_.watches_for_hangs() ? Legacy::kStoppingProcesses
+                                                     : Legacy::kProcesses);
   witness_.reset();
   return whole;
 }

@@ -41,6 +41,7 @@ class Recording {
   // has the run's packs and losses.
   std::optional<RunResult> Leave();
 
+  const std::string& run_id() const { return store_.run().identity().id; }
   bool may_share_its_run() const { return may_share_; }
   // Whether the processes could leave anything in the folder at all.
   bool writable() const { return writable_; }

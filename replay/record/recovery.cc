@@ -1,13 +1,14 @@
 #include "replay/record/recovery.h"
 
+#include <sys/signalfd.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <csignal>
 #include <filesystem>
 
-#include "core/base/clock.h"
 #include "core/base/error.h"
+#include "replay/record/journal_keeper.h"
 #include "replay/record/run_result.h"
 
 namespace gemmrepro {
@@ -16,16 +17,15 @@ namespace {
 std::optional<Death> UnseenDeath(const Journal& /*journal*/) { return Death(); }
 
 // Those of dead processes, in a run that may still have live ones. Returns the bundles' paths.
-std::vector<std::string> RetireDeadFiles(const std::vector<std::string>& journals,
-                                         BundleStore& store, const Options& options,
-                                         const DeathOf& death_of, const Complain& warn) {
+std::vector<std::string> RetireDeadFiles(BundleStore& store, const Complain& warn) {
+  const std::vector<std::string> journals = store.run().AllFiles(RunFolder::kJournal);
   std::vector<std::string> bundles;
   const auto is_live = [](const std::string& path) { return IsJournalLive(path); };
   if (std::ranges::all_of(journals, is_live)) return bundles;
   const File membership = store.run().Join();
   for (const std::string& path : journals) {
     if (is_live(path) || access(path.c_str(), F_OK) != 0) continue;
-    std::string bundle = RetireFile(path, store, options, death_of, warn);
+    std::string bundle = RetireFile(path, store, {}, UnseenDeath, warn);
     if (!bundle.empty()) bundles.push_back(std::move(bundle));
   }
   return bundles;
@@ -54,7 +54,7 @@ std::vector<std::string> RecoverOrphans(const std::string& out, const Complain& 
       for (const Loss& loss : LossesOf(closed->account)) warn(loss.text);
       continue;
     }
-    add(RetireDeadFiles(run.AllFiles(RunFolder::kJournal), store, {}, UnseenDeath, warn));
+    add(RetireDeadFiles(store, warn));
     for (const std::string& path : run.AllFiles(RunFolder::kJournal)) {
       if (IsJournalLive(path)) warn(Format("{} belongs to a process that is still running", path));
     }
@@ -62,23 +62,33 @@ std::vector<std::string> RecoverOrphans(const std::string& out, const Complain& 
   return paths;
 }
 
-void InheritRecording(const RunFolder& run, const Options& options, int killed_child) {
-  constexpr useconds_t kLongestPause = 500'000;
+void InheritRecording(const RunFolder& run, const Options& options, Legacy legacy, int child) {
+  constexpr useconds_t kLongestPause = 100'000;
   const Complain unheard = [](std::string_view /*message*/) {};
-  // Nobody is left to see how the others end, so only a death inside cuBLAS is worth a bundle.
-  const DeathOf death_of = [&](const Journal& journal) {
-    if (journal.owner().process.pid == killed_child) return Death{SIGKILL, {}, true};
-    return Death{.command_succeeded = true, .at_ms = CoarseMilliseconds() - kLongestPause / 1000};
+  // The command is over, so of the others only a death inside cuBLAS is worth a bundle.
+  const auto judge = [&](const Journal& journal, const std::optional<Death>& /*seen*/) {
+    if (legacy == Legacy::kKilledCommand && journal.owner().process.pid == child)
+      return Death{.signal = SIGKILL, .is_own = true};
+    return Death{.command_succeeded = true};
   };
   BundleStore store(run);
+  JournalKeeper journals(store, options, unheard);
+  File membership = run.Join();
+  const File signals = OpenSignalFile();
+  if (legacy == Legacy::kStoppingProcesses) journals.NoteStopSignal();
   for (useconds_t pause = 1000;; pause = std::min(2 * pause, kLongestPause)) {
-    const std::vector<std::string> journals = run.OwnFiles(RunFolder::kJournal);
-    const bool any_is_live =
-        std::ranges::any_of(journals, [](const std::string& path) { return IsJournalLive(path); });
-    RetireDeadFiles(journals, store, options, death_of, unheard);
+    for (signalfd_siginfo info{}; read(signals.descriptor(), &info, sizeof(info)) > 0;) {
+      if (AsksToStop(static_cast<int>(info.ssi_signo))) journals.NoteStopSignal();
+    }
+    journals.KeepAllInFolder();
+    journals.WatchForHangs();
+    const bool any_is_live = journals.CountLive() > 0;
+    journals.RetireAllDead(judge);
     if (!any_is_live) break;
     usleep(pause);
   }
+  run.AddToAccount(journals.account());
+  membership = File();
   CloseRunIfIdle(store, options, unheard);
 }
 

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "capture/bundling/retirement.h"
+#include "replay/record/witness.h"
 
 namespace gemmrepro {
 
@@ -17,7 +18,7 @@ std::optional<ClosedRun> CloseRunIfIdle(BundleStore& store, const Options& optio
 std::vector<std::string> RecoverOrphans(const std::string& out, const Complain& warn);
 
 // For the witness: waits for the recorder's processes to end, and then does what it would have.
-// `killed_child` is the command's process if it was killed along with `record`, or else 0.
-void InheritRecording(const RunFolder& run, const Options& options, int killed_child);
+// `child` is the command's process.
+void InheritRecording(const RunFolder& run, const Options& options, Legacy legacy, int child);
 
 }  // namespace gemmrepro

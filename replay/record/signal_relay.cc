@@ -7,6 +7,7 @@
 #include <cmath>
 #include <csignal>
 
+#include "capture/bundling/death.h"
 #include "core/base/clock.h"
 #include "core/base/one_of.h"
 #include "replay/record/child.h"
@@ -17,6 +18,12 @@ namespace {
 // A scheduler signals a job's processes one by one, and `timeout` signals `record` and then its
 // group. So the witness's copy counts if it comes within this time of `record`'s.
 constexpr double kGraceSeconds = 0.05;
+
+// The kernel discards a pending signal that a later one undoes, and so may have the witness's copy.
+bool Undoes(int later, int earlier) {
+  const auto stops = [](int signal) { return IsOneOf(signal, SIGTSTP, SIGTTIN, SIGTTOU); };
+  return (later == SIGCONT && stops(earlier)) || (stops(later) && earlier == SIGCONT);
+}
 
 }  // namespace
 
@@ -44,9 +51,11 @@ bool SignalRelay::Take() {
     const bool is_our_own = seen.sender == getpid() || seen.sender == witness_.pid();
     has_news_of_child_ |= seen.signal == SIGCHLD;
     if (is_news_of_child || is_our_own) continue;
+    std::erase_if(received_,
+                  [&](const Held& held) { return Undoes(seen.signal, held.seen.signal); });
     received_.push_back(
         {seen, now, info.ssi_code == SI_QUEUE ? std::optional(info.ssi_ptr) : std::nullopt});
-    asks_to_stop |= IsOneOf(seen.signal, SIGINT, SIGTERM, SIGHUP, SIGQUIT);
+    asks_to_stop |= AsksToStop(seen.signal);
   }
   // What only the witness got must not hide a later signal.
   const double oldest = received_.empty() ? now : received_.front().since;

@@ -20,17 +20,16 @@ namespace {
 std::string NameOfFile(const std::string& path) { return std::filesystem::path(path).filename(); }
 
 bool HoldsStaticCublas(const std::string& path) {
-  // Every cuBLAS reads this variable, and no program that merely calls it has a reason to. It is
-  // put together here so that this program does not hold it.
-  const std::string marker = Format("CUBLAS_{}_DBG", "LOGINFO");
+  // Every cuBLAS reads this variable, and no program that merely calls it has a reason to.
+  constexpr std::string_view kMarker = "CUBLAS_LOGINFO_DBG";
   const File file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
   if (file.descriptor() < 0 || !std::filesystem::is_regular_file(path) ||
       file.ReadAt(0, 4) != "\177ELF")
     return false;
   for (int64_t at = 0; at < file.Size(); at += 8 * kMiB) {
     const std::string bytes =
-        file.ReadAt(at, std::min(8 * kMiB + std::ssize(marker), file.Size() - at));
-    if (memmem(bytes.data(), bytes.size(), marker.data(), marker.size()) != nullptr) return true;
+        file.ReadAt(at, std::min(8 * kMiB + std::ssize(kMarker), file.Size() - at));
+    if (memmem(bytes.data(), bytes.size(), kMarker.data(), kMarker.size()) != nullptr) return true;
   }
   return false;
 }
@@ -57,7 +56,8 @@ Silence ExplainSilence(const std::vector<std::string>& modules, const std::strin
     const std::string name = NameOfFile(path);
     const bool is_nvidias =
         IsCublasName(name) || name.starts_with("libcuda.") || name.starts_with("libcudnn");
-    if (!is_nvidias && HoldsStaticCublas(path)) return {kStaticCublas, path};
+    // gemmrepro names that variable in its advice.
+    if (!is_nvidias && name != "gemmrepro" && HoldsStaticCublas(path)) return {kStaticCublas, path};
   }
   if (modules.empty() && RunsAsAnother(program)) return {kSetuid, program};
   if (!cublas.empty()) return {kCublasUnused, cublas};

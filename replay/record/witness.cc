@@ -22,7 +22,13 @@ namespace gemmrepro {
 namespace {
 
 // From `record` to the witness. The witness answers kCatchUp with an empty SeenSignal.
-enum class Request : uint8_t { kCatchUp, kWakeWithCommand, kStopWaking, kInherit };
+enum class Request : uint8_t {
+  kCatchUp,
+  kWakeWithCommand,
+  kStopWaking,
+  kInherit,
+  kInheritStopping
+};
 
 template <class Message>
 bool SendTo(const File& line, const Message& message) {
@@ -48,8 +54,8 @@ void KeepOnly(const File& line) {
   }
 }
 
-// Returns once `record` is gone, and whether it was killed.
-bool BearWitness(const File& line, pid_t record, pid_t child) {
+// Returns once `record` is gone.
+Legacy BearWitness(const File& line, pid_t record, pid_t child) {
   constexpr int kLookMilliseconds = 50;
   const File signals = OpenSignalFile();
   const ProcessIdentity of_record = IdentityOf(record);
@@ -59,10 +65,11 @@ bool BearWitness(const File& line, pid_t record, pid_t child) {
     poll(sources.data(), sources.size(), wakes ? kLookMilliseconds : -1);
     Request request{};
     const ssize_t got = recv(line.descriptor(), &request, sizeof(request), MSG_DONTWAIT);
-    if (got == 0 || (got < 0 && errno != EAGAIN)) return true;
+    if (got == 0 || (got < 0 && errno != EAGAIN)) return Legacy::kKilledCommand;
     for (signalfd_siginfo info{}; read(signals.descriptor(), &info, sizeof(info)) > 0;)
       SendTo(line, SeenSignal{static_cast<int>(info.ssi_signo), static_cast<pid_t>(info.ssi_pid)});
-    if (got > 0 && request == Request::kInherit) return false;
+    if (got > 0 && request == Request::kInherit) return Legacy::kProcesses;
+    if (got > 0 && request == Request::kInheritStopping) return Legacy::kStoppingProcesses;
     if (got > 0) wakes = request == Request::kWakeWithCommand;
     if (got > 0 && request == Request::kCatchUp) SendTo(line, SeenSignal());
     if (wakes && StateOf(of_child) != ProcessState::kStopped &&
@@ -80,7 +87,7 @@ File OpenSignalFile() {
 }
 
 Witness::Witness(const std::vector<std::string>& command, pid_t child,
-                 const std::function<void(bool)>& inherit) {
+                 const std::function<void(Legacy)>& inherit) {
   std::array<int, 2> ends{};
   if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()) != 0) return;
   File ours(ends[0]);
@@ -143,9 +150,9 @@ void Witness::WakeWithCommand() const { SendTo(line_, Request::kWakeWithCommand)
 
 void Witness::StopWaking() const { SendTo(line_, Request::kStopWaking); }
 
-void Witness::Bequeath() {
+void Witness::Bequeath(Legacy legacy) {
   Collect();
-  SendTo(line_, Request::kInherit);
+  SendTo(line_, legacy == Legacy::kProcesses ? Request::kInherit : Request::kInheritStopping);
   line_ = File();
 }
 

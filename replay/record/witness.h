@@ -26,11 +26,18 @@ struct SeenSignal {
 // Takes all signals, which must be blocked.
 File OpenSignalFile();
 
+// What `record` leaves to the witness.
+enum class Legacy : uint8_t {
+  kKilledCommand,  // `record` was killed, and took the command with it.
+  kProcesses,
+  kStoppingProcesses,  // They were told to stop, and may yet prove to hang.
+};
+
 class Witness {
  public:
-  // `inherit` runs in the witness, and is told whether `record` was killed.
+  // `inherit` runs in the witness, once `record` is gone.
   Witness(const std::vector<std::string>& command, pid_t child,
-          const std::function<void(bool)>& inherit);
+          const std::function<void(Legacy)>& inherit);
   Witness(const Witness&) = delete;
   Witness& operator=(const Witness&) = delete;
   ~Witness();
@@ -46,7 +53,7 @@ class Witness {
   void WakeWithCommand() const;
   void StopWaking() const;
   // Leaves it to inherit. Otherwise it ends with this object.
-  void Bequeath();
+  void Bequeath(Legacy legacy);
 
  private:
   // Returns whether the witness has answered a question.

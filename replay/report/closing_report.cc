@@ -70,10 +70,8 @@ Section BriefSection(const FailureGroup& group) {
   const pb::RunFinding& first = *group.first;
   const int64_t times = first.occurrences() + group.occurrences_of_others;
   const std::string trigger = EnumWord(pb::Trigger_descriptor(), first.trigger());
-  if (group.bundle.empty()) {
-    return {"Lost", Format("{}: {}, seen {}, with no bundle", trigger,
-                           Count(group.others + 1, "distinct failure"), Count(times, "time"))};
-  }
+  if (group.bundle.empty())
+    return {"Lost", Format("{}, seen {}, has no bundle", trigger, Count(times, "time"))};
   const std::string alike =
       group.others > 0 ? Format(", as did {} ({} in all)",
                                 Count(group.others, "other distinct call"), Count(times, "time"))

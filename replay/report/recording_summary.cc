@@ -1,5 +1,7 @@
 #include "replay/report/recording_summary.h"
 
+#include <algorithm>
+
 #include "core/base/error.h"
 #include "replay/report/phrases.h"
 #include "replay/report/reports.h"
@@ -59,9 +61,12 @@ void AddUnchecked(const RunResult& result, const Options& options, pb::RecordSum
   AddOmission(list, "not_verified", rest,
               Format("the results of {} were not checked: {}", Count(rest, "GEMM"), why));
   AddOmission(list, "still_running", result.still_running,
-              Format("{} of the command's processes still {}, and {} not counted here",
-                     Digits(result.still_running), result.still_running == 1 ? "runs" : "run",
-                     result.still_running == 1 ? "is" : "are"));
+              Format("{} of the command's processes still {}; only the failures so far are counted",
+                     Digits(result.still_running), result.still_running == 1 ? "runs" : "run"));
+  for (const auto& [out, count] : account.Noted("nested")) {
+    AddOmission(list, "other_record", count,
+                Format("another `record` inside the command took over, and wrote to {}", out));
+  }
   AddOmission(list, "nothing_intercepted", summary.processes() + result.still_running == 0 ? 1 : 0,
               "no call to cuBLAS was intercepted");
 }
@@ -104,6 +109,33 @@ pb::RecordSummary SummaryOf(const RunResult& result, const Options& options) {
                      Count(bare, "call")));
   summary.set_cut_short(!result.losses.empty());
   return summary;
+}
+
+void AddOtherRanks(const pb::RecordSummary& others, pb::RecordSummary& summary) {
+  const pb::RecordSummary own = summary;
+  summary.MergeFrom(others);  // Joins the lists.
+  summary.clear_program_exit_code();
+  summary.clear_program_signal();
+  summary.set_exit_code(std::max(own.exit_code(), others.exit_code()));
+  summary.set_processes(Plus(own.processes(), others.processes()));
+  summary.set_gemms(Plus(own.gemms(), others.gemms()));
+  summary.set_verified(Plus(own.verified(), others.verified()));
+  summary.set_selected_files(Plus(own.selected_files(), others.selected_files()));
+  summary.set_packed_calls(Plus(own.packed_calls(), others.packed_calls()));
+  std::ranges::sort(*summary.mutable_ranks());
+  std::stable_partition(summary.mutable_findings()->pointer_begin(),
+                        summary.mutable_findings()->pointer_end(),
+                        [](const pb::RunFinding* finding) { return finding->fatal(); });
+}
+
+void NoteMissingRanks(int world_size, pb::RecordSummary& summary) {
+  constexpr const char* kKind = "other_ranks";
+  auto& list = *summary.mutable_unchecked();
+  const auto outdated = std::ranges::find(list, kKind, &pb::Omission::kind);
+  if (outdated != list.end()) list.erase(outdated);
+  const int missing = summary.ranks().empty() ? 0 : world_size - summary.ranks_size();
+  AddOmission(list, kKind, missing,
+              Format("it does not cover {} of the job's {} ranks", missing, world_size));
 }
 
 }  // namespace gemmrepro

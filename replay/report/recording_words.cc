@@ -9,8 +9,8 @@ std::vector<std::string> SilenceLines(const Silence& silence) {
   const std::string lead = "nothing was intercepted: ";
   // A process that never had the library, or ended abruptly, has told nothing.
   const std::string unseen =
-      "a script reset LD_PRELOAD or ran `env -i`, a setuid program dropped the preload, or a "
-      "process ended early, before its first call.";
+      "a script reset LD_PRELOAD or ran `env -i`, a setuid program dropped the preload, a "
+      "process ended early, or one in the background has yet to make its first call.";
   switch (silence.kind) {
     case kSetuid:
       return {lead + Format("{} is setuid or setgid, so the loader does not preload into it.",

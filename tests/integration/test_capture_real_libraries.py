@@ -122,7 +122,8 @@ def test_the_library_exports_only_its_hooks_and_its_api(stack):
     api = set(re.findall(r"^GEMMREPRO_API .*?(gemmrepro_\w+)\(", header, re.M))
     real = {symbol.split("@")[0] for symbol in exports(cublas.blas) | exports(cublas.lt)}
     own = exports(stack.library)
-    of_libc = {"dlsym", "dlopen", "dlerror", "_exit", "wait", "waitpid", "wait3", "wait4", "waitid"}
+    of_libc = {"dlsym", "dlopen", "dlerror", "_exit", "_Exit", "quick_exit", "kill", "killpg"}
+    of_libc |= {"wait", "waitpid", "wait3", "wait4", "waitid"}
     assert {symbol for symbol in own if "@" not in symbol} == api | of_libc
     assert {symbol.split("@")[0] for symbol in own if "@" in symbol} <= real
 

@@ -4,6 +4,7 @@ import fcntl
 import os
 import shlex
 import signal
+import sys
 import time
 
 import pytest
@@ -235,3 +236,79 @@ def test_silence_of_a_setuid_program_has_a_known_reason(stack):
     os.chown(copy, 1, 1)
     copy.chmod(0o4755)
     assert "is setuid" in stack.record_command([copy]).process.stderr
+
+
+@pytest.mark.simulated
+@pytest.mark.parametrize("how", ["_Exit:1", "quick_exit:1", "block _exit:1"])
+def test_every_way_to_exit_finds_a_fault_and_invents_no_death(stack, out, how):
+    record_job(stack, f"launcher gemm:8 {how}")
+    assert kinds_in(out) == []
+    record_job(stack, f"launcher gemm:77 {how}", env=FAULT)
+    assert kinds_in(out) == ["fault"]
+
+
+def test_a_crash_handler_that_exits_soon_after_a_survived_ctrl_c(stack, out):
+    command = recorded(stack, job(stack, "handle:2 quit_on:11:1 gemm:8 await gemm:9 raise:11"))
+    with waiting(stack, command) as process:
+        os.killpg(process.pid, signal.SIGINT)
+        go_on(process)
+        assert process.wait(120) == 1
+    assert kinds_in(out) == ["died"]
+
+
+def launching(stack, steps, then):
+    """A launcher that starts the job behind a shell, in its own group, and waits for "await"."""
+    shell = ["sh", "-c", shlex.join(map(str, job(stack, steps))) + "; true"]
+    code = (
+        "import os, subprocess as s, time\n"
+        f"p = s.Popen({shell}, stdin=s.PIPE, stdout=s.PIPE, start_new_session=True)\n"
+        f"p.stdout.readline()\n{then}"
+    )
+    return [sys.executable, "-c", code]
+
+
+def test_a_rank_that_its_launcher_stops_and_never_sees_end_has_no_bundle(stack, out):
+    command = launching(stack, "gemm:8 await", "os.killpg(p.pid, 15); p.stdout.read(); exit(1)")
+    assert stack.run(*recorded(stack, command)).returncode == 1
+    assert not out.exists()
+
+
+@pytest.mark.simulated
+def test_a_busy_rank_that_is_stopped_long_before_the_end_has_no_bundle(stack, out):
+    then = (
+        "os.write(p.stdin.fileno(), b'\\n'); time.sleep(0.1); os.killpg(p.pid, 15); time.sleep(1.5)"
+    )
+    command = launching(stack, "gemm:2000 await spin:2000", then)
+    assert stack.run(*recorded(stack, command, "--error-exitcode", 9)).returncode == 0
+    assert not out.exists()
+
+
+@pytest.mark.simulated
+def test_a_hang_behind_a_shell_that_sigterm_ends_at_once(stack, out):
+    env = {"SIM_BUGS": "hang@m=77", "SIM_HANG_FILE": hang_file(stack)}
+    shell = ["sh", "-c", '"$@"; true', "sh", *job(stack, "handle:15 gemm:77 sync")]
+    with started(stack, *recorded(stack, shell), env=env) as process:
+        wait_until(hang_file(stack).exists)
+        os.killpg(process.pid, signal.SIGTERM)
+        try:
+            wait_until(lambda: kinds_in(out) == ["hang"])
+        finally:
+            stack.run("pkill", "-KILL", "-g", process.pid, "-x", "job")
+    await_tidy(out)
+    assert kinds_in(out) == ["hang"]
+
+
+@pytest.mark.simulated
+def test_a_fault_whose_bundle_was_deleted_gets_another(stack, out):
+    record_job(stack, "gemm:77 gemm:9 delete raise:6", "--summary", "summary.json", env=FAULT)
+    (finding,) = summary_of(stack)["findings"]
+    assert (finding["trigger"], finding["occurrences"]) == ("device_fault", 1)
+    assert (stack.folder / finding["bundle"]).exists()
+
+
+def test_the_fatal_refusal_is_named_after_more_refusals_than_are_tallied(stack):
+    record_job(stack, "gemm:-1:4000 exit:1", "--summary", "summary.json")
+    summary = summary_of(stack)
+    assert summary["findings"][0]["fatal"] and "-4000x8x8" in summary["findings"][0]["bundle"]
+    assert sum(x["occurrences"] for x in summary["findings"]) == 4000
+    assert counts_of(summary["dropped"]) == {"max_bundles": 3000}

@@ -2,6 +2,8 @@
 
 import contextlib
 import os
+import shlex
+import signal
 
 import pytest
 
@@ -15,7 +17,7 @@ from tests.support.jobs import (
     summary_of,
     waiting,
 )
-from tests.support.recordings import manifest_of, sgemm
+from tests.support.recordings import manifest_of, sgemm, wait_until
 
 pytestmark = pytest.mark.simulated
 WRONG = {"SIM_BUGS": "wrong_element@m=77"}
@@ -146,7 +148,7 @@ def test_every_failing_rank_names_the_bundle_and_the_last_adds_them_up(stack):
     summary = summary_of(stack)
     (finding,) = summary["findings"]
     assert (finding["ranks"], finding["occurrences"], summary["gemms"]) == ([0, 1], 3, 4)
-    assert "rank" not in summary and summary["exit_code"] == 42
+    assert (summary["ranks"], summary["exit_code"]) == ([0, 1, 2], 42)
     assert manifest_of(stack, bundle)["ranks"] == [0, 1]
 
 
@@ -155,3 +157,66 @@ def test_ranks_store_each_call_once(stack):
     summary, out = summary_of(stack), stack.folder / "out"
     assert (summary["selected_files"], summary["packed_calls"]) == (1000, 800)
     assert (len(os.listdir(out)), hidden_in(out)) == (1001, [])
+
+
+def as_rank(rank):
+    return {**WRONG, "RANK": rank, "WORLD_SIZE": 2, "MASTER_PORT": 29500}
+
+
+def test_a_rank_that_starts_after_another_has_ended_adds_to_its_summary(stack):
+    record_job(stack, "gemm:77", "--verify", *SUMMARY, env=as_rank(0))
+    assert counts_of(summary_of(stack)["unchecked"]) == {"other_ranks": 1}
+    record_job(stack, "gemm:8", "--verify", *SUMMARY, env=as_rank(1))
+    both = summary_of(stack)
+    assert (both["ranks"], both["gemms"], both["unchecked"]) == ([0, 1], 2, [])
+    assert [x["trigger"] for x in both["findings"]] == ["wrong_result"]
+    record_job(stack, "gemm:8", "--verify", *SUMMARY, env=as_rank(0))
+    assert (summary_of(stack)["ranks"], summary_of(stack)["findings"]) == ([0], [])
+
+
+def test_the_summary_has_the_findings_of_a_rank_that_was_killed_with_its_record(stack):
+    first, second = (
+        recorded(stack, job(stack, f"gemm:{m} await"), "--verify", *SUMMARY) for m in (8, 77)
+    )
+    with (
+        waiting(stack, first, as_rank(0)) as survivor,
+        waiting(stack, second, as_rank(1)) as killed,
+    ):
+        os.killpg(killed.pid, signal.SIGKILL)
+        wait_until(lambda: stack.run("pgrep", "-g", killed.pid, "-r", "R,S,D").returncode != 0)
+        go_on(survivor)
+        assert survivor.wait(120) == 0
+    assert [x["trigger"] for x in summary_of(stack)["findings"]] == [
+        "process_death",
+        "wrong_result",
+    ]
+
+
+def test_ranks_stay_one_run_when_their_folder_is_deleted(stack):
+    first, second = (
+        recorded(stack, job(stack, steps), "--all", *SUMMARY)
+        for steps in ("gemm:-1 await gemm:1:3", "await delete gemm:11:3 await")
+    )
+    with waiting(stack, first, as_rank(0)) as early, waiting(stack, second, as_rank(1)) as late:
+        go_on(late)
+        wait_until(lambda: len(list(stack.folder.glob("out/*-rank1.gemmrepro"))) == 3)
+        for process in (early, late):
+            go_on(process)
+            assert process.wait(120) == 0
+    summary = summary_of(stack)
+    assert (summary["selected_files"], counts_of(summary["dropped"])) == (6, {"deleted": 1})
+
+
+def test_a_wrong_result_counts_though_its_process_outlives_the_command(stack):
+    background = shlex.join(map(str, job(stack, "gemm:77 await")))
+    script = f"exec 3<&0; {background} <&3 >up & until [ -s up ]; do sleep 0.01; done; echo waiting"
+    command = recorded(stack, ["sh", "-c", script], "--verify", "--error-exitcode", 42)
+    with waiting(stack, command, WRONG) as process:
+        assert process.wait(120) == 42
+
+
+def test_a_record_inside_another_is_named_as_the_reason_for_its_silence(stack):
+    inner = [stack.program, "record", "--out", "inner", "--", *job(stack, "gemm:8")]
+    said = stack.run(*recorded(stack, inner, *SUMMARY)).stderr
+    assert "took over, and wrote to inner" in said and "statically" not in said
+    assert "other_record" in counts_of(summary_of(stack)["unchecked"])

@@ -147,3 +147,17 @@ def test_streams_that_were_closed_stay_closed(stack):
     assert (
         stack.run(*script, *recorded(stack, listing)).stdout == stack.run(*script, *listing).stdout
     )
+
+
+def test_a_stop_that_is_undone_at_once_does_not_come_back(stack):
+    options = {"start_new_session": False, "preexec_fn": os.setpgrp}
+    with waiting(stack, recorded(stack, job(stack, "await exit:7")), **options) as process:
+        pid = job_under(process)
+        # Only `record` sees this one, as when the kernel discards the witness's copy.
+        process.send_signal(signal.SIGTSTP)
+        time.sleep(0.005)
+        os.killpg(process.pid, signal.SIGCONT)
+        time.sleep(SECOND_COPY_SECONDS)
+        assert state_of(pid) != "T"
+        go_on(process)
+        assert process.wait(120) == 7

@@ -13,10 +13,11 @@
 //   launcher           the rest is a child's; this process ignores signals, and exits 1 if it fails
 //   handle:SIGNAL      prints "signal N" each time that it comes
 //   quit_on:SIGNAL:CODE   its handler calls _exit
+//   block              blocks all signals
 //   await              prints "waiting", and reads a line
 //   delete             removes the folder that JOB_FOLDER names
 //   new_stderr         closes stderr, and opens the file "data" under its number
-//   raise:SIGNAL, exit:CODE, _exit:CODE, end_thread
+//   raise:SIGNAL, exit:CODE, _exit:CODE, _Exit:CODE, quick_exit:CODE, end_thread
 #include <cuda_runtime_api.h>
 #include <fcntl.h>
 #include <poll.h>
@@ -125,20 +126,24 @@ void OnThreads(int count) {
   }
 }
 
-void BecomeLauncher() {
+// Returns the mask as it was.
+sigset_t BlockAllSignals() {
   sigset_t all;
   sigset_t before;
   sigfillset(&all);
   sigprocmask(SIG_SETMASK, &all, &before);
+  return before;
+}
+
+void BecomeLauncher() {
+  const sigset_t before = BlockAllSignals();
   if (const pid_t child = fork(); child != 0) std::exit(AwaitChild(child) == 0 ? 0 : 1);
   sigprocmask(SIG_SETMASK, &before, nullptr);
 }
 
 void ForkWorker() {
   if (fork() != 0) return;
-  sigset_t all;
-  sigfillset(&all);
-  sigprocmask(SIG_SETMASK, &all, nullptr);
+  BlockAllSignals();
   close(STDOUT_FILENO);
   close(STDERR_FILENO);
   // It must not take the lines that are meant for its parent.
@@ -195,6 +200,9 @@ const std::map<std::string, std::function<void(int, int)>> kSteps = {
     {"raise", [](int signal, int) { std::raise(signal); }},
     {"exit", [](int code, int) { std::exit(code); }},
     {"_exit", [](int code, int) { _exit(code); }},
+    {"_Exit", [](int code, int) { std::_Exit(code); }},
+    {"quick_exit", [](int code, int) { std::quick_exit(code); }},
+    {"block", [](int, int) { BlockAllSignals(); }},
     {"end", [](int, int) { _exit(0); }},
 };
 
