@@ -25,9 +25,8 @@ int64_t WithReserve(int64_t cap, int64_t kept, Gravity gravity) {
 }  // namespace
 
 struct BundleStore::Draft {
-  Draft(const std::string& out, const Incident& incident)
-      : output(std::filesystem::path(out) / FileStemOf(incident),
-               incident.operands != nullptr ? 0600 : 0666) {
+  Draft(const RunFolder& run, const Incident& incident)
+      : output(run.NewDraft(), incident.operands != nullptr ? 0600 : 0666) {
     BundleWriter writer(output.file(), EncodeManifest(incident));
     for (const OperandData& operand : OperandsToStore(incident))
       writer.AddOperand({operand.bytes.data(), operand.bytes.size()});
@@ -67,8 +66,7 @@ std::optional<Stored> BundleStore::Foregone(uint64_t signature, const Options& o
                                             Gravity gravity, Counters& counters) const {
   if (const Ledger::Listed* known = ledger_.Find(signature)) {
     std::string path = PathOf(*known);
-    const bool stands = gravity == Gravity::kSelected ||
-                        (known->gravity >= gravity && access(path.c_str(), F_OK) == 0);
+    const bool stands = known->gravity >= gravity && access(path.c_str(), F_OK) == 0;
     return stands ? std::optional(Stored{Stored::Kind::kKnown, std::move(path)}) : std::nullopt;
   }
   if (gravity != Gravity::kSelected || !IsAtMostBundles(options, gravity)) return std::nullopt;
@@ -107,7 +105,7 @@ std::unique_ptr<BundleStore::Draft> BundleStore::DraftWithOperands(Incident& inc
   std::string why = Format("the run was at its cap of {} (--max-bytes)",  //
                            RoundBytes(options.max_bytes));
   try {
-    if (HasBytesFor(bytes, options, gravity)) return std::make_unique<Draft>(run_.out(), incident);
+    if (HasBytesFor(bytes, options, gravity)) return std::make_unique<Draft>(run_, incident);
   } catch (const Error&) {
     why = "writing them failed";
   }
@@ -125,8 +123,9 @@ std::string BundleStore::FreeName(const Incident& incident) const {
   return name;
 }
 
-// A bundle is listed only once its file is whole. So a writer that is killed leaves no claim behind
-// that would keep another from writing it.
+// A bundle is listed just before it gets its name, and counts only if its file is there. So a
+// writer that is killed leaves neither a second copy nor a claim that keeps another from writing
+// it.
 Stored BundleStore::Place(Incident& incident, Gravity gravity, Counters& counters) {
   const Options& options = incident.recorded_with;
   const uint64_t signature = SignatureOf(incident);
@@ -154,17 +153,17 @@ Stored BundleStore::Place(Incident& incident, Gravity gravity, Counters& counter
     incident.operands = nullptr;
     draft.reset();
   }
-  if (!draft) draft = std::make_unique<Draft>(run_.out(), incident);
+  if (!draft) draft = std::make_unique<Draft>(run_, incident);
   if (!MakeRoom(lock, draft->bytes, options, gravity, counters)) return {Stored::Kind::kLost};
   const Ledger::Listed bundle{signature, gravity, draft->bytes, FreeName(incident)};
-  draft->output.CommitAs(PathOf(bundle));
+  bool is_listed = true;
   try {
     lock.Add(bundle);
   } catch (const Error&) {
-    // It is kept, since the file matters more than the list.
-    return {Stored::Kind::kWritten, PathOf(bundle)};
+    is_listed = false;  // The file matters more than the list.
   }
-  counters.Add(Counter::kFilesWritten);
+  draft->output.CommitAs(PathOf(bundle));
+  if (is_listed) counters.Add(Counter::kFilesWritten);
   return {Stored::Kind::kWritten, PathOf(bundle)};
 }
 

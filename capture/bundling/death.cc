@@ -101,8 +101,9 @@ std::optional<Incident> IncidentOf(const Journal& journal, const Death& death) {
   const bool fault_is_news = history.cuda_error != 0 && status.reported_fault == 0;
   if (inside || fault_is_news) return Completed(journal, std::move(history), TRIGGER_PROCESS_DEATH);
   // A program that aborts or exits on a failed call gets the bundle of that call, not of its death.
-  const bool gave_up =
-      exited ? status.exit_code != 0 && !death.told_to_stop : death.signal == SIGABRT;
+  const bool obeyed = status.ending == Ending::kInHandler ||
+                      (death.told_to_stop && status.exit_code > kShellOffsetOfSignals);
+  const bool gave_up = exited ? status.exit_code != 0 && !obeyed : death.signal == SIGABRT;
   if (gave_up && WasRefused(events.back())) return LastRefusalOf(journal, std::move(history));
   if (!violent || death.command_succeeded || status.reported_fault != 0) return std::nullopt;
   return Completed(journal, std::move(history), TRIGGER_PROCESS_DEATH);

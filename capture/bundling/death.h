@@ -8,6 +8,9 @@
 
 namespace gemmrepro {
 
+// A shell, and many a handler, exits with this plus the number of a signal.
+inline constexpr int kShellOffsetOfSignals = 128;
+
 // What is known from outside of how a process ended. By default, nothing.
 struct Death {
   int signal = 0;

@@ -77,7 +77,7 @@ class PackMerger {
     if (header_.calls + calls > kMaxCallsInPack) ClosePack();
     const int64_t bytes = std::ssize(block) + (output_ ? 0 : sizeof(PackHeader));
     if (bytes > bytes_left_) return store_.Lose(Counter::kOverMaxBytes, counters_, calls);
-    if (!output_) output_.emplace(FreePath(), 0666);
+    if (!output_) output_.emplace(store_.run().NewDraft(), 0666);
     output_->file().WriteAt(static_cast<int64_t>(header_.file_bytes), block);
     bytes_left_ -= bytes;
     header_.file_bytes += block.size();

@@ -123,23 +123,23 @@ std::string RetireFile(const std::string& path, BundleStore& store, const Option
 }
 
 std::optional<ClosedRun> CloseIfIdle(BundleStore& store, const Options& options,
-                                     const DeathOf& death_of, const Complain& complain,
-                                     const Account* of_recorder) {
+                                     const Closer& closer) {
   const RunFolder& folder = store.run();
-  File taken = folder.TakeIfIdle();
+  MembersLock taken = folder.TakeIfIdle();
   if (!taken) return std::nullopt;
   ClosedRun run;
   for (const std::string& path : folder.AllFiles(RunFolder::kJournal)) {
-    std::string bundle = RetireFile(path, store, options, death_of, complain);
+    std::string bundle = RetireFile(path, store, options, closer.death_of, closer.complain);
     if (!bundle.empty()) run.recovered.push_back(std::move(bundle));
   }
   Counters lost;
-  run.account = folder.AccountOfRun(of_recorder);
+  run.account = folder.AccountOfRun(closer.of_recorder);
   run.bundles = store.Read().All();
   run.packs = MergeParts(store, options, lost);
   lost.Add(Counter::kDeleted, CountDeleted(run, store));
   run.account.Add(lost);
   for (const Loss& loss : LossesOf(run.account)) folder.MarkCutShort(loss.text + "\n");
+  if (closer.finish) closer.finish(run);
   folder.Remove(std::move(taken));
   return run;
 }

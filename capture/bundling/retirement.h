@@ -38,10 +38,17 @@ struct ClosedRun {
   Packs packs;
 };
 
+struct Closer {
+  DeathOf death_of;
+  Complain complain;
+  const Account* of_recorder = nullptr;  // As for AccountOfRun().
+  // What else is to be done before the run counts as over.
+  std::function<void(const ClosedRun&)> finish;
+};
+
 // If nobody else is in the run: retires the journals that are left, makes the packs, says in the
-// output folder what was lost, and removes the hidden one. `of_recorder` is as for AccountOfRun().
+// output folder what was lost, and removes the hidden one.
 std::optional<ClosedRun> CloseIfIdle(BundleStore& store, const Options& options,
-                                     const DeathOf& death_of, const Complain& complain,
-                                     const Account* of_recorder = nullptr);
+                                     const Closer& closer);
 
 }  // namespace gemmrepro

@@ -46,6 +46,10 @@ Account AccountIn(const std::vector<std::string>& paths) {
 
 }  // namespace
 
+MembersLock::~MembersLock() {
+  if (file_) flock(file_.descriptor(), LOCK_UN);
+}
+
 RunFolder::RunFolder(const std::string& out, const RunIdentity& identity)
     : identity_(identity),
       out_(fs::absolute(out)),
@@ -59,6 +63,8 @@ std::string RunFolder::OwnJournal() const {
 std::string RunFolder::NewPart() const {
   return Format("{}/{:x}{}", own_folder_, NewToken(), kPart);
 }
+
+std::string RunFolder::NewDraft() const { return Format("{}/{:x}", folder_, NewToken()); }
 
 bool RunFolder::HasOwnFolder() const { return access(own_folder_.c_str(), F_OK) == 0; }
 
@@ -91,41 +97,42 @@ void RunFolder::Create() const {
   throw Error("cannot write to {}: {}", out_, error.message());
 }
 
-File RunFolder::Join() const {
+MembersLock RunFolder::Join() const {
   constexpr double kLongestWaitSeconds = 30;
   const double deadline = Now() + kLongestWaitSeconds;
   for (;; usleep(5'000)) {
     Create();
-    File members = File::TryOpen(MembersPath(), O_RDWR | O_CREAT);
+    MembersLock members(File::TryOpen(MembersPath(), O_RDWR | O_CREAT));
     const bool is_late = Now() > deadline;
     if (!members && (errno != ENOENT || is_late))
       throw Error("cannot write to {}: {}", out_, ErrnoText(errno));
-    if (!is_late && !(members && TryFlock(members, LOCK_SH) && IsMember(members))) continue;
+    if (!is_late && !(members && TryFlock(members.file(), LOCK_SH) && IsMember(members))) continue;
     Create();
     return members;
   }
 }
 
-bool RunFolder::IsMember(const File& membership) const { return membership.IsAt(MembersPath()); }
+bool RunFolder::IsMember(const MembersLock& membership) const {
+  return membership.file().IsAt(MembersPath());
+}
 
-File RunFolder::TakeIfIdle() const {
-  File members = File::TryOpen(MembersPath(), O_RDWR | O_CREAT);
+MembersLock RunFolder::TakeIfIdle() const {
+  MembersLock members(File::TryOpen(MembersPath(), O_RDWR | O_CREAT));
   const auto is_live = [](const std::string& path) { return IsJournalLive(path); };
-  if (!members || !TryFlock(members, LOCK_EX) || !IsMember(members)) return {};
+  if (!members || !TryFlock(members.file(), LOCK_EX) || !IsMember(members)) return {};
   if (std::ranges::none_of(AllFiles(kJournal), is_live)) return members;
-  flock(members.descriptor(), LOCK_UN);  // Another thread may have forked.
   return {};
 }
 
-void RunFolder::Remove(File taken) const {
-  for (const std::string_view extension : {kPart, kAccount}) {
+void RunFolder::Remove(MembersLock taken) const {
+  for (const std::string_view extension : {kPart, kAccount, AtomicFile::kEnding}) {
     for (const std::string& path : AllFiles(extension)) unlink(path.c_str());
   }
   for (const std::string& folder : EntriesOf(folder_)) rmdir(folder.c_str());
   unlink(LedgerPath().c_str());
   unlink(MembersPath().c_str());
   // On NFS a deleted file stays in its folder for as long as it is open.
-  taken = File();
+  taken = {};
   rmdir(folder_.c_str());
 }
 

@@ -23,6 +23,23 @@ namespace gemmrepro {
 // A file in the output folder whose name starts so says that a recording there is not whole.
 inline constexpr std::string_view kCutShortPrefix = "cut-short-";
 
+// A lock on a run's `members`. It is released for good when this ends, though a child that was
+// forked meanwhile still has the file open.
+class MembersLock {
+ public:
+  MembersLock() = default;
+  explicit MembersLock(File file) : file_(std::move(file)) {}
+  MembersLock(MembersLock&&) = default;
+  MembersLock& operator=(MembersLock&&) = default;
+  ~MembersLock();
+
+  explicit operator bool() const { return static_cast<bool>(file_); }
+  const File& file() const { return file_; }
+
+ private:
+  File file_;
+};
+
 class RunFolder {
  public:
   static constexpr std::string_view kPrefix = ".run-";
@@ -40,6 +57,8 @@ class RunFolder {
   // Where this process's journal belongs. It is the same after an exec.
   std::string OwnJournal() const;
   std::string NewPart() const;
+  // For an AtomicFile. What a kill leaves of it then goes with this folder.
+  std::string NewDraft() const;
   bool HasOwnFolder() const;
   // The files with an extension, of this recorder or of all.
   std::vector<std::string> OwnFiles(std::string_view extension) const;
@@ -47,13 +66,13 @@ class RunFolder {
 
   // Makes the folders, anew if they were deleted. Throws Error where it cannot.
   void Create() const;
-  // The same. While the result is open, nobody closes the run.
-  File Join() const;
-  bool IsMember(const File& membership) const;
-  // Open only if the folder exists, and has no member and no live journal. Nobody joins meanwhile.
-  File TakeIfIdle() const;
+  // The same. While the result lasts, nobody closes the run.
+  MembersLock Join() const;
+  bool IsMember(const MembersLock& membership) const;
+  // Held only if the folder exists, and has no member and no live journal. Nobody joins meanwhile.
+  MembersLock TakeIfIdle() const;
   // With all that is in it. A journal that is left, as the sole evidence of a death, keeps it.
-  void Remove(File taken) const;
+  void Remove(MembersLock taken) const;
 
   // Does nothing where the folder is gone.
   void AddToAccount(const Account& account, Writer writer = Writer::kProcess) const;

@@ -1,7 +1,6 @@
 #include "capture/engine/own_journal.h"
 
 #include <fcntl.h>
-#include <sys/file.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -14,13 +13,6 @@
 
 namespace gemmrepro {
 namespace {
-
-// Unlocks explicitly, since a child that another thread has forked meanwhile shares the lock.
-struct BriefMembership {
-  File file;
-
-  ~BriefMembership() { flock(file.descriptor(), LOCK_UN); }
-};
 
 // A process knows how its own children ended. Any other journal is left for `record --recover`,
 // since it may be that of a healthy process which was told to stop.
@@ -74,7 +66,7 @@ OwnJournal::OwnJournal(const Options& options)
 }
 
 void OwnJournal::CreateOnDisk(const JournalOwner& owner) {
-  const BriefMembership membership{run_.Join()};
+  const MembersLock membership = run_.Join();
   const std::string path = run_.OwnJournal();
   journal_ = Journal::Create(path, owner);
   path_ = path;
@@ -110,7 +102,7 @@ void OwnJournal::Close(int exit_code, BundleStore& store, const Options& options
   });
   if (!path_.empty()) RemoveJournalFile(path_);
   const std::optional<ClosedRun> closed =
-      CloseIfIdle(store, options, DeathsKnownHere(exit_code), SayTrouble);
+      CloseIfIdle(store, options, {DeathsKnownHere(exit_code), SayTrouble});
   if (closed) SayClosingWords(*closed);
   if (closed && made_out_) rmdir(run_.out().c_str());
 }
@@ -127,7 +119,7 @@ void RetireJournalBeforeExec() {
   BundleStore store(run);
   Journal::Attach(File::Open(path, O_RDWR))->status().ending = Ending::kInOrder;
   RetireFile(path, store, CurrentOptions(), DeathsKnownHere(0), SayTrouble);
-  CloseIfIdle(store, CurrentOptions(), DeathsKnownHere(0), SayTrouble);
+  CloseIfIdle(store, CurrentOptions(), {DeathsKnownHere(0), SayTrouble});
 }
 
 }  // namespace gemmrepro

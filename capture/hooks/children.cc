@@ -59,14 +59,19 @@ extern "C" {
   });
 }
 
-[[gnu::visibility("default")]] pid_t wait3(int* status, int options, rusage* usage) noexcept {
+// The headers say that these two cannot throw. A thread can be cancelled in them all the same,
+// which must not meet a noexcept frame here. So they have other names in C++.
+[[gnu::visibility("default")]] pid_t Wait3(int* status, int options, rusage* usage) asm("wait3");
+[[gnu::visibility("default")]] pid_t Wait4(pid_t pid, int* status, int options,
+                                           rusage* usage) asm("wait4");
+
+pid_t Wait3(int* status, int options, rusage* usage) {
   return WaitAndTell(status, [&](int* where) {
     return Next<pid_t(int*, int, rusage*)>(ProcessFunction::kWait3)(where, options, usage);
   });
 }
 
-[[gnu::visibility("default")]] pid_t wait4(pid_t pid, int* status, int options,
-                                           rusage* usage) noexcept {
+pid_t Wait4(pid_t pid, int* status, int options, rusage* usage) {
   return WaitAndTell(status, [&](int* where) {
     return Next<pid_t(pid_t, int*, int, rusage*)>(ProcessFunction::kWait4)(pid, where, options,
                                                                            usage);

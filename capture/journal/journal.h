@@ -42,6 +42,7 @@ enum class GpuWork : uint32_t { kNotAsked, kAsked, kLooking, kDone, kUnfinished 
 struct JournalStatus {
   std::atomic<Ending> ending;
   std::atomic<int32_t> exit_code;
+  std::atomic<int32_t> killed_by;        // The signal that its parent saw, or 0.
   std::atomic<uint64_t> reported_fault;  // Its signature, or 0. After one, a death is no news.
   std::atomic<uint32_t> retired;         // Whoever sets this accounts for the journal.
   std::atomic<GpuWork> gpu_work;

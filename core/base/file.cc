@@ -114,7 +114,8 @@ size_t File::ReadSome(std::span<char> into) const {
 
 AtomicFile::AtomicFile(std::string path, mode_t mode) : path_(std::move(path)) {
   const std::filesystem::path target = std::filesystem::absolute(path_);
-  partial_ = target.parent_path() / Format(".{}.{}.partial", target.filename().string(), getpid());
+  partial_ =
+      target.parent_path() / Format(".{}.{}{}", target.filename().string(), getpid(), kEnding);
   // A file with no name leaves nothing behind when its writer is killed. Network file systems
   // have no such files.
   int descriptor = open(target.parent_path().c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, mode);

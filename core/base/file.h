@@ -52,6 +52,9 @@ class File {
 // A file that appears under its name complete or not at all.
 class AtomicFile {
  public:
+  // Of its name until then, where a file must have one.
+  static constexpr std::string_view kEnding = ".partial";
+
   AtomicFile(std::string path, mode_t mode);
   AtomicFile(const AtomicFile&) = delete;
   AtomicFile& operator=(const AtomicFile&) = delete;
@@ -59,7 +62,7 @@ class AtomicFile {
 
   const File& file() const { return file_; }
   void Commit();
-  // Under another name in the same folder.
+  // Under another name on the same file system.
   void CommitAs(std::string path);
 
  private:

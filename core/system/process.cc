@@ -66,6 +66,9 @@ ProcessState StateOf(const ProcessIdentity& process) {
 }
 
 bool HasOnlyThreadsLeft(int count) {
+  // This link goes with the first thread. Until then no file is opened, which would take one of the
+  // program's descriptors at a moment that it cannot foresee.
+  if (char letter = 0; readlink("/proc/self/exe", &letter, 1) > 0) return false;
   const std::optional<ProcessStatus> status = ReadProcessStatus(getpid());
   return status && status->state == 'Z' && status->threads - 1 <= count;
 }

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -56,9 +57,9 @@ Child::Child(const std::vector<std::string>& command, const Variables& variables
   sigprocmask(SIG_SETMASK, &all, &mask_);
   const auto on_child = std::signal(SIGCHLD, SIG_DFL);
   std::array<int, 2> ends{};
-  if (pipe2(ends.data(), O_CLOEXEC) != 0)
+  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0)
     throw Error("cannot start the command: {}", ErrnoText(errno));
-  errors_ = File(ends[0]);
+  line_ = File(ends[0]);
   const File to_parent(ends[1]);
   const pid_t parent = getpid();
   pid_ = fork();
@@ -67,6 +68,7 @@ Child::Child(const std::vector<std::string>& command, const Variables& variables
     // SIGKILL is the one way to end this process that cannot be passed on.
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     if (getppid() != parent) std::raise(SIGKILL);
+    if (char go = 0; read(to_parent.descriptor(), &go, 1) != 1) _exit(126);
     std::signal(SIGCHLD, on_child);
     sigprocmask(SIG_SETMASK, &mask_, nullptr);
     for (const auto& [name, value] : variables) setenv(name.c_str(), value.c_str(), 1);
@@ -80,9 +82,9 @@ Child::Child(const std::vector<std::string>& command, const Variables& variables
 
 Child::~Child() { sigprocmask(SIG_SETMASK, &mask_, nullptr); }
 
-void Child::AwaitStart() const {
+void Child::Start() const {
   char error = 0;
-  if (errors_.ReadSome({&error, 1}) == 0) return;
+  if (write(line_.descriptor(), "", 1) != 1 || read(line_.descriptor(), &error, 1) != 1) return;
   waitpid(pid_, nullptr, 0);
   throw CannotRun{Format("{}: {}", program_, ErrnoText(error)), error == ENOENT ? 127 : 126};
 }

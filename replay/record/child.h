@@ -25,15 +25,15 @@ class Child {
   ~Child();
 
   pid_t pid() const { return pid_; }
-  // Throws CannotRun.
-  void AwaitStart() const;
+  // Until this, the process is there but does not run the command. Throws CannotRun.
+  void Start() const;
   // Its wait status, if it has just ended or stopped.
   std::optional<int> News() const;
 
  private:
   std::string program_;
   pid_t pid_ = 0;
-  File errors_;
+  File line_;
   sigset_t mask_{};
 };
 

@@ -100,6 +100,7 @@ void JournalKeeper::NoteKilled(int pid, int signal) {
     return kept.journal->owner().process.pid == pid && !kept.death && !kept.IsLive();
   });
   if (killed == kept_.end()) return;
+  killed->journal->status().killed_by = signal;  // In case `record` is killed next.
   killed->death = {.signal = signal, .is_own = true};
   const auto is_dead = [](const Kept& kept) { return kept.death.has_value(); };
   const bool can_wait =

@@ -35,12 +35,10 @@ void TellOuterRecord(const std::string& out) {
 
 Death DeathOfCommand(int wait_status) {
   if (WIFSIGNALED(wait_status)) return {.signal = WTERMSIG(wait_status)};
-  // A shell reports its child's signal as 128 plus the number.
-  constexpr int kShellOffset = 128;
   constexpr int kLastSignal = 31;
   const int code = WEXITSTATUS(wait_status);
-  if (code > kShellOffset && code <= kShellOffset + kLastSignal)
-    return {.signal = code - kShellOffset};
+  if (code > kShellOffsetOfSignals && code <= kShellOffsetOfSignals + kLastSignal)
+    return {.signal = code - kShellOffsetOfSignals};
   return {.exit_code = code, .command_succeeded = code == 0};
 }
 
@@ -164,7 +162,8 @@ int Recording::Run(const std::vector<std::string>& command, Manner manner) {
     dumps_.reset();
     if (made_out_) rmdir(store_.run().out().c_str());
   });
-  child_->AwaitStart();
+  // Only now, or the command could take a signal that the witness was not there to see.
+  child_->Start();
   if (manner.stands_for_command) LetGoOfInheritedFiles();
   const int status = AwaitCommand();
 
@@ -194,7 +193,7 @@ std::optional<RunResult> Recording::Leave() {
   if (writable_) Attempt([&] { run.Create(); });
   if (may_share_ || result_.still_running > 0)
     Attempt([&] { run.AddToAccount(own_account_, RunFolder::Writer::kRecorder); });
-  membership_ = File();
+  membership_ = {};
   Attempt([&] {
     std::optional<ClosedRun> closed = CloseRunIfIdle(store_, options_, warn_, &own_account_);
     if (!closed) return;

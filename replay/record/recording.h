@@ -65,7 +65,7 @@ class Recording {
   BundleStore store_;
   bool made_out_;
   bool writable_ = false;
-  File membership_;
+  MembersLock membership_;
   JournalKeeper journals_{store_, options_, warn_};
   std::optional<Inbox> inbox_;
   std::optional<DumpFolder> dumps_;

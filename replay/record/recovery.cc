@@ -14,7 +14,10 @@
 namespace gemmrepro {
 namespace {
 
-std::optional<Death> UnseenDeath(const Journal& /*journal*/) { return Death(); }
+std::optional<Death> UnseenDeath(const Journal& journal) {
+  const int signal = journal.status().killed_by;
+  return Death{.signal = signal, .is_own = signal != 0};
+}
 
 // Those of dead processes, in a run that may still have live ones. Returns the bundles' paths.
 std::vector<std::string> RetireDeadFiles(BundleStore& store, const Complain& warn) {
@@ -22,7 +25,7 @@ std::vector<std::string> RetireDeadFiles(BundleStore& store, const Complain& war
   std::vector<std::string> bundles;
   const auto is_live = [](const std::string& path) { return IsJournalLive(path); };
   if (std::ranges::all_of(journals, is_live)) return bundles;
-  const File membership = store.run().Join();
+  const MembersLock membership = store.run().Join();
   for (const std::string& path : journals) {
     if (is_live(path) || access(path.c_str(), F_OK) != 0) continue;
     std::string bundle = RetireFile(path, store, {}, UnseenDeath, warn);
@@ -35,9 +38,10 @@ std::vector<std::string> RetireDeadFiles(BundleStore& store, const Complain& war
 
 std::optional<ClosedRun> CloseRunIfIdle(BundleStore& store, const Options& options,
                                         const Complain& warn, const Account* of_recorder) {
-  std::optional<ClosedRun> closed = CloseIfIdle(store, options, UnseenDeath, warn, of_recorder);
-  if (closed) AddOccurrencesToBundles(*closed, store.run().out(), warn);
-  return closed;
+  const auto finish = [&](const ClosedRun& run) {
+    AddOccurrencesToBundles(run, store.run().out(), warn);
+  };
+  return CloseIfIdle(store, options, {UnseenDeath, warn, of_recorder, finish});
 }
 
 std::vector<std::string> RecoverOrphans(const std::string& out, const Complain& warn) {
@@ -73,7 +77,7 @@ void InheritRecording(const RunFolder& run, const Options& options, Legacy legac
   };
   BundleStore store(run);
   JournalKeeper journals(store, options, unheard);
-  File membership = run.Join();
+  MembersLock membership = run.Join();
   const File signals = OpenSignalFile();
   if (legacy == Legacy::kStoppingProcesses) journals.NoteStopSignal();
   for (useconds_t pause = 1000;; pause = std::min(2 * pause, kLongestPause)) {
@@ -88,7 +92,7 @@ void InheritRecording(const RunFolder& run, const Options& options, Legacy legac
     usleep(pause);
   }
   run.AddToAccount(journals.account());
-  membership = File();
+  membership = {};
   CloseRunIfIdle(store, options, unheard);
 }
 

@@ -71,7 +71,7 @@ Section BriefSection(const FailureGroup& group) {
   const int64_t times = first.occurrences() + group.occurrences_of_others;
   const std::string trigger = EnumWord(pb::Trigger_descriptor(), first.trigger());
   if (group.bundle.empty())
-    return {"Lost", Format("{}, seen {}, has no bundle", trigger, Count(times, "time"))};
+    return {"Lost", Format("{} of the kind {} got no bundle", Count(times, "failure"), trigger)};
   const std::string alike =
       group.others > 0 ? Format(", as did {} ({} in all)",
                                 Count(group.others, "other distinct call"), Count(times, "time"))

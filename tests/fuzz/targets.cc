@@ -12,6 +12,7 @@
 #include "core/base/error.h"
 #include "core/base/temporary_folder.h"
 #include "proto/read/manifest.h"
+#include "proto/read/pack.h"
 #include "proto/write/writer.h"
 #include "replay/cli/input.h"
 #include "replay/corpus/expectations.h"
@@ -30,6 +31,16 @@ void FuzzInput(std::string_view bytes) {
   const File file = File::Anonymous();
   file.Write(bytes);
   Exercise(OpenInput(Format("/proc/self/fd/{}", file.descriptor())));
+}
+
+void FuzzPack(std::string_view bytes) {
+  File file = File::Anonymous();
+  file.Write(bytes);
+  const PackReader pack(std::move(file), "pack");
+  const std::vector<std::string> names = pack.Names();
+  Require(std::ssize(names) == pack.size(), "a pack has as many calls as it says");
+  Require(!Contains(Join(names, ""), "/"), "a pack chooses no folder");
+  Exercise(pack.Open(names.back()));
 }
 
 // Behind the checksum, with operands that fit the call where those are small.
@@ -159,6 +170,7 @@ Target TargetNamed(std::string_view name) {
                                                       {"json", FuzzInput},
                                                       {"manifest", FuzzManifest},
                                                       {"journal", FuzzJournal},
+                                                      {"pack", FuzzPack},
                                                       {"pytorch", FuzzImport},
                                                       {"tunableop", FuzzImport},
                                                       {"lt_log", FuzzImport},

@@ -11,7 +11,10 @@ from tests.support.exchange import as_json
 
 pytestmark = pytest.mark.simulated
 # Beside each lies NAME.json: its editable JSON, with a hash in place of each operand.
-GOLDEN = [x for x in sorted((ROOT / "tests/data/golden").glob("*/*")) if x.suffix != ".json"]
+FILES = sorted((ROOT / "tests/data/golden").glob("*/*"))
+GOLDEN = [x for x in FILES if x.suffix not in (".json", ".gemmpack")]
+# The JSON of a pack is a list, with that of each call.
+PACKS = [x for x in FILES if x.suffix == ".gemmpack"]
 
 
 def content_of(stack, bundle):
@@ -41,3 +44,10 @@ def test_it_is_read_and_rewritten_whole(stack, golden):
     add = ("corpus", "c", "--name", "copy", "--expect", "passed", "--add", golden)
     assert stack.gemmrepro(*add).returncode == 0
     assert_whole(stack, stack.folder / "c/copy.gemmrepro", golden)
+
+
+@pytest.mark.parametrize("pack", PACKS, ids=lambda x: f"{x.parent.name}/{x.name}")
+def test_a_pack_is_read_whole(stack, pack):
+    expected = leaves(json.loads(pack.with_suffix(".json").read_text()))
+    found = leaves([content_of(stack, call) for call in stack.json("inspect", pack)["members"]])
+    assert {path: found.get(path) for path in expected} == expected

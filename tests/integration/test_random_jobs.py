@@ -14,7 +14,7 @@ import pytest
 
 from tests.conftest import Stack
 from tests.support.jobs import await_tidy, family_of, go_on, hidden_in, job, kinds_in, recorded
-from tests.support.recordings import started
+from tests.support.recordings import started, wait_until
 
 pytestmark = pytest.mark.simulated
 JOBS, BATCHES = int(os.environ.get("GEMMREPRO_JOBS", "240")), 8
@@ -128,6 +128,9 @@ def play(stack, command, plan, linger):
             if line != "waiting\n":
                 continue
             number, route, survives = next(signals)
+            if number == SIGKILL:
+                # `record` must have heard how the children ended, before it is killed too.
+                wait_until(lambda: len(list(stack.folder.glob("out/.*/*/*.journal"))) <= 1)
             send(process.pid, number, route)
             if survives:
                 lines.append(process.stdout.readline())
@@ -161,7 +164,9 @@ def check(folder, seed):
     if f"gemm:-{FATALLY_REFUSED}" in plan.steps:
         assert list(out.glob(f"*-{FATALLY_REFUSED}x8x8-invalid_value*")), context
     assert hidden_in(out) == [], context
-    if "--max-bundles" in plan.options and plan.signals[-1:] != [(SIGKILL, "group", False)]:
+    # --recover knows no cap, and a file that is written during a deletion is on no list.
+    is_uncounted = plan.signals[-1:] == [(SIGKILL, "group", False)] or "delete" in plan.steps
+    if "--max-bundles" in plan.options and not is_uncounted:
         assert len(kinds_in(out)) <= plan.options[-1], context
 
 

@@ -312,3 +312,15 @@ def test_the_fatal_refusal_is_named_after_more_refusals_than_are_tallied(stack):
     assert summary["findings"][0]["fatal"] and "-4000x8x8" in summary["findings"][0]["bundle"]
     assert sum(x["occurrences"] for x in summary["findings"]) == 4000
     assert counts_of(summary["dropped"]) == {"max_bundles": 3000}
+
+
+@pytest.mark.parametrize(
+    "wait",
+    ["wait()", "waitpid(p, 0)", "wait3(0)", "wait4(p, 0)", "waitid(os.P_PID, p, os.WEXITED)"],
+)
+def test_each_way_to_wait_tells_which_signal_killed_a_rank(stack, out, wait):
+    command = list(map(str, job(stack, "gemm:8 raise:7")))
+    code = f"import os; p = os.spawnv(os.P_NOWAIT, {command[0]!r}, {command}); os.{wait}; exit(1)"
+    stack.run(*recorded(stack, [sys.executable, "-c", code]))
+    (bundle,) = out.iterdir()
+    assert manifest_of(stack, bundle)["process"]["signal"] == signal.SIGBUS

@@ -142,8 +142,8 @@ void BecomeLauncher() {
 }
 
 void ForkWorker() {
-  if (fork() != 0) return;
-  BlockAllSignals();
+  const sigset_t before = BlockAllSignals();
+  if (fork() != 0) return static_cast<void>(sigprocmask(SIG_SETMASK, &before, nullptr));
   close(STDOUT_FILENO);
   close(STDERR_FILENO);
   // It must not take the lines that are meant for its parent.

@@ -5,7 +5,7 @@ import json
 import os
 import subprocess
 
-from tests.support.recordings import children_of, program, started, wait_until
+from tests.support.recordings import program, started, wait_until
 
 
 def job(stack, steps):
@@ -38,9 +38,8 @@ def go_on(process):
 
 def family_of(pid):
     """A process and all its descendants."""
-    with contextlib.suppress(OSError):
-        return [pid, *(x for child in children_of(pid) for x in family_of(int(child)))]
-    return []
+    found = subprocess.run(["pgrep", "-P", str(pid)], capture_output=True, check=False).stdout
+    return [pid, *(x for child in found.split() for x in family_of(int(child)))]
 
 
 def kinds_in(folder):

@@ -4,6 +4,7 @@ import contextlib
 import os
 import signal
 import subprocess
+import threading
 import time
 from pathlib import Path
 
@@ -95,8 +96,12 @@ def started(stack, *command, env=None, **options):
         text=True,
         **{"start_new_session": True} | streams | options,
     ) as process:
+        # A test that waits for a line that never comes then fails, and does not hang.
+        watchdog = threading.Timer(300, os.killpg, (process.pid, signal.SIGKILL))
+        watchdog.start()
         try:
             yield process
         finally:
+            watchdog.cancel()
             if process.poll() is None:
                 os.killpg(process.pid, signal.SIGKILL)
