@@ -7,6 +7,7 @@ marked `simulated` or `gpu` runs on that stack alone; any other runs on both.
 import itertools
 import json
 import os
+import signal
 import subprocess
 import sys
 from dataclasses import dataclass
@@ -20,6 +21,13 @@ ROOT = Path(__file__).resolve().parent.parent
 BUILD = (ROOT / os.environ.get("GEMMREPRO_BUILD", "build")).resolve()
 REAL = os.environ.get("GEMMREPRO_TEST_GPU") == "1"
 TIMEOUT_SECONDS = 300
+
+
+def pytest_configure():
+    # nohup and a shell's `&` ignore these, and the jobs that tests start would inherit that.
+    for number in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT):
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
 
 
 def pytest_runtest_setup(item):
