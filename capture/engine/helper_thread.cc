@@ -11,6 +11,9 @@
 #include "capture/engine/host_manners.h"
 #include "core/system/process.h"
 
+// Not null in a program that runs under ThreadSanitizer.
+extern "C" [[gnu::weak, gnu::visibility("default")]] void __tsan_init();
+
 namespace gemmrepro {
 namespace {
 
@@ -30,7 +33,8 @@ std::optional<pthread_t> StartDeafThread(void* (*run)(void*), const void* argume
 void TakeEmptyDescriptorTable() {
   constexpr int kCloseRange = 436;
   constexpr unsigned kUnshare = 2;
-  syscall(kCloseRange, 0, ~0U, kUnshare);
+  // The sanitizer knows of one table, and would report a race on each number that is in both.
+  if (__tsan_init == nullptr) syscall(kCloseRange, 0, ~0U, kUnshare);
 }
 
 }  // namespace
