@@ -2,6 +2,9 @@
 
 #include <unistd.h>
 
+#include <algorithm>
+#include <chrono>
+
 #include "capture/engine/host_manners.h"
 #include "core/base/clock.h"
 #include "proto/bundle_fields.h"
@@ -16,7 +19,9 @@ using field::Trigger::TRIGGER_SELECTED;
 constexpr int64_t kBytesWorthABlock = CallQueue::kBytes / 8;
 // How long a thread waits for a disk that takes nothing, before it gives the call up as lost.
 constexpr double kLongestStallSeconds = 10;
-constexpr double kLongestFlushSeconds = 120;
+constexpr std::chrono::minutes kLongestFlush(2);
+// Pauses grow to this, or hundreds of waiting ranks would starve the ones that write.
+constexpr useconds_t kLongestQueuePause = 50'000;
 
 }  // namespace
 
@@ -47,10 +52,12 @@ bool SelectedCalls::Queue(const Event& event, bool for_file) {
   if (queue.bytes_used() > 2 * kBytesWorthABlock) helper_.Wake();
   if (pushed == CallQueue::Pushed::kFull && !is_stalled_) {
     const Shield shield;
-    for (const double start = Now();
-         pushed == CallQueue::Pushed::kFull && Now() - start < kLongestStallSeconds;
-         pushed = queue.Push(event, backtrace))
-      usleep(200);
+    const double deadline = Now() + kLongestStallSeconds;
+    for (useconds_t pause = 200; pushed == CallQueue::Pushed::kFull && Now() < deadline;
+         pause = std::min(2 * pause, kLongestQueuePause)) {
+      usleep(pause);
+      pushed = queue.Push(event, backtrace);
+    }
   }
   is_stalled_ = pushed == CallQueue::Pushed::kFull;
   if (is_stalled_) reporter_.Lose(Counter::kUnwritable);
@@ -103,10 +110,8 @@ void SelectedCalls::Flush(const Options& options) {
   if (reporter_.journal().backlog() == nullptr) return;
   const Shield shield;
   // Not without end: the helper may be waiting for the loader's lock, which this thread may hold.
-  std::unique_lock lock(writing_mutex_, std::defer_lock);
-  for (const double start = Now(); !lock.try_lock(); usleep(500)) {
-    if (Now() - start > kLongestFlushSeconds) return;
-  }
+  const std::unique_lock lock(writing_mutex_, std::chrono::system_clock::now() + kLongestFlush);
+  if (!lock.owns_lock()) return;
   writer_.Drain(options);
   if (!writer_.trouble().empty()) SayTrouble(writer_.trouble());
 }

@@ -36,7 +36,7 @@ class SelectedCalls {
   std::mutex adding_mutex_;
   SignatureSet seen_;
   bool is_stalled_ = false;
-  std::mutex writing_mutex_;
+  std::timed_mutex writing_mutex_;
   SelectedWriter writer_;
 };
 

@@ -1,8 +1,6 @@
 // Makes small cuBLAS calls back to back. For each line "LOOP hooked|direct COUNT" on stdin it
-// prints
-// "= SECONDS_PER_CALL", and for "memory" its resident bytes. After "again" the loop "empty" starts
-// over. Direct calls go around a preloaded library, so that one process can time itself with and
-// without it.
+// prints "= SECONDS_PER_CALL", and for "memory" its resident bytes. Direct calls go around a
+// preloaded library, so that one process can time itself with and without it.
 #include <cublasLt.h>
 #include <cublas_v2.h>
 #include <cuda_runtime_api.h>
@@ -133,8 +131,7 @@ int main() {
       {"empty", [&](F f) { problem.Sgemm(f, 0, ++distinct); }},
   };
   for (std::string name; std::cin >> name;) {
-    if (name == "again") distinct = 0;
-    if (name == "memory" || name == "again") {
+    if (name == "memory") {
       Answer(ResidentBytes());
       continue;
     }

@@ -1,12 +1,14 @@
 """Many ranks on one machine, each with its own `record --all`, on the simulated stack."""
 
-import contextlib
+import os
 import resource
+import subprocess
 from collections.abc import Iterator
 from pathlib import Path
+from subprocess import DEVNULL, PIPE
 
 from .commands import BUILD, PROGRAM
-from .workers import Command, Worker
+from .workers import WorkerError
 
 CALLS = 2000
 
@@ -18,21 +20,30 @@ def _cpu_seconds() -> float:
 
 def _cpu_seconds_of_run(out: Path, ranks: int) -> float:
     """All ranks are alive at once, and each makes the same distinct calls twice."""
-    calls = BUILD / "benchmarks/calls"
-    command: Command = [PROGRAM, "record", "--all", "--out", out, "--", calls]
-    env = {"LD_LIBRARY_PATH": str(BUILD / "sim"), "MASTER_PORT": "29500"}
+    steps = ["await", f"shapes:{CALLS}", f"shapes:{CALLS}", "await"]
+    job = [str(BUILD / "tests/programs/job"), *steps]
+    command = [str(PROGRAM), "record", "--all", "--out", str(out), "--", *job]
+    env = os.environ | {"LD_LIBRARY_PATH": str(BUILD / "sim"), "MASTER_PORT": "29500"}
     before = _cpu_seconds()
-    with contextlib.ExitStack() as stack:
-        workers = [
-            stack.enter_context(Worker(command, env | {"RANK": str(rank)})) for rank in range(ranks)
-        ]
-        for request in ("memory", f"empty hooked {CALLS}", "again", f"empty hooked {CALLS}"):
-            for worker in workers:
-                worker.send(request)
-            for worker in workers:
-                worker.receive()
-        for worker in workers:
-            worker.finish()
+    processes = [
+        subprocess.Popen(
+            command,
+            env=env | {"RANK": str(rank)},
+            stdin=PIPE,
+            stdout=PIPE,
+            stderr=DEVNULL,
+            bufsize=0,
+        )
+        for rank in range(ranks)
+    ]
+    pipes = [(x.stdin, x.stdout) for x in processes if x.stdin and x.stdout]
+    for _stage in range(steps.count("await")):
+        if any(output.readline() != b"waiting\n" for _, output in pipes):
+            raise WorkerError("a rank ended early")
+        for to_rank, _ in pipes:
+            to_rank.write(b"\n")
+    for process in processes:
+        process.communicate()
     return _cpu_seconds() - before
 
 
