@@ -46,6 +46,10 @@ std::string BundleStore::PathOf(const Ledger::Listed& bundle) const {
   return std::filesystem::path(run_.out()) / bundle.name;
 }
 
+bool BundleStore::HasFileOf(const Ledger::Listed& bundle) const {
+  return access(PathOf(bundle).c_str(), F_OK) == 0;
+}
+
 void BundleStore::Lose(Counter reason, Counters& counters, int64_t count) const {
   if (count > 0 && counters.Add(reason, count) == count) run_.MarkCutShort();
 }
@@ -65,9 +69,8 @@ bool BundleStore::HasBytesFor(int64_t bytes, const Options& options, Gravity gra
 std::optional<Stored> BundleStore::Foregone(uint64_t signature, const Options& options,
                                             Gravity gravity, Counters& counters) const {
   if (const Ledger::Listed* known = ledger_.Find(signature)) {
-    std::string path = PathOf(*known);
-    const bool stands = known->gravity >= gravity && access(path.c_str(), F_OK) == 0;
-    return stands ? std::optional(Stored{Stored::Kind::kKnown, std::move(path)}) : std::nullopt;
+    if (known->gravity < gravity || !HasFileOf(*known)) return std::nullopt;
+    return Stored{Stored::Kind::kKnown, PathOf(*known)};
   }
   if (gravity != Gravity::kSelected || !IsAtMostBundles(options, gravity)) return std::nullopt;
   if (options.packs_calls()) return Stored{Stored::Kind::kForPack};
@@ -102,8 +105,8 @@ std::unique_ptr<BundleStore::Draft> BundleStore::DraftWithOperands(Incident& inc
   for (const OperandData& operand : OperandsToStore(incident)) bytes += std::ssize(operand.bytes);
   if (bytes == 0) return nullptr;
   const Options& options = incident.recorded_with;
-  std::string why = Format("the run was at its cap of {} (--max-bytes)",  //
-                           RoundBytes(options.max_bytes));
+  std::string why =
+      Format("the run was at its cap of {} (--max-bytes)", RoundBytes(options.max_bytes));
   try {
     if (HasBytesFor(bytes, options, gravity)) return std::make_unique<Draft>(run_, incident);
   } catch (const Error&) {
@@ -118,7 +121,7 @@ std::unique_ptr<BundleStore::Draft> BundleStore::DraftWithOperands(Incident& inc
 std::string BundleStore::FreeName(const Incident& incident) const {
   const std::string stem = FileStemOf(incident);
   std::string name = stem + std::string(kExtension);
-  for (int copy = 2; access(PathOf({.name = name}).c_str(), F_OK) == 0; ++copy)
+  for (int copy = 2; HasFileOf({.name = name}); ++copy)
     name = Format("{}-{}{}", stem, copy, kExtension);
   return name;
 }
@@ -142,7 +145,7 @@ Stored BundleStore::Place(Incident& incident, Gravity gravity, Counters& counter
   if (const Ledger::Listed* known = ledger_.Find(signature)) {
     Ledger::Listed graver = *known;
     graver.gravity = gravity;
-    if (access(PathOf(graver).c_str(), F_OK) == 0) {
+    if (HasFileOf(graver)) {
       lock.Add(graver);
       return {Stored::Kind::kKnown, PathOf(graver)};
     }

@@ -37,6 +37,7 @@ class BundleStore {
   // As it is now.
   const Ledger& Read();
   std::string PathOf(const Ledger::Listed& bundle) const;
+  bool HasFileOf(const Ledger::Listed& bundle) const;
 
  private:
   // A bundle's bytes, in a file that has no name yet.

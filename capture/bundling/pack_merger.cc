@@ -15,8 +15,10 @@ namespace {
 class PackMerger {
  public:
   PackMerger(BundleStore& store, const Options& options, Counters& counters)
-      : store_(store), counters_(counters), bytes_left_(options.max_bytes - store.Read().bytes()) {
-    for (const Ledger::Listed& bundle : store.Read().All()) seen_.Add(bundle.signature);
+      : store_(store), counters_(counters), bytes_left_(options.max_bytes) {
+    const Ledger& ledger = store.Read();
+    bytes_left_ -= ledger.bytes();
+    for (const Ledger::Listed& bundle : ledger.All()) seen_.Add(bundle.signature);
   }
 
   // A part ends at its first block that is not whole: its writer was killed there.

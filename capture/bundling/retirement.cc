@@ -1,7 +1,6 @@
 #include "capture/bundling/retirement.h"
 
 #include <fcntl.h>
-#include <unistd.h>
 
 #include <algorithm>
 
@@ -17,7 +16,7 @@ namespace {
 uint64_t TakeDeletedFault(JournalStatus& status, BundleStore& store) {
   if (status.reported_fault == 0) return 0;
   const Ledger::Listed* bundle = store.Read().Find(status.reported_fault);
-  const bool stands = bundle != nullptr && access(store.PathOf(*bundle).c_str(), F_OK) == 0;
+  const bool stands = bundle != nullptr && store.HasFileOf(*bundle);
   return stands ? 0 : status.reported_fault.exchange(0);
 }
 
@@ -61,9 +60,8 @@ void AddCounts(const Journal& journal, Account& account) {
 
 // What the processes say that they stored, and is not there.
 int64_t CountDeleted(const ClosedRun& run, const BundleStore& store) {
-  const int64_t files = std::ranges::count_if(run.bundles, [&](const Ledger::Listed& bundle) {
-    return access(store.PathOf(bundle).c_str(), F_OK) == 0;
-  });
+  const int64_t files = std::ranges::count_if(
+      run.bundles, [&](const Ledger::Listed& bundle) { return store.HasFileOf(bundle); });
   const Account& account = run.account;
   const int64_t kept = account[Counter::kFilesWritten] - account[Counter::kFilesTakenBack];
   return std::max<int64_t>(kept - files, 0) +

@@ -36,8 +36,6 @@ class Engine {
   // Creates it on first use. Null if that failed.
   static Engine* Get() noexcept;
   static Engine* IfStarted() noexcept;
-  // From here on a forked child starts an engine of its own.
-  static void WatchForForks() noexcept;
   // Throws Error for a bad option.
   static void Configure(std::string_view name, std::string_view value);
   // The labels of this thread.

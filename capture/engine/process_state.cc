@@ -18,23 +18,24 @@ std::atomic<const Options*> the_options = nullptr;
 pthread_mutex_t creation_mutex = PTHREAD_MUTEX_INITIALIZER;
 thread_local ThreadState* this_thread __attribute__((tls_model("initial-exec"))) = nullptr;
 
-class CreationLock {
- public:
-  CreationLock() {
-    Engine::WatchForForks();
-    pthread_mutex_lock(&creation_mutex);
-  }
-  CreationLock(const CreationLock&) = delete;
-  CreationLock& operator=(const CreationLock&) = delete;
-  ~CreationLock() { pthread_mutex_unlock(&creation_mutex); }
-};
-
 // The child has neither the journal's mapping nor the other threads. It starts its own engine.
 void AfterForkInChild() {
   the_engine = nullptr;
   creation_mutex = PTHREAD_MUTEX_INITIALIZER;
   if (this_thread != nullptr) this_thread->seen = {};
 }
+
+class CreationLock {
+ public:
+  CreationLock() {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, [] { pthread_atfork(nullptr, nullptr, AfterForkInChild); });
+    pthread_mutex_lock(&creation_mutex);
+  }
+  CreationLock(const CreationLock&) = delete;
+  CreationLock& operator=(const CreationLock&) = delete;
+  ~CreationLock() { pthread_mutex_unlock(&creation_mutex); }
+};
 
 }  // namespace
 
@@ -66,11 +67,6 @@ Engine::Engine(const Options& options)
       selected_(reporter_, helper_),
       watchers_{.verifier = Verifier(reporter_.journal().counters())} {
   FinishAtExit();
-}
-
-void Engine::WatchForForks() noexcept {
-  static pthread_once_t once = PTHREAD_ONCE_INIT;
-  pthread_once(&once, [] { pthread_atfork(nullptr, nullptr, AfterForkInChild); });
 }
 
 Engine* Engine::IfStarted() noexcept { return the_engine.load(std::memory_order_acquire); }

@@ -77,7 +77,7 @@ void Engine::FireTriggers(const Invocation& invocation, const Event& event, cons
     incident.backtrace = reporter_.frames().Of(ReturnAddressesHere());
     if (watch != nullptr) watch->Attach(incident);
   };
-  if (const int error = std::max(observed.error_before, observed.error_after); error != 0) {
+  if (const int error = StickyErrorOf(event); error != 0) {
     // The heuristic answers even on a dead context. The fault is reported at the GEMM that follows,
     // which is the call that the user sees fail.
     if (!IsGemm(event.call.entry) && observed.status == status::kSuccess) return;

@@ -52,11 +52,9 @@ std::string CountsText(const pb::CorpusReport& report, CasesCounted which) {
 }
 
 std::string Headline(const pb::CorpusReport& report) {
-  const pb::Totals& totals = report.totals();
   const std::string all = Count(report.cases_size(), "case");
   if (report.cases().empty()) return "This shard has no bundles.";
-  if (totals.skipped() == report.cases_size())
-    return Format("Nothing was decided. Of {}, none could be run.", all);
+  if (WasAllSkipped(report)) return Format("Nothing was decided. Of {}, none could be run.", all);
   if (report.exit_code() == kExitUndecided)
     return Format(
         "The recording was cut short, so this is no all-clear. Of the {} that it has: {}.", all,

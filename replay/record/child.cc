@@ -11,6 +11,7 @@
 #include <cstdlib>
 #include <filesystem>
 
+#include "capture/bundling/death.h"
 #include "core/base/error.h"
 #include "core/base/file.h"
 
@@ -134,7 +135,8 @@ void RaiseUnblocked(int signal) {
 }
 
 int ShellStatusOf(int wait_status) {
-  return WIFEXITED(wait_status) ? WEXITSTATUS(wait_status) : 128 + WTERMSIG(wait_status);
+  return WIFEXITED(wait_status) ? WEXITSTATUS(wait_status)
+                                : kShellOffsetOfSignals + WTERMSIG(wait_status);
 }
 
 void ExitAs(int wait_status) {

@@ -22,9 +22,8 @@ std::string NameOfFile(const std::string& path) { return std::filesystem::path(p
 bool HoldsStaticCublas(const std::string& path) {
   // Every cuBLAS reads this variable, and no program that merely calls it has a reason to.
   constexpr std::string_view kMarker = "CUBLAS_LOGINFO_DBG";
-  const File file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
-  if (file.descriptor() < 0 || !std::filesystem::is_regular_file(path) ||
-      file.ReadAt(0, 4) != "\177ELF")
+  const File file = File::TryOpen(path, O_RDONLY);
+  if (!file || !std::filesystem::is_regular_file(path) || file.ReadAt(0, 4) != "\177ELF")
     return false;
   for (int64_t at = 0; at < file.Size(); at += 8 * kMiB) {
     const std::string bytes =
