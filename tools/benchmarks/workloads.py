@@ -2,11 +2,13 @@
 
 import itertools
 import random
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from typing import TypeVar
 
 import torch
 
 Step = Callable[[], None]
+T = TypeVar("T")
 
 
 def _training_step(batches: Iterator[torch.Tensor]) -> Step:
@@ -24,8 +26,8 @@ def _training_step(batches: Iterator[torch.Tensor]) -> Step:
     return step
 
 
-def _shuffled(numbers: range) -> Iterator[int]:
-    return iter(random.Random(0).sample(numbers, len(numbers)))
+def _shuffled(items: Sequence[T]) -> Iterator[T]:
+    return iter(random.Random(0).sample(items, len(items)))
 
 
 def fixed_shapes() -> Step:
@@ -39,7 +41,10 @@ def new_lengths() -> Step:
 
 
 def generation() -> Step:
-    """A step is one `generate()` of 16 tokens. No length of the KV cache comes twice."""
+    """A step is one `generate()` of 16 tokens. No shape of the KV cache comes twice.
+
+    The prompts are short, so that the host is the bottleneck and no cost hides behind the GPU.
+    """
     import transformers
 
     tokens = 16
@@ -49,14 +54,14 @@ def generation() -> Step:
         intermediate_size=1024,
         num_hidden_layers=2,
         num_attention_heads=4,
-        max_position_embeddings=8192,
+        max_position_embeddings=512,
     )
     model = transformers.AutoModelForCausalLM.from_config(config, attn_implementation="eager")
     model = model.to("cuda", torch.bfloat16).eval()
-    prompts = _shuffled(range(tokens, 8000, tokens))
+    prompts = _shuffled(list(itertools.product(range(1, 17), range(tokens, 400, tokens))))
 
     def step() -> None:
-        prompt = torch.ones(1, next(prompts), dtype=torch.long, device="cuda")
+        prompt = torch.ones(next(prompts), dtype=torch.long, device="cuda")
         lengths = {"min_new_tokens": tokens, "max_new_tokens": tokens}
         model.generate(prompt, attention_mask=prompt, do_sample=False, pad_token_id=0, **lengths)
         torch.cuda.synchronize()
