@@ -4,7 +4,8 @@ add_library(capture_journal STATIC ${sources})
 target_link_libraries(capture_journal PUBLIC proto_writer)
 
 generate_other_functions(${GENERATED}/capture/hooks/other_function_names.h)
-file(GLOB sources CONFIGURE_DEPENDS probes/*.cc checks/*.cc engine/*.cc hooks/*.cc)
+file(GLOB sources CONFIGURE_DEPENDS probes/*.cc checks/*.cc origins/*.cc timeline/*.cc engine/*.cc
+  hooks/*.cc)
 add_library(capture SHARED ${sources})
 # The loops on the path of every call are short, and gain from being unrolled and vectorized.
 set_source_files_properties(probes/describer.cc probes/bounds.cc PROPERTIES COMPILE_OPTIONS

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <csignal>
 
+#include "capture/bundling/suspects.h"
+#include "capture/journal/history.h"
 #include "core/base/one_of.h"
 #include "proto/bundle_fields.h"
 
@@ -22,15 +24,19 @@ Incident HistoryOf(const Journal& journal) {
                     .environment = journal.Environment(),
                     .rank = journal.owner().known_rank(),
                     .calls = journal.calls()};
+  incident.cuda_error = journal.timeline().fault.error;
   for (const Event& event : incident.events)
     incident.cuda_error = std::max(incident.cuda_error, StickyErrorOf(event));
   return incident;
 }
 
 // A sticky error is the real news, whatever else happened.
-Incident Completed(const Journal& journal, Incident incident, unsigned trigger) {
+Incident Completed(const Journal& journal, Incident incident, unsigned trigger,
+                   std::string_view dumped_kernel = "") {
   incident.trigger = incident.cuda_error != 0 ? TRIGGER_DEVICE_FAULT : trigger;
-  if (GravityOf(incident.trigger) == Gravity::kFatal) KeepSuspects(journal, incident);
+  if (GravityOf(incident.trigger) == Gravity::kFatal)
+    KeepSuspects(journal, journal.timeline(), {.kernel = dumped_kernel}, incident);
+  LookUpNames(journal.names(), incident);
   if (const std::optional<Frame> caller =
           journal.Caller(incident.events[incident.subject].observed.caller))
     incident.backtrace = {*caller};
@@ -82,16 +88,24 @@ bool HasCallInFlight(const std::vector<Event>& events) {
   return std::ranges::any_of(events, [](const Event& event) { return event.observed.in_flight; });
 }
 
+Event EventOfFaultWithoutCalls(const TimelineLog& log, int cuda_error) {
+  const bool was_noticed = log.fault.error != 0;
+  return EventOfFunction(
+      was_noticed ? log.fault.noticed_by.view() : "cuLaunchKernel",
+      {.error_before = cuda_error, .device = was_noticed ? log.fault.device : -1});
+}
+
 std::optional<Incident> IncidentOf(const Journal& journal, const Death& death) {
   const JournalStatus& status = journal.status();
   Incident history = HistoryOf(journal);
-  const std::vector<Event>& events = history.events;
-  if (events.empty()) return std::nullopt;
+  // The driver ends the process at the fault, before any call can see it.
+  if (history.cuda_error == 0) history.cuda_error = death.dumped_error;
+  std::vector<Event>& events = history.events;
+  if (events.empty() && history.cuda_error == 0) return std::nullopt;
+  if (events.empty()) events = {EventOfFaultWithoutCalls(journal.timeline(), history.cuda_error)};
   const bool exited = status.ending != Ending::kNone;
   history.signal = exited ? 0 : death.signal;
   history.exit_code = exited ? std::optional<int>(status.exit_code) : death.exit_code;
-  // The driver ends the process at the fault, before any call can see it.
-  if (history.cuda_error == 0) history.cuda_error = death.dumped_error;
 
   const bool violent = DiedViolently(status, death);
   const auto is_to_blame = [&](const Event& event) {
@@ -99,7 +113,8 @@ std::optional<Incident> IncidentOf(const Journal& journal, const Death& death) {
   };
   const bool inside = status.ending != Ending::kInOrder && std::ranges::any_of(events, is_to_blame);
   const bool fault_is_news = history.cuda_error != 0 && status.reported_fault == 0;
-  if (inside || fault_is_news) return Completed(journal, std::move(history), TRIGGER_PROCESS_DEATH);
+  if (inside || fault_is_news)
+    return Completed(journal, std::move(history), TRIGGER_PROCESS_DEATH, death.dumped_kernel);
   // A program that aborts or exits on a failed call gets the bundle of that call, not of its death.
   const bool obeyed = status.ending == Ending::kInHandler ||
                       (death.told_to_stop && status.exit_code > kShellOffsetOfSignals);

@@ -22,7 +22,9 @@ struct Death {
   // The job was sent a signal such as SIGTERM, which explains an end that nothing else does.
   bool told_to_stop = false;
   bool was_reported_as_hang = false;
-  int dumped_error = 0;  // Of the fault at which the driver ended it, under --culprit.
+  // Of the fault at which the driver ended it, under --culprit.
+  int dumped_error = 0;
+  std::string dumped_kernel;
 };
 
 // SIGKILL and those of a crash. That any other ends a process is no failure.
@@ -36,6 +38,8 @@ bool EndedBadly(const JournalStatus& status, const Death& death);
 std::optional<Incident> IncidentOf(const Journal& journal, const Death& death);
 // For a process that lives on, and is stuck. Nothing if it has made no call.
 std::optional<Incident> IncidentOfHang(const Journal& journal);
+// What stands for the calls of a process that faulted before it made any.
+Event EventOfFaultWithoutCalls(const TimelineLog& log, int cuda_error);
 bool HasCallInFlight(const std::vector<Event>& events);
 
 }  // namespace gemmrepro

@@ -2,33 +2,12 @@
 
 #include <algorithm>
 #include <cctype>
-#include <set>
 
 #include "core/call/placement.h"
 #include "proto/bundle_fields.h"
 
 namespace gemmrepro {
 namespace {
-
-// Whether the older half of the calls has none that the newer half lacks. The program is then in a
-// loop, and the calls before these are taken to be more of the same.
-bool Repeats(const std::vector<Event>& events) {
-  const auto middle = events.begin() + std::ssize(events) / 2;
-  std::set<uint64_t> newer;
-  for (auto event = middle; event != events.end(); ++event) newer.insert(SignatureOf(event->call));
-  return std::all_of(events.begin(), middle,
-                     [&](const Event& event) { return newer.contains(SignatureOf(event.call)); });
-}
-
-Gaps GapsOf(const Journal& journal, const std::vector<Event>& events) {
-  // What came before a call that was seen to finish is no suspect.
-  const Observed& oldest = events.front().observed;
-  const bool earlier_ones_finished = oldest.synchronized && oldest.error_after == 0;
-  const bool others_are_lost =
-      journal.has_overwritten_arrays() || (journal.has_overwritten_calls() && !Repeats(events));
-  return {.calls_dropped = others_are_lost && !earlier_ones_finished,
-          .calls_in_graphs = journal.calls_in_graphs()};
-}
 
 std::string WhatHappened(const Incident& incident) {
   using namespace field::Trigger;
@@ -56,6 +35,8 @@ std::string WhatHappened(const Incident& incident) {
       return "-nan_input";
     case TRIGGER_MISTAKE:
       return "-mistake";
+    case TRIGGER_RACE:
+      return "-race";
     case TRIGGER_REQUESTED:
       return "-saved";
     default:
@@ -65,31 +46,18 @@ std::string WhatHappened(const Incident& incident) {
 
 }  // namespace
 
-void KeepSuspects(const Journal& journal, Incident& incident) {
-  if (incident.trigger != field::Trigger::TRIGGER_STATUS)
-    incident.gaps = GapsOf(journal, incident.events);
-  std::vector<Event> kept;
-  std::set<uint64_t> seen;
-  std::ranges::reverse(incident.events);
-  for (Event& event : incident.events) {
-    const Observed& observed = event.observed;
-    const bool flagged = observed.in_flight || FirstOutOfBounds(event.call);
-    const bool cleared =
-        !IsGemm(event.call.entry) || (observed.synchronized && observed.error_after == 0);
-    const bool wanted = kept.empty() || flagged || !cleared;
-    // A call on a dead context does not stand for the same call on a live one.
-    const uint64_t key = SignatureOf(event) + Mix(observed.stream + observed.handle_misuse) +
-                         observed.error_before + (observed.in_flight ? Mix(observed.thread) : 0);
-    if (wanted && seen.insert(key).second) kept.push_back(std::move(event));
+void LookUpNames(const Names& names, Incident& incident) {
+  const auto look_up = [&](const Origin& origin) {
+    for (const NameId id : origin.names()) {
+      if (id != kNoName) incident.names.try_emplace(id, names[id]);
+    }
+  };
+  for (const Event& event : incident.events) {
+    look_up(event.observed.origin);
+    look_up(event.observed.freed_at);
   }
-  std::ranges::reverse(kept);
-  incident.events = std::move(kept);
-  const auto subject = std::ranges::find_if(incident.events, [&](const Event& event) {
-    if (incident.cuda_error == 0) return event.observed.in_flight;
-    return event.observed.error_before == 0 && FirstOutOfBounds(event.call).has_value();
-  });
-  incident.subject =
-      std::min<size_t>(subject - incident.events.begin(), incident.events.size() - 1);
+  if (!incident.launches) return;
+  for (const LaunchSuspect& suspect : incident.launches->suspects) look_up(suspect.last.origin);
 }
 
 uint64_t SignatureOf(const Event& event) {

@@ -2,12 +2,15 @@
 #pragma once
 
 #include <array>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "capture/bundling/launch_suspects.h"
 #include "capture/journal/journal.h"
 #include "capture/options/options.h"
+#include "core/case/sequence.h"
 #include "core/case/steadiness.h"
 #include "core/oracle/operands.h"
 
@@ -17,7 +20,15 @@ namespace gemmrepro {
 struct Gaps {
   bool calls_dropped = false;
   int64_t calls_in_graphs = 0;
+  bool graphs_accounted_for = false;
 };
+
+struct Rival {
+  size_t event = 0;
+  Role role{};
+};
+
+using NameTexts = std::map<NameId, std::string>;
 
 struct Incident {
   unsigned trigger = 0;  // A field::Trigger.
@@ -30,6 +41,10 @@ struct Incident {
   int cuda_error = 0;
   int64_t calls = 0;
   std::optional<Gaps> gaps;
+  std::optional<Launches> launches;
+  Sequence sequence;
+  std::optional<Rival> rival;
+  NameTexts names;
   std::vector<Frame> backtrace;
   std::vector<std::string> notes;
   std::optional<Judgement> judgement;
@@ -44,10 +59,8 @@ struct Incident {
   bool with_outputs = false;
 };
 
-// Keeps, of the journal's calls that may be to blame for a fault, the last of each distinct one,
-// and notes what the journal did not see. The subject is the first that is in flight or out of
-// bounds, or else the last call.
-void KeepSuspects(const Journal& journal, Incident& incident);
+// Copies the texts that the incident refers to, so that it can outlive the journal.
+void LookUpNames(const Names& names, Incident& incident);
 
 // That of its call, told apart by the function where the call has only a name.
 uint64_t SignatureOf(const Event& event);

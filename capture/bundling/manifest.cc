@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "capture/bundling/timeline_fields.h"
 #include "proto/write/encode.h"
 #include "proto/write/wire.h"
 
@@ -101,6 +102,7 @@ std::string EncodeManifest(const Incident& incident) {
   BufferIds buffers;
   for (const Event& event : incident.events) {
     Wire observed = EncodeObserved(event, streams, workspaces);
+    AddTimelineFields(event.observed, incident.names, observed);
     if (&event == &incident.events[incident.subject]) AddChecks(incident, observed);
     wire.Message(f::events, Wire()
                                 .Message(field::Event::call, EncodeCallOf(event, buffers))
@@ -119,8 +121,13 @@ std::string EncodeManifest(const Incident& incident) {
     wire.Message(f::gaps, Wire()
                               .Number(field::Gaps::calls_dropped, incident.gaps->calls_dropped)
                               .Number(field::Gaps::calls_in_graphs, incident.gaps->calls_in_graphs)
+                              .Present(field::Gaps::graphs_accounted_for,
+                                       When(incident.gaps->graphs_accounted_for &&
+                                                incident.gaps->calls_in_graphs > 0,
+                                            true))
                               .bytes());
   }
+  AddTimelineFields(incident, wire);
   for (const OperandData& operand : OperandsToStore(incident)) {
     namespace o = field::Operand;
     wire.Message(f::operands, Wire()

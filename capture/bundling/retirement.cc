@@ -49,7 +49,7 @@ std::string WriteFatal(Incident incident, const Journal& journal, BundleStore& s
 
 void AddCounts(const Journal& journal, Account& account) {
   account.Add(journal.counters());
-  account.Add(Counter::kProcesses, 1);
+  account.Add(Counter::kProcesses, journal.status().called_cublas != 0 ? 1 : 0);
   account.Add(Counter::kGemms, journal.calls());
   account.Add(Counter::kGemmsInGraphs, journal.calls_in_graphs());
   for (size_t i = 0; i < kEntries.size(); ++i) {

@@ -18,6 +18,7 @@ Incident SelectedWriter::IncidentOf(WaitingCall& call) const {
       caller && incident.backtrace.empty())
     incident.backtrace = {*caller};
   incident.events.push_back(std::move(call.event));
+  LookUpNames(journal_.names(), incident);
   return incident;
 }
 

@@ -7,6 +7,7 @@
 #include "capture/engine/host_manners.h"
 #include "capture/engine/thread_state.h"
 #include "capture/probes/alpha_type.h"
+#include "capture/probes/driver_news.h"
 #include "core/base/clock.h"
 #include "proto/bundle_fields.h"
 
@@ -14,7 +15,7 @@ namespace gemmrepro {
 namespace {
 
 // Asking takes a fraction of a millisecond. A call that fails on a healthy context asks afresh.
-constexpr int64_t kFreeMemoryPeriodMs = 5000;
+constexpr int64_t kFreeMemoryPeriodMs = 3900;
 
 CUstream StreamOf(const Event& event) { return reinterpret_cast<CUstream>(event.observed.stream); }
 
@@ -111,19 +112,27 @@ void Engine::DescribeHandle(const Invocation& invocation, const ContextState& co
     thread.seen.sound_handle = key;
 }
 
-ContextState Engine::Observe(const Invocation& invocation, ThreadState& thread) {
+ContextState Engine::Observe(const Invocation& invocation, ThreadState& thread,
+                             const GemmScope* begun) {
   Call& call = thread.event.call;
   Observed& observed = thread.event.observed;
   const Entry entry = invocation.entry;
   if (thread.seen.number == 0) thread.seen.number = ++threads_;
   void* stream = thread.describer.Describe(invocation.cublas, entry, invocation.arguments, call);
   Journal& journal = reporter_.journal();
-  observed = {.sequence = IsGemm(entry) ? journal.NextSequence() : journal.calls() + 1,
+  const int64_t sequence = begun != nullptr ? begun->sequence
+                           : IsGemm(entry)  ? journal.NextSequence()
+                                            : journal.calls() + 1;
+  const std::optional<uint64_t> product =
+      IsGemm(entry) ? std::optional(ProductKey(call.m(), call.n(), call.k())) : std::nullopt;
+  observed = {.sequence = sequence,
               .stream = reinterpret_cast<uint64_t>(stream),
               .caller = invocation.caller,
               .began_ms = CoarseMilliseconds(),
               .thread = thread.seen.number,
               .cublas_version = invocation.cublas.version,
+              .origin = begun != nullptr ? begun->origin
+                                         : observer_.OriginOfCall(invocation, product, thread),
               .label = thread.label};
   const Driver* cuda = LoadedDriver(true);
   const ContextState context =
@@ -133,6 +142,8 @@ ContextState Engine::Observe(const Invocation& invocation, ThreadState& thread) 
   if (FormOf(entry) != Form::kCreate) DescribeHandle(invocation, context, thread);
   if (IsGemm(entry)) {
     call.in_graph_capture = context.capturing;
+    if (context.capturing && driver_news.sees_frees)
+      observed.graph = reporter_.timeline().CaptureOf(*cuda, static_cast<CUstream>(stream));
     thread.bounds.Probe(cuda, call);
     if (const std::optional<TypedNumber> meant = MeantAlpha(call)) {
       observed.alpha_meant_type = meant->type;
@@ -209,7 +220,8 @@ std::unique_ptr<Watch> Engine::StartWatch(const Invocation& invocation, const Op
 }
 
 // Whatever goes wrong in the library, the program's call is made exactly once.
-int Engine::Record(const Invocation& invocation) {
+int Engine::Record(const Invocation& invocation, const Likeness& likeness) {
+  GemmScope scope;
   ThreadState* thread = nullptr;
   const Options* options = nullptr;
   ContextState context;
@@ -220,7 +232,7 @@ int Engine::Record(const Invocation& invocation) {
     context = Observe(invocation, *thread);
     chosen = IsChosen(*options, thread->event);
   });
-  if (!described) return invocation.Forward();
+  if (!described) return scope.Forward(invocation);
   Event& event = thread->event;
   Observed& observed = event.observed;
 
@@ -229,13 +241,16 @@ int Engine::Record(const Invocation& invocation) {
     watch = StartWatch(invocation, *options, event);
   Journal& journal = reporter_.journal();
   const Journal::Slot slot = journal.Begin(event);
-  observed.status = invocation.Forward();
+  const std::optional<uint64_t> record = journal.RecordIn(slot);
+  const bool is_gemm = IsGemm(invocation.entry);
+  scope.sequence = is_gemm ? observed.sequence : 0;
+  scope.origin = observed.origin;
+  observed.status = scope.Forward(invocation);
   std::optional<Incident> wrong;
   if (watch) Guarded([&] { wrong = watch->After(); });
   Guarded([&] { Conclude(invocation, *thread, context); });
 
   const bool failed = ShowsFailure(observed);
-  const bool is_gemm = IsGemm(invocation.entry);
   if (!failed && !is_gemm) {
     journal.Forget(slot);
   } else if (failed || watch || context.context == nullptr) {
@@ -243,7 +258,14 @@ int Engine::Record(const Invocation& invocation) {
   } else {
     journal.End(slot);
   }
-  if (failed || wrong || options->nan || options->selects_calls() || ShowsMistake(event))
+  const bool is_mistaken = ShowsMistake(event);
+  Guarded([&] {
+    if (is_gemm && observed.status == status::kSuccess)
+      observer_.NoteGemm(scope, WritesOf(event.call), context.capturing ? &event : nullptr);
+    if (!failed && !is_mistaken && record)
+      Remember(invocation, likeness, *record, *options, *thread);
+  });
+  if (failed || wrong || options->nan || options->selects_calls() || is_mistaken)
     Guarded(
         [&] { FireTriggers(invocation, event, *options, chosen, watch.get(), std::move(wrong)); });
   if (watch) Guarded([&] { watch.reset(); });
@@ -254,7 +276,7 @@ int Engine::Record(const Invocation& invocation) {
 
 int Engine::Intercept(const Invocation& invocation) {
   if (IsRecorded(invocation.entry) && !finished_.load(std::memory_order_relaxed))
-    return Record(invocation);
+    return RecordOrRepeat(invocation);
   // Beforehand, since another thread may get the same address as soon as it is free.
   if (FormOf(invocation.entry) == Form::kDestroy)
     Guarded([&] { handles_.Destroyed(invocation.arguments.As<Handle>(Arg::kHandle)); });
@@ -269,7 +291,8 @@ std::optional<std::string> Engine::SaveLast(int calls) {
   if (incident.events.empty()) throw Error("no cuBLAS call has been made yet");
   incident.events.erase(
       incident.events.begin(),
-      incident.events.end() - std::clamp<int64_t>(calls, 1, std::ssize(incident.events)));
+      incident.events.end() -
+          std::clamp<int64_t>(calls, 1, std::min(incident.events.size(), Journal::kSlots)));
   incident.subject = incident.events.size() - 1;
   incident.calls = reporter_.journal().calls();
   const uint64_t signature = SignatureOf(incident);

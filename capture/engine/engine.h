@@ -8,6 +8,7 @@
 #include <mutex>
 
 #include "capture/checks/watch.h"
+#include "capture/engine/driver_observer.h"
 #include "capture/engine/handle_book.h"
 #include "capture/engine/helper_thread.h"
 #include "capture/engine/reporter.h"
@@ -17,23 +18,14 @@
 
 namespace gemmrepro {
 
+struct KnownGemm;
 struct ThreadState;
 
-// One hooked call.
-struct Invocation {
-  const Cublas& cublas;
-  Entry entry;
-  void* function;
-  const Arguments& arguments;
-  uint64_t caller;
-
-  int Forward() const { return Invoke(entry, function, arguments); }
-};
-
-// One for each process that calls cuBLAS. It is never destroyed: calls arrive until the very end.
+// One for each process that calls cuBLAS or launches a kernel. It is never destroyed: calls arrive
+// until the very end.
 class Engine {
  public:
-  // Creates it on first use. Null if that failed.
+  // For a hook of cuBLAS. Creates it on first use. Null if that failed.
   static Engine* Get() noexcept;
   static Engine* IfStarted() noexcept;
   // Throws Error for a bad option.
@@ -45,6 +37,14 @@ class Engine {
   // From here on the library leaves cuBLASLt's log alone.
   static void NoteProgramUsesLog() { program_uses_log = true; }
 
+  static CUresult InterceptDriver(const DriverCall& call);
+  // The program has got a function of the driver that could not be hooked.
+  static void NoteMissedDriverCalls();
+  void NoteDriverOutput(std::string_view text) { observer_.NoteDriverOutput(text); }
+
+  bool has_seen_cublas() const {
+    return reporter_.journal().status().called_cublas.load(std::memory_order_relaxed) != 0;
+  }
   int Intercept(const Invocation& invocation);
   // Of an Entry::other that has returned already.
   void RecordOtherFailure(const Invocation& invocation, std::string_view function, int status);
@@ -62,18 +62,41 @@ class Engine {
   explicit Engine(const Options& options);
 
   // process_state.cc
+  static Engine* Start() noexcept;
   // Reports any fault, and returns whether all the GPUs have finished their work.
   bool AwaitGpus();
   void HelpOnce();
   static void FinishAtExit();
 
+  // driver_calls.cc
+  static void NoteGap();
+  CUresult ObserveDriver(const DriverCall& call);
+
+  // repeated_calls.cc
+  // What a call is recognised by. The fingerprint is 0 for one that must take the long path.
+  struct Likeness {
+    uint64_t fingerprint = 0;
+    uint32_t era = 0;
+    int64_t now = 0;
+  };
+  int RecordOrRepeat(const Invocation& invocation);
+  Likeness LikenessOf(const Invocation& invocation, const Options& options, ThreadState& thread);
+  static void Remember(const Invocation& invocation, const Likeness& likeness, uint64_t record,
+                       const Options& options, ThreadState& thread);
+  int RepeatQuery(const Invocation& invocation, const Likeness& likeness, ThreadState& thread);
+  int RepeatGemm(const Invocation& invocation, const Likeness& likeness, const KnownGemm& known,
+                 ThreadState& thread);
+
+  // engine.cc
   const Driver* LoadedDriver(bool look);
   void NoteDeviceInUse();
   void Track(const Invocation& invocation, int status);
   std::unique_ptr<Watch> StartWatch(const Invocation& invocation, const Options& options,
                                     Event& event);
-  int Record(const Invocation& invocation);
-  ContextState Observe(const Invocation& invocation, ThreadState& thread);
+  int Record(const Invocation& invocation, const Likeness& likeness);
+  // `begun` is given for a GEMM that has its number and its origin already.
+  ContextState Observe(const Invocation& invocation, ThreadState& thread,
+                       const GemmScope* begun = nullptr);
   void DescribeHandle(const Invocation& invocation, const ContextState& context,
                       ThreadState& thread);
   void NoteIfNewSite(ThreadState& thread, const ContextState& context);
@@ -82,6 +105,10 @@ class Engine {
   // triggers.cc
   // Whether it has a mistake that cuBLAS lets pass, and that spoils the result.
   static bool ShowsMistake(const Event& event);
+  // Of a call that has failed, and that was not described beforehand.
+  void RecordAfterwards(const Invocation& invocation, int status, const GemmScope* begun,
+                        std::string_view function = "");
+  void AddWorkspaceRival(Incident& incident) const;
   void ExplainFailure(const Invocation& invocation, Incident& incident) const;
   void FireTriggers(const Invocation& invocation, const Event& event, const Options& options,
                     bool chosen, const Watch* watch, std::optional<Incident> wrong);
@@ -89,6 +116,7 @@ class Engine {
 
   const int pid_ = getpid();
   Reporter reporter_;
+  DriverObserver observer_;
   HelperThread helper_;
   SelectedCalls selected_;
   Watchers watchers_;
@@ -97,6 +125,7 @@ class Engine {
   std::atomic<const Driver*> driver_ = nullptr;
   std::atomic<int> threads_ = 0;
   std::atomic<bool> saw_device_ = false;
+  std::atomic<bool> has_noted_machine_ = false;
   std::atomic<bool> finished_ = false;
   std::mutex mutex_;
   std::map<int, CUcontext> contexts_;

@@ -68,4 +68,13 @@ void HandleBook::Describe(Handle handle, const ContextState& context, Event& eve
   call.workspace_dropped = page.workspace.dropped;
 }
 
+void HandleBook::AddTo(Fingerprint& print, Handle handle) {
+  const std::lock_guard lock(mutex_);
+  const auto found = pages_.find(handle);
+  if (found == pages_.end()) return;
+  const auto& workspace = found->second.workspace;
+  print.Add(workspace.address, workspace.bytes);
+  print.Add(static_cast<uint64_t>(workspace.set), static_cast<uint64_t>(workspace.dropped));
+}
+
 }  // namespace gemmrepro

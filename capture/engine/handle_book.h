@@ -8,6 +8,7 @@
 
 #include "capture/journal/event.h"
 #include "capture/probes/context.h"
+#include "capture/probes/fingerprint.h"
 #include "core/cuda/cublas.h"
 
 namespace gemmrepro {
@@ -25,6 +26,8 @@ class HandleBook {
 
   // Adds to the event the workspace of a classic call, and what is wrong with its handle.
   void Describe(Handle handle, const ContextState& context, Event& event);
+  // Adds what Describe() would say of a classic handle, and edition() does not cover.
+  void AddTo(Fingerprint& print, Handle handle);
 
  private:
   struct Workspace {

@@ -22,7 +22,6 @@ thread_local ThreadState* this_thread __attribute__((tls_model("initial-exec")))
 void AfterForkInChild() {
   the_engine = nullptr;
   creation_mutex = PTHREAD_MUTEX_INITIALIZER;
-  if (this_thread != nullptr) this_thread->seen = {};
 }
 
 class CreationLock {
@@ -40,7 +39,13 @@ class CreationLock {
 }  // namespace
 
 ThreadState& ThisThread() {
-  if (this_thread != nullptr) return *this_thread;
+  const Engine* engine = Engine::IfStarted();
+  if (this_thread != nullptr && this_thread->engine == engine) return *this_thread;
+  if (this_thread != nullptr) {
+    this_thread->seen = {};
+    this_thread->engine = engine;
+    return *this_thread;
+  }
   // Not a static's initialiser, whose lock a fork could leave locked.
   static pthread_once_t once = PTHREAD_ONCE_INIT;
   static pthread_key_t key = 0;
@@ -48,6 +53,7 @@ ThreadState& ThisThread() {
     pthread_key_create(&key, [](void* /*state*/) { delete std::exchange(this_thread, nullptr); });
   });
   this_thread = new ThreadState;
+  this_thread->engine = engine;
   pthread_setspecific(key, this_thread);
   return *this_thread;
 }
@@ -63,6 +69,7 @@ const Options& CurrentOptions() {
 
 Engine::Engine(const Options& options)
     : reporter_(options),
+      observer_(reporter_),
       helper_([this] { HelpOnce(); }),
       selected_(reporter_, helper_),
       watchers_{.verifier = Verifier(reporter_.journal().counters())} {
@@ -72,6 +79,13 @@ Engine::Engine(const Options& options)
 Engine* Engine::IfStarted() noexcept { return the_engine.load(std::memory_order_acquire); }
 
 Engine* Engine::Get() noexcept {
+  Engine* engine = Start();
+  if (engine != nullptr && !engine->has_seen_cublas())
+    engine->reporter_.journal().status().called_cublas = 1;
+  return engine;
+}
+
+Engine* Engine::Start() noexcept {
   if (Engine* engine = IfStarted(); engine != nullptr || engine_failed) return engine;
   const Shield shield;
   const CreationLock lock;
@@ -88,8 +102,15 @@ void Engine::Configure(std::string_view name, std::string_view value) {
   if (history == nullptr) history = new std::vector<std::unique_ptr<Options>>;
   auto options = std::make_unique<Options>(CurrentOptions());
   SetOption(*options, name, value);
-  if (name == "out" && IfStarted() != nullptr)
-    throw Error("\"out\" must be set before the first cuBLAS call");
+  if (Engine* engine = IfStarted(); name == "out" && engine != nullptr) {
+    if (engine->has_seen_cublas()) throw Error("\"out\" must be set before the first cuBLAS call");
+    // It has seen only launches. The next call starts an engine in the new folder.
+    if (options->out != CurrentOptions().out) {
+      the_engine = nullptr;
+      engine->Finish(0);
+    }
+  }
+  if (options->no_timeline) NoteGap();
   history->emplace_back(const_cast<Options*>(the_options.exchange(options.release())));
 }
 
@@ -101,6 +122,7 @@ void Engine::LabelsChanged() {
   const size_t room = thread.label.letters.size() - 1;
   thread.label.Set(
       std::string_view(joined).substr(joined.size() > room ? joined.size() - room : 0));
+  thread.label_edition = std::hash<std::string_view>()(thread.label.view());
 }
 
 bool Engine::AwaitGpus() {
@@ -113,6 +135,13 @@ bool Engine::AwaitGpus() {
     all_finished &= result != CUDA_ERROR_NOT_READY;
     if (IsSticky(result) && reporter_.IsFirstToSeeFault(device))
       reporter_.ReportFault(device, result, CurrentOptions());
+  }
+  // Of a GPU on which the program has only launched kernels.
+  if (reporter_.timeline().has_fault()) {
+    const TimelineLog::Fault fault = reporter_.timeline().Snapshot()->fault;
+    if (!contexts.contains(fault.device) && (fault.device >= 0 || contexts.empty()) &&
+        reporter_.IsFirstToSeeFault(fault.device))
+      reporter_.ReportFault(fault.device, fault.error, CurrentOptions());
   }
   return all_finished;
 }
@@ -134,6 +163,7 @@ void Engine::HelpOnce() {
 int64_t Engine::Check() {
   if (AwaitGpus()) reporter_.journal().status().gpu_work = GpuWork::kDone;
   ReportNan(CurrentOptions(), nullptr, nullptr);
+  observer_.hazards().ReportStaleGemms(true);
   selected_.Flush(CurrentOptions());
   return reporter_.journal().calls();
 }

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <bit>
 
+#include "capture/bundling/death.h"
+#include "capture/bundling/suspects.h"
 #include "capture/engine/host_manners.h"
 #include "proto/bundle_fields.h"
 #include "proto/write/encode.h"
@@ -20,16 +22,23 @@ std::atomic<const Callback*> the_callback = nullptr;
 // A program notices a refusal or a fault by itself. These it does not, so they are said at once.
 void AnnounceIfSilent(const Incident& incident) {
   using namespace field::Trigger;
-  if (!IsOneOf(incident.trigger, TRIGGER_WRONG_RESULT, TRIGGER_NON_FINITE_OUTPUT, TRIGGER_MISTAKE))
-    return;
-  const std::string_view what = incident.trigger == TRIGGER_WRONG_RESULT ? "a wrong result"
-                                : incident.trigger == TRIGGER_MISTAKE
-                                    ? "a mistake that spoils the result"
-                                    : "NaN or Inf from finite inputs";
+  constexpr auto kSilent = std::to_array<std::pair<unsigned, std::string_view>>(
+      {{TRIGGER_WRONG_RESULT, "a wrong result"},
+       {TRIGGER_MISTAKE, "a mistake that spoils the result"},
+       {TRIGGER_NON_FINITE_OUTPUT, "NaN or Inf from finite inputs"},
+       {TRIGGER_RACE, "a race with another stream"}});
+  const auto* what =
+      std::ranges::find_if(kSilent, [&](const auto& x) { return x.first == incident.trigger; });
+  if (what == kSilent.end()) return;
   const auto& [call, observed] = incident.events[incident.subject];
-  Say(Format("{} in GEMM {}{}: {}, m={} n={} k={}", what, Digits(observed.sequence),
+  std::string place;
+  if (const auto found = incident.names.find(observed.origin.line); found != incident.names.end()) {
+    const SourceLine line = SourceLine::FromJoined(found->second);
+    place = Printable(Format(", at {}:{} in {}", line.file, line.number, line.function));
+  }
+  Say(Format("{} in GEMM {}{}: {}, m={} n={} k={}{}", what->second, Digits(observed.sequence),
              incident.rank ? Format(" of rank {}", *incident.rank) : "",
-             SourceName(InfoOf(call.entry).symbol), call.m(), call.n(), call.k()));
+             SourceName(InfoOf(call.entry).symbol), call.m(), call.n(), call.k(), place));
 }
 
 }  // namespace
@@ -46,6 +55,12 @@ void Reporter::NoteCallSite(const Driver* cuda, uint64_t caller, int version, in
       journal().Caller(caller) ? std::nullopt : std::optional(frames_.Of(caller));
   std::unique_lock lock(mutex_);
   if (frame && !journal().Caller(caller)) journal().AddCaller(caller, *frame);
+  lock.unlock();
+  NoteMachine(cuda, version, device);
+}
+
+void Reporter::NoteMachine(const Driver* cuda, int version, int device) {
+  std::unique_lock lock(mutex_);
   if (cuda == nullptr && noted_driver_) return;
   noted_driver_ = cuda != nullptr;
   if (!noted_.emplace(noted_driver_ ? version : -version, device).second) return;
@@ -86,8 +101,16 @@ void Reporter::ReportFault(int device, int cuda_error, const Options& options,
   std::erase_if(incident.events, [&](const Event& event) {
     return event.observed.device != device && event.observed.device >= 0;
   });
-  if (incident.events.empty()) return;
-  KeepSuspects(journal(), incident);
+  const std::unique_ptr<TimelineLog> log = timeline_.Snapshot();
+  if (incident.events.empty()) incident.events = {EventOfFaultWithoutCalls(*log, cuda_error)};
+  // The journal may have long forgotten the calls of a graph that is running.
+  std::set<uint32_t> graphs;
+  for (const Activity& launch : UnfinishedLaunches(*log, device)) {
+    if (launch.kind != Activity::Kind::kGraph || !graphs.insert(launch.detail).second) continue;
+    const std::vector<Event> gemms = timeline_.GemmsOfGraph(launch.detail);
+    incident.events.insert(incident.events.begin(), gemms.begin(), gemms.end());
+  }
+  KeepSuspects(journal(), *log, {.device = device}, incident);
   if (amend) amend(incident);
   const uint64_t signature = SignatureOf(incident);
   CountFailure(signature, incident.trigger);
@@ -98,6 +121,7 @@ void Reporter::ReportFault(int device, int cuda_error, const Options& options,
 void Reporter::AddProcessFacts(Incident& incident) {
   incident.rank = journal().owner().known_rank();
   incident.calls = journal().calls();
+  LookUpNames(journal().names(), incident);
   const std::optional<Frame> caller =
       journal().Caller(incident.events[incident.subject].observed.caller);
   if (incident.backtrace.empty() && caller) incident.backtrace = {*caller};

@@ -10,6 +10,7 @@
 #include "capture/bundling/signature_set.h"
 #include "capture/engine/own_journal.h"
 #include "capture/probes/backtrace.h"
+#include "capture/timeline/timeline.h"
 #include "core/cuda/driver.h"
 
 namespace gemmrepro {
@@ -18,16 +19,20 @@ namespace gemmrepro {
 // ordinary call. Safe from any thread.
 class Reporter {
  public:
-  explicit Reporter(const Options& options) : own_(options), store_(own_.run()) {}
+  explicit Reporter(const Options& options)
+      : own_(options), timeline_(own_.journal().timeline()), store_(own_.run()) {}
 
   Journal& journal() const { return own_.journal(); }
   const RunFolder& run() const { return own_.run(); }
+  Timeline& timeline() { return timeline_; }
+  const Timeline& timeline() const { return timeline_; }
   FrameNames& frames() { return frames_; }
   bool is_under_record() const { return run().identity().recorder != 0; }
   Backlog* BacklogIfRoom() { return own_.BacklogIfRoom(); }
 
   // Brings the journal's facts up to date with a call site, library or GPU that may be new.
   void NoteCallSite(const Driver* cuda, uint64_t caller, int version, int device);
+  void NoteMachine(const Driver* cuda, int version, int device);
   // Counts a failure, and returns whether it needs a bundle: it is the first of its kind in this
   // process, or its bundle has been deleted.
   bool CountFailure(uint64_t signature, unsigned trigger);
@@ -52,6 +57,7 @@ class Reporter {
 
  private:
   OwnJournal own_;
+  Timeline timeline_;
   FrameNames frames_;
   std::mutex store_mutex_;
   BundleStore store_;

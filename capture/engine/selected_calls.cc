@@ -31,6 +31,14 @@ SelectedCalls::SelectedCalls(Reporter& reporter, HelperThread& helper)
       writer_(reporter.run(), reporter.journal(),
               [&reporter](const ReturnAddresses& all) { return reporter.frames().Of(all); }) {}
 
+uint64_t SelectedCalls::SignatureOf(const Event& event) {
+  return gemmrepro::SignatureOf(TRIGGER_SELECTED, gemmrepro::SignatureOf(event), 0);
+}
+
+void SelectedCalls::CountRepeat(uint64_t signature) {
+  reporter_.journal().tallies().Count(signature, TRIGGER_SELECTED);
+}
+
 int64_t SelectedCalls::NumberOf(uint64_t signature) {
   const int64_t times = reporter_.journal().tallies().Count(signature, TRIGGER_SELECTED);
   if (times > 1) return 0;
@@ -74,7 +82,7 @@ void SelectedCalls::WriteNow(Incident incident, const Options& options, bool for
 
 void SelectedCalls::Add(const Event& event, const Options& options,
                         const std::function<void(Incident&)>& attach) {
-  const int64_t number = NumberOf(SignatureOf(TRIGGER_SELECTED, SignatureOf(event), 0));
+  const int64_t number = NumberOf(SignatureOf(event));
   if (number == 0) return;
   const bool for_file = number <= options.max_bundles.value_or(kMostFilesOfKind);
   if (!for_file && !options.packs_calls()) return reporter_.Lose(Counter::kOverMaxBundles);

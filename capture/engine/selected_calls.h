@@ -23,6 +23,9 @@ class SelectedCalls {
   void WriteWhatIsDue(const Options& options);
   // Returns once the backlog is in its files.
   void Flush(const Options& options);
+  // For a call that Add() has had already.
+  static uint64_t SignatureOf(const Event& event);
+  void CountRepeat(uint64_t signature);
 
  private:
   // Its place among the process's distinct selected calls, from 1. 0 for a repeat.

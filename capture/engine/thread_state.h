@@ -4,7 +4,9 @@
 #include <vector>
 
 #include "capture/bundling/incident.h"
+#include "capture/engine/known_calls.h"
 #include "capture/options/options.h"
+#include "capture/origins/origin_finder.h"
 #include "capture/probes/bounds.h"
 #include "capture/probes/describer.h"
 #include "core/cuda/driver.h"
@@ -12,8 +14,17 @@
 namespace gemmrepro {
 
 struct ThreadState {
+  struct KernelName {
+    uint64_t function = 0;
+    uint32_t epoch = 0;
+    NameId name = kNoName;
+    NameKind kind = NameKind::kText;
+  };
+
   // What the engine has already been told by this thread, so that it need not take a lock.
   struct Seen {
+    std::unique_ptr<KnownCalls> known;
+    std::unique_ptr<OriginFinder> origins;
     std::array<uint64_t, 64> sites{};
     size_t site_count = 0;
     int number = 0;
@@ -25,12 +36,16 @@ struct ThreadState {
     std::array<uint64_t, 4> sound_handle{};
     // Of recent streams, under a hash of the stream and its context.
     std::array<std::pair<uint64_t, int>, 64> sm_shares{};
+    std::array<KernelName, 1024> kernels{};
   };
 
+  const void* engine = nullptr;  // The one that `seen` is of.
+  std::string module;            // As gemmrepro.watch() names it.
+  uint64_t label_edition = 0;
+  Seen seen;
   Event event;
   Describer describer;
   Bounds bounds;
-  Seen seen;
   std::vector<std::string> labels;
   decltype(Observed::label) label;
   // Not a thread_local of its own: a library that is opened late has little room for those.

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "capture/bundling/suspects.h"
 #include "capture/checks/refusal.h"
 #include "capture/engine/engine.h"
 #include "capture/engine/host_manners.h"
@@ -21,11 +22,15 @@ bool IsRoutineProbe(std::string_view function) {
          Contains(function, "Destroy");
 }
 
-// Puts before the call the last one that had its workspace on another stream.
-void AddWorkspaceRival(const Journal& journal, Incident& incident) {
+}  // namespace
+
+// Puts before the call the last one that had its workspace on another stream. A timeline knows
+// whether the two were ordered, and gives a race a bundle of its own.
+void Engine::AddWorkspaceRival(Incident& incident) const {
+  if (reporter_.timeline().Snapshot()->is_whole()) return;
   const Event subject = incident.events.back();
   const uint64_t workspace = subject.call.pointers[Role::workspace].address;
-  const std::vector<Event> events = journal.Events();
+  const std::vector<Event> events = reporter_.journal().Events();
   const auto rival = std::find_if(events.rbegin(), events.rend(), [&](const Event& other) {
     return other.call.pointers[Role::workspace].address == workspace &&
            other.observed.stream != subject.observed.stream;
@@ -34,8 +39,6 @@ void AddWorkspaceRival(const Journal& journal, Incident& incident) {
   incident.events = {*rival, subject};
   incident.subject = 1;
 }
-
-}  // namespace
 
 bool Engine::ShowsMistake(const Event& event) {
   return event.observed.alpha_meant_type >= 0 || OverwrittenFactor(event.call).has_value();
@@ -83,8 +86,10 @@ void Engine::FireTriggers(const Invocation& invocation, const Event& event, cons
     if (!IsGemm(event.call.entry) && observed.status == status::kSuccess) return;
     if (!reporter_.IsFirstToSeeFault(observed.device)) return;
     return reporter_.ReportFault(observed.device, error, options, [&](Incident& incident) {
-      if (observed.synchronized && observed.error_before == 0)
+      if (observed.synchronized && observed.error_before == 0) {
         incident = {.trigger = incident.trigger, .events = {event}, .cuda_error = error};
+        NoteEarlierFree(reporter_.timeline().Snapshot()->Frees(), incident.events.back());
+      }
       const Observed& subject = incident.events[incident.subject].observed;
       if (subject.sequence == observed.sequence && subject.caller == observed.caller)
         complete(incident);
@@ -102,8 +107,10 @@ void Engine::FireTriggers(const Invocation& invocation, const Event& event, cons
   const uint64_t signature = SignatureOf(incident.trigger, SignatureOf(event), observed.status);
   if (!reporter_.CountFailure(signature, incident.trigger)) return;
   incident.events = {event};
+  if (FirstOutOfBounds(event.call))
+    NoteEarlierFree(reporter_.timeline().Snapshot()->Frees(), incident.events.back());
   ExplainFailure(invocation, incident);
-  if (incident.trigger == TRIGGER_WRONG_RESULT) AddWorkspaceRival(reporter_.journal(), incident);
+  if (incident.trigger == TRIGGER_WRONG_RESULT) AddWorkspaceRival(incident);
   complete(incident);
   reporter_.Report(std::move(incident), options);
 }
@@ -115,9 +122,14 @@ void Engine::RecordOtherFailure(const Invocation& invocation, std::string_view f
     reporter_.journal().counters().Add(Counter::kDeclinedProbes);
     return;
   }
+  RecordAfterwards(invocation, status, nullptr, function);
+}
+
+void Engine::RecordAfterwards(const Invocation& invocation, int status, const GemmScope* begun,
+                              std::string_view function) {
   Guarded([&] {
     ThreadState& thread = ThisThread();
-    const ContextState context = Observe(invocation, thread);
+    const ContextState context = Observe(invocation, thread, begun);
     Observed& observed = thread.event.observed;
     observed.function.Set(function);
     observed.status = status;

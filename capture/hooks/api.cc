@@ -59,6 +59,12 @@ void gemmrepro_pop_label() {
   });
 }
 
+void gemmrepro_set_module(const char* name) {
+  Checked([&] { gemmrepro::ThisThread().module = Text(name); });
+}
+
+void gemmrepro_set_step(long long step) { gemmrepro::OriginBoard::SetStep(step); }
+
 int gemmrepro_save(int calls, char* path, size_t path_size) {
   return Checked([&] {
     Engine* engine = Engine::IfStarted();

@@ -30,6 +30,8 @@ void NoteModules() {
   };
   if (std::ranges::none_of(modules, is_cuda)) return;
   const RunIdentity identity = RunFromEnvironment();
+  const Engine* engine = Engine::IfStarted();
+  const bool saw_cublas = engine != nullptr && engine->has_seen_cublas();
   Account account;
   for (const Module& module : modules) {
     const int major = IsCublasName(module.name()) ? MajorInName(module.name()) : 0;
@@ -40,8 +42,7 @@ void NoteModules() {
     const bool of_system = module.path.starts_with("/lib") ||
                            module.path.starts_with("/usr/lib/x86_64") ||
                            !Contains(module.path, "/");
-    if (is_cuda(module) || (Engine::IfStarted() == nullptr && !of_system))
-      account.Note("module", module.path);
+    if (is_cuda(module) || (!saw_cublas && !of_system)) account.Note("module", module.path);
   }
   if (identity.recorder != 0) RunFolder(CurrentOptions().out, identity).AddToAccount(account);
 }
@@ -52,6 +53,7 @@ void NoteModules() {
     next_quick_exit = reinterpret_cast<Exit>(RealDlsym(RTLD_NEXT, "quick_exit"));
     FindProcessFunctions();
     NoteSurroundings();
+    StartHookingDriverImports();
     if (Engine::IfStarted() == nullptr) RetireJournalBeforeExec();
   });
 }

@@ -1,12 +1,17 @@
-// The hooks of the loader's own functions. That of dlsym catches programs that find cuBLAS through
-// it, as JAX and ctypes do. Those of dlopen and dlerror only notice a cuBLAS that is missing.
+// The hooks of the loader's own functions. That of dlsym catches programs that find cuBLAS or the
+// driver through it, as JAX and the CUDA runtime do. Those of dlopen and dlerror only notice a
+// cuBLAS that is missing.
 #include <dlfcn.h>
 #include <link.h>
 
 #include "capture/engine/host_manners.h"
+#include "capture/hooks/driver_hooks.h"
+#include "capture/hooks/driver_imports.h"
 #include "capture/hooks/other_functions.h"
 #include "capture/hooks/routes.h"
 #include "capture/hooks/wanted_libraries.h"
+#include "capture/probes/backtrace.h"
+#include "capture/probes/driver_news.h"
 
 // Sanitizers call dlsym before they are ready to run instrumented code.
 #define GEMMREPRO_EARLY __attribute__((no_sanitize("address", "thread", "undefined")))
@@ -40,15 +45,33 @@ GEMMREPRO_EARLY const Loader& TheRealLoader() {
 
 GEMMREPRO_EARLY Dlsym TheRealDlsym() { return TheRealLoader().dlsym; }
 
+bool hooks_driver_imports = false;
+
+void* LookUpFor(const void* caller, void* handle, const char* name) {
+  void* real = RealDlsym(handle, name);
+  if (real != nullptr || handle != RTLD_DEFAULT) return real;
+  // RTLD_DEFAULT also covers the caller's own dependencies, which it does not for this library.
+  void* scope = LibraryAt(caller);
+  return RealDlsym(scope != nullptr ? scope : handle, name);
+}
+
+// Some programs have a variable of such a name, which must be given as it is.
+void* DlsymOfDriver(void* handle, const char* name) {
+  const InLibrary in_library;
+  void* real = LookUpFor(__builtin_return_address(0), handle, name);
+  Dl_info info{};
+  Elf64_Sym* symbol = nullptr;
+  if (real == nullptr ||
+      dladdr1(real, &info, reinterpret_cast<void**>(&symbol), RTLD_DL_SYMENT) == 0 ||
+      symbol == nullptr || ELF64_ST_TYPE(symbol->st_info) != STT_FUNC)
+    return real;
+  return HookOfDriver(*FindDriverSymbol(name), real);
+}
+
 // A hook is handed out only where the real lookup succeeds.
 void* DlsymOfEntry(void* handle, const char* name) {
   const InLibrary in_library;
-  void* real = RealDlsym(handle, name);
-  // RTLD_DEFAULT also covers the caller's own dependencies, which it does not for this library.
-  if (real == nullptr && handle == RTLD_DEFAULT) {
-    void* scope = LibraryAt(__builtin_return_address(0));
-    real = RealDlsym(scope != nullptr ? scope : handle, name);
-  }
+  void* real = LookUpFor(__builtin_return_address(0), handle, name);
   if (real == nullptr) return nullptr;
   void* result = real;
   Guarded([&] {
@@ -98,9 +121,34 @@ bool ReachesThisLibrary(const void* caller, const char* name) {
   return found;
 }
 
+bool IsAheadOfCLibrary() {
+  const link_map* own = ModuleAt(reinterpret_cast<const void*>(&ModuleAt));
+  const link_map* c_library = ModuleAt(reinterpret_cast<const void*>(TheRealDlsym()));
+  for (const link_map* module = own; module != nullptr; module = module->l_next) {
+    if (module == c_library) return true;
+  }
+  return false;
+}
+
+void StartHookingDriverImports() {
+  HookDriverImports();
+  driver_news.hook_new_libraries = HookDriverImports;
+  __atomic_store_n(&hooks_driver_imports, true, __ATOMIC_RELEASE);
+}
+
 // Which function answers a lookup.
 extern "C" GEMMREPRO_EARLY Dlsym gemmrepro_choose_dlsym(void* handle, const char* name,
                                                         const void* caller) {
+  // dlopen cannot be followed to its end, but nearly every one is followed by a dlsym.
+  if (__atomic_load_n(&hooks_driver_imports, __ATOMIC_ACQUIRE) &&
+      !IsInThisLibrary(reinterpret_cast<uint64_t>(caller)))
+    HookDriverImports();
+  if (name != nullptr && name[0] == 'c' && name[1] == 'u' && name[2] >= 'A' && name[2] <= 'Z') {
+    // cuBLAS's own lookups count, though it makes them inside a hook. An interposer's do not.
+    const bool is_hooked = handle != RTLD_NEXT && FindDriverSymbol(name) &&
+                           !IsInThisLibrary(reinterpret_cast<uint64_t>(caller)) && DriverIsHooked();
+    return is_hooked ? DlsymOfDriver : TheRealDlsym();
+  }
   const char* prefix = "cublas";
   for (int i = 0; prefix[i] != '\0'; ++i) {
     if (name == nullptr || name[i] != prefix[i]) return TheRealDlsym();

@@ -106,6 +106,8 @@ std::optional<int> FindOtherFunction(std::string_view symbol) {
                                         : std::nullopt;
 }
 
+bool IsInOtherFunction() { return other_depth > 0; }
+
 void* HookOfOther(int route, int function) {
   const auto first = reinterpret_cast<uintptr_t>(&gemmrepro_other_stubs);
   return reinterpret_cast<void*>(first + kStubBytes * (route * kOtherFunctions.size() + function));

@@ -10,5 +10,7 @@ namespace gemmrepro {
 // The function's number.
 std::optional<int> FindOtherFunction(std::string_view symbol);
 void* HookOfOther(int route, int function);
+// Whether this thread is inside one.
+bool IsInOtherFunction();
 
 }  // namespace gemmrepro

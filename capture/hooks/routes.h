@@ -41,6 +41,10 @@ void* HookOf(int route, Entry entry);
 
 // The C library's dlsym, which this library's own hides.
 void* RealDlsym(void* handle, const char* name);
+// Whether the program's calls to dlsym come to this library. They do not if it was opened late.
+bool IsAheadOfCLibrary();
+// From now on each call of dlsym looks for libraries that link the driver.
+void StartHookingDriverImports();
 // A handle to the loaded library that holds `address`, kept for good; null for the program itself.
 void* LibraryAt(const void* address);
 // Whether it lies in a cuBLAS of a major that the hooks are written for.

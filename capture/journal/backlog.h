@@ -6,18 +6,10 @@
 #include <atomic>
 #include <vector>
 
-#include "capture/journal/event.h"
+#include "capture/journal/squeezed_event.h"
 #include "core/base/arithmetic.h"
 
 namespace gemmrepro {
-
-// Return addresses, innermost first, and then zeros. They mean something only in their process.
-using ReturnAddresses = std::array<uint64_t, 8>;
-
-struct WaitingCall {
-  Event event;
-  ReturnAddresses backtrace{};
-};
 
 // A ring for one writer and one reader. A call stays in it until the reader lets go of it, so one
 // that a kill interrupts is read again.

@@ -5,6 +5,7 @@
 #include <array>
 #include <string_view>
 
+#include "capture/journal/names.h"
 #include "core/call/call.h"
 
 namespace gemmrepro {
@@ -40,8 +41,15 @@ struct Observed {
   int32_t sm_share = 0;
   int32_t alpha_meant_type = -1;
   double alpha_meant = 0;
+  Origin origin;
+  Origin freed_at;
+  int32_t freed_role = -1;  // The operand whose memory was freed there.
+  uint32_t graph = 0;
   bool in_flight = false;
   bool synchronized = false;
+  bool finished = false;
+  bool freed_after_call = false;
+  bool freed_after_capture = false;
   bool repeats_last = false;  // It took the place of its exact like. No bundle holds this.
   FixedText<64> label;
   FixedText<56> function;  // The name of an Entry::other.

@@ -9,6 +9,7 @@
 #include <cerrno>
 #include <cstring>
 
+#include "capture/journal/history.h"
 #include "capture/journal/journal_file.h"
 #include "core/base/arithmetic.h"
 #include "core/base/error.h"
@@ -60,6 +61,10 @@ struct JournalLayout {
   std::array<Record, Journal::kSlots> records;
   std::array<char, kTailBytes> tail;
   Tallies tallies;
+  Repeats repeats;
+  FailedAssert failed_assert;
+  TimelineLog timeline;
+  Names names;
   // Last, because its room is reserved only where it is used.
   Backlog backlog;
 };
@@ -208,7 +213,7 @@ void Journal::ReserveBacklog(const std::string& path) {
 int64_t Journal::NextSequence() { return file_->calls.fetch_add(1, std::memory_order_relaxed) + 1; }
 
 Journal::Slot Journal::Begin(const Event& event) {
-  if (event.call.in_graph_capture) ++file_->calls_in_graphs;
+  if (event.call.in_graph_capture && !event.observed.freed_after_capture) ++file_->calls_in_graphs;
   const uint64_t newest = (file_->next_order.load(std::memory_order_relaxed) - 1) % kSlots;
   if (TakeOver(file_->records[newest], event)) return newest;
   // A call that is still in flight keeps its slot when the ring comes round.
@@ -259,6 +264,14 @@ void Journal::Forget(Slot slot) {
   End(slot);
 }
 
+std::optional<uint64_t> Journal::RecordIn(Slot slot) const {
+  return slot < kSlots ? std::optional(file_->records[slot].order) : std::nullopt;
+}
+
+bool Journal::IsRecent(uint64_t record) const {
+  return file_->next_order.load(std::memory_order_relaxed) - record < kSlots / 2;
+}
+
 void Journal::SetEnvironment(std::string_view encoded) {
   const uint32_t index = (file_->environment_index + 1) % 2;
   EncodedEnvironment& spare = file_->environments[index];
@@ -278,18 +291,23 @@ JournalOwner Journal::owner() const { return file_->owner; }
 JournalStatus& Journal::status() const { return file_->status; }
 Counters& Journal::counters() const { return file_->counters; }
 Tallies& Journal::tallies() const { return file_->tallies; }
+Repeats& Journal::repeats() const { return file_->repeats; }
+Names& Journal::names() const { return file_->names; }
+TimelineLog& Journal::timeline() const { return file_->timeline; }
+FailedAssert& Journal::failed_assert() const { return file_->failed_assert; }
 Backlog* Journal::backlog() const { return file_->has_backlog != 0 ? &file_->backlog : nullptr; }
 int64_t Journal::calls() const { return Saturate(file_->calls); }
 int64_t Journal::calls_in_graphs() const { return Saturate(file_->calls_in_graphs); }
-bool Journal::has_overwritten_calls() const { return file_->next_order > kSlots; }
+bool Journal::has_overwritten_calls() const {
+  return file_->next_order > kSlots || file_->repeats.has_overwritten();
+}
 bool Journal::has_overwritten_arrays() const { return file_->tail_end > kTailBytes; }
 int64_t Journal::uncaptured(Entry entry) const {
   return Saturate(file_->uncaptured[static_cast<size_t>(entry)]);
 }
 
-std::vector<Event> Journal::Events() const {
-  std::vector<std::pair<uint64_t, Event>> found;
-  found.reserve(kSlots);
+std::map<uint64_t, Event> Journal::Records() const {
+  std::map<uint64_t, Event> found;
   for (Record& record : file_->records) {
     uint32_t state = record.state;
     if (state != kFilled || !record.state.compare_exchange_strong(state, kBusy)) continue;
@@ -304,14 +322,12 @@ std::vector<Event> Journal::Events() const {
     record.state = state;
     Event event{.call = {copy.call}, .observed = copy.observed};
     event.observed.in_flight = copy.in_flight != 0;
-    if (GetTail(*file_, copy, event.call)) found.emplace_back(copy.order, std::move(event));
+    if (GetTail(*file_, copy, event.call)) found.emplace(copy.order, std::move(event));
   }
-  std::ranges::sort(found, {}, &std::pair<uint64_t, Event>::first);
-  std::vector<Event> events;
-  events.reserve(found.size());
-  for (auto& [order, event] : found) events.push_back(std::move(event));
-  return events;
+  return found;
 }
+
+std::vector<Event> Journal::Events() const { return MergeRepeats(Records(), file_->repeats); }
 
 std::string Journal::Environment() const {
   const EncodedEnvironment& current = file_->environments[file_->environment_index % 2];

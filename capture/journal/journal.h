@@ -2,6 +2,7 @@
 #pragma once
 
 #include <atomic>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -10,6 +11,8 @@
 #include "capture/journal/backlog.h"
 #include "capture/journal/counters.h"
 #include "capture/journal/event.h"
+#include "capture/journal/repeats.h"
+#include "capture/journal/timeline_log.h"
 #include "core/base/file.h"
 #include "core/system/process.h"
 
@@ -46,6 +49,7 @@ struct JournalStatus {
   std::atomic<uint64_t> reported_fault;  // Its signature, or 0. After one, a death is no news.
   std::atomic<uint32_t> retired;         // Whoever sets this accounts for the journal.
   std::atomic<GpuWork> gpu_work;
+  std::atomic<uint32_t> called_cublas;  // A process that only launches kernels has a journal too.
   // When the helper thread last ran, by CoarseMilliseconds(): about when a dead process died.
   std::atomic<int64_t> heartbeat_ms;
 };
@@ -81,6 +85,10 @@ class Journal {
   void End(Slot slot, const Observed& observed);
   // For a call that is of no interest once it has succeeded.
   void Forget(Slot slot);
+  // The record of a call that is still in flight, as a Repeat names it.
+  std::optional<uint64_t> RecordIn(Slot slot) const;
+  // Whether the record will stay for long enough that a Repeat may refer to it.
+  bool IsRecent(uint64_t record) const;
   // One writer at a time, for these two.
   void SetEnvironment(std::string_view encoded);
   void AddCaller(uint64_t address, const Frame& frame);
@@ -92,6 +100,10 @@ class Journal {
   JournalStatus& status() const;
   Counters& counters() const;
   Tallies& tallies() const;
+  Repeats& repeats() const;
+  Names& names() const;
+  TimelineLog& timeline() const;
+  FailedAssert& failed_assert() const;
   Backlog* backlog() const;  // Null until it is reserved.
   int64_t calls() const;
   int64_t calls_in_graphs() const;
@@ -100,13 +112,15 @@ class Journal {
   bool has_overwritten_calls() const;
   bool has_overwritten_arrays() const;
   int64_t uncaptured(Entry entry) const;
-  // Oldest first.
+  // Oldest first, with the repeats among them. Only the last kSlots have none missing in between.
   std::vector<Event> Events() const;
   std::string Environment() const;
   std::optional<Frame> Caller(uint64_t address) const;
 
  private:
   explicit Journal(const File& file);
+
+  std::map<uint64_t, Event> Records() const;
 
   JournalLayout* file_;
 };

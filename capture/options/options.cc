@@ -64,6 +64,8 @@ constexpr auto kOptions = std::to_array<OptionInfo>({
      SetSwitch<&Options::verify>},
     {"verify-budget", "PERCENT",
      "The share of time spent on repeats; 100 checks every call (default: 0.5)", SetVerifyBudget},
+    {"no-timeline", "", "Leave the driver's calls unhooked, and Python's frames unread",
+     SetSwitch<&Options::no_timeline>},
     {"operand-budget", "SIZE", "The most pinned host memory for operands (default: 1G)",
      SetSize<&Options::operand_budget>},
     {"max-bundles", "N",
@@ -130,6 +132,8 @@ Options OptionsFromEnvironment(const std::function<void(const std::string&)>& co
       complain(error.what());
     }
   }
+  const char* culprit = std::getenv(kCulpritVariable);
+  options.waits_for_each_launch = culprit != nullptr && std::string_view(culprit) == "1";
   return options;
 }
 

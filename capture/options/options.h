@@ -18,6 +18,8 @@ inline constexpr int64_t kMostFilesOfKind = 1000;
 // The selected calls after those go into packs.
 inline constexpr int64_t kMostPackedCalls = 1'000'000;
 
+inline constexpr const char* kCulpritVariable = "GEMMREPRO_CULPRIT";
+
 struct Options {
   std::string out = "gemmrepro-out";
   bool all = false;
@@ -27,6 +29,9 @@ struct Options {
   int64_t operand_budget = kGiB;
   bool nan = false;
   bool verify = false;
+  bool no_timeline = false;
+  // Not in the table, since only `record` can do all that --culprit does. It sets the variable.
+  bool waits_for_each_launch = false;
   double verify_budget = 0.005;
   std::optional<int64_t> max_bundles;
   int64_t max_bytes = 8 * kGiB;

@@ -12,11 +12,6 @@ extern "C" [[gnu::visibility("hidden")]] const char __ehdr_start, _etext;
 namespace gemmrepro {
 namespace {
 
-bool IsInThisLibrary(uint64_t address) {
-  return address >= reinterpret_cast<uint64_t>(&__ehdr_start) &&
-         address <= reinterpret_cast<uint64_t>(&_etext);
-}
-
 Frame FrameAt(uint64_t address) {
   Frame frame;
   Dl_info info{};
@@ -27,28 +22,39 @@ Frame FrameAt(uint64_t address) {
     return frame;
   const std::string_view path = map->l_name;
   frame.library.Set(path.empty() ? "program" : path.substr(path.rfind('/') + 1));
-  frame.symbol.Set(Demangled(info.dli_sname != nullptr ? info.dli_sname : ""));
-  frame.offset = address - reinterpret_cast<uint64_t>(info.dli_sname != nullptr ? info.dli_saddr
-                                                                                : info.dli_fbase);
+  frame.offset = address - reinterpret_cast<uint64_t>(info.dli_fbase);
+  if (info.dli_sname != nullptr) {
+    frame.symbol.Set(Demangled(info.dli_sname));
+    frame.offset = address - reinterpret_cast<uint64_t>(info.dli_saddr);
+  } else if (const std::optional<FunctionSymbol> hidden = FunctionInFile(
+                 path.empty() ? "/proc/self/exe" : map->l_name, address - 1 - map->l_addr)) {
+    frame.symbol.Set(Demangled(hidden->name));
+    frame.offset = address - map->l_addr - hidden->start;
+  }
   return frame;
 }
 
 }  // namespace
 
-ReturnAddresses ReturnAddressesHere() {
-  struct Trace {
-    ReturnAddresses addresses{};
-    size_t count = 0;
-  } trace;
+bool IsInThisLibrary(uint64_t address) {
+  return address >= reinterpret_cast<uint64_t>(&__ehdr_start) &&
+         address <= reinterpret_cast<uint64_t>(&_etext);
+}
+
+StackTrace StackTraceHere() {
+  StackTrace trace;
   _Unwind_Backtrace(
       [](_Unwind_Context* context, void* state) {
-        auto& into = *static_cast<Trace*>(state);
+        auto& into = *static_cast<StackTrace*>(state);
         const uint64_t address = _Unwind_GetIP(context);
-        if (!IsInThisLibrary(address)) into.addresses[into.count++] = address;
+        if (!IsInThisLibrary(address)) {
+          into.places[into.count] = reinterpret_cast<const uint64_t*>(_Unwind_GetCFA(context)) - 1;
+          into.addresses[into.count++] = address;
+        }
         return into.count < into.addresses.size() ? _URC_NO_REASON : _URC_END_OF_STACK;
       },
       &trace);
-  return trace.addresses;
+  return trace;
 }
 
 Frame FrameNames::Of(uint64_t address) {

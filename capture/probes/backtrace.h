@@ -4,13 +4,21 @@
 #include <mutex>
 #include <vector>
 
-#include "capture/journal/backlog.h"
-#include "capture/journal/event.h"
+#include "capture/journal/squeezed_event.h"
 
 namespace gemmrepro {
 
-// Of the innermost frames outside this library.
-ReturnAddresses ReturnAddressesHere();
+bool IsInThisLibrary(uint64_t address);
+
+// The innermost frames outside this library.
+struct StackTrace {
+  ReturnAddresses addresses{};
+  std::array<const uint64_t*, ReturnAddresses().size()> places{};  // Where on the stack each lies.
+  size_t count = 0;
+};
+
+StackTrace StackTraceHere();
+inline ReturnAddresses ReturnAddressesHere() { return StackTraceHere().addresses; }
 
 // To name an address is a search through all of a library's symbols, so the answers are kept.
 // Safe from any thread.

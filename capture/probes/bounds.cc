@@ -1,7 +1,9 @@
 #include "capture/probes/bounds.h"
 
 #include <algorithm>
+#include <utility>
 
+#include "capture/probes/driver_news.h"
 #include "core/base/arithmetic.h"
 #include "core/call/number.h"
 #include "core/call/placement.h"
@@ -13,6 +15,7 @@ constexpr uint64_t kPage = 2 * kMiB;
 // In ticks of the time-stamp counter: 1 to 2 us, and, for the frees of other threads, about 1 ms.
 constexpr uint64_t kShorterThanAFree = 4'000;
 constexpr uint64_t kOldest = 2'000'000;
+constexpr uint64_t kOldestIfFreesAreSeen = 1000 * kOldest;
 
 uint64_t Ticks() { return __builtin_ia32_rdtsc(); }
 
@@ -55,9 +58,10 @@ Bounds::Range Bounds::Recall(const Driver& cuda, uint64_t address) {
 
 Bounds::Range* Bounds::Locate(const Driver& cuda, Pointer& pointer) {
   const auto holds = [&](const Range& range) { return pointer.address - range.start < range.size; };
-  Range* const end = ranges_.data() + std::min(known_, ranges_.size());
-  Range* range = std::find_if(ranges_.data(), end, holds);
-  if (range == end) range = &(ranges_[known_++ % ranges_.size()] = Recall(cuda, pointer.address));
+  Answer& answer = answers_[Mix(pointer.address) % answers_.size()];
+  if (answer.address != pointer.address || answer.round != round_ || !holds(answer.range))
+    answer = {pointer.address, round_, Recall(cuda, pointer.address)};
+  Range* range = &answer.range;
   pointer.memory = range->memory;
   if (!holds(*range)) return nullptr;
   pointer.available = static_cast<int64_t>(range->start + range->size - pointer.address);
@@ -98,12 +102,29 @@ void Bounds::Probe(const Driver& cuda, Pointer& pointer, int64_t bytes) {
     TrimToMapped(cuda, *range, pointer, bytes);
 }
 
+bool Bounds::MayBeOutOfDate() {
+  const uint64_t now = Ticks();
+  const uint32_t epoch = driver_news.memory_epoch.load(std::memory_order_acquire);
+  const bool has_freed = std::exchange(epoch_, epoch) != epoch;
+  const bool is_old = driver_news.sees_frees.load(std::memory_order_relaxed)
+                          ? now - asked_at_ > kOldestIfFreesAreSeen
+                          : now - left_at_ > kShorterThanAFree || now - asked_at_ > kOldest;
+  if (has_freed || is_old) asked_at_ = now;
+  return has_freed || is_old;
+}
+
 void Bounds::Probe(const Driver* cuda, Call& call) {
-  if (const uint64_t now = Ticks();
-      now - left_at_ > kShorterThanAFree || now - asked_at_ > kOldest) {
-    known_ = 0;
-    asked_at_ = now;
-  }
+  const bool asks_afresh = MayBeOutOfDate();
+  if (asks_afresh) ++round_;
+  ProbeAll(cuda, call);
+  // A verdict may rest on this, so it must not be an answer that was kept.
+  if (asks_afresh || cuda == nullptr || !FirstOutOfBounds(call)) return;
+  ++round_;
+  for (Pointer& pointer : call.pointers) pointer = {pointer.address};
+  ProbeAll(cuda, call);
+}
+
+void Bounds::ProbeAll(const Driver* cuda, Call& call) {
   ReadHostScalar(cuda, call, Role::alpha, call.alpha);
   ReadHostScalar(cuda, call, Role::beta, call.beta);
   if (cuda == nullptr) return;

@@ -9,8 +9,8 @@
 namespace gemmrepro {
 
 // One thread's own. A lookup costs the driver about 0.2 us, more than all the rest of a hook, so
-// answers are kept for as long as the thread cannot have freed anything: within one call, and
-// across calls that follow each other more closely than a free takes.
+// answers are kept until the driver's hooks see a free. With no such hooks they are kept within one
+// call, and across calls that follow each other more closely than a free takes.
 class Bounds {
  public:
   // Fills in every buffer's memory kind and bounds, and reads the scalars that are on the host.
@@ -30,6 +30,14 @@ class Bounds {
     uint64_t mapped_page = 0;  // The last one that was seen to be mapped.
   };
 
+  struct Answer {
+    uint64_t address = 0;
+    uint64_t round = 0;
+    Range range;
+  };
+
+  bool MayBeOutOfDate();
+  void ProbeAll(const Driver* cuda, Call& call);
   static Range Ask(const Driver& cuda, uint64_t address);
   Range Recall(const Driver& cuda, uint64_t address);
   // Returns the range if it could be a reservation of virtual memory.
@@ -37,9 +45,10 @@ class Bounds {
   static void TrimToMapped(const Driver& cuda, Range& range, Pointer& pointer, int64_t bytes);
   void ReadHostScalar(const Driver* cuda, Call& call, Role role, Scalar& scalar);
 
-  std::array<Range, 8> ranges_{};
+  std::array<Answer, 256> answers_{};    // By the pointer. Only those of this round count.
   std::array<Range, 64> allocations_{};  // By their start.
-  size_t known_ = 0;
+  uint64_t round_ = 0;
+  uint32_t epoch_ = 0;
   uint64_t left_at_ = 0;
   uint64_t asked_at_ = 0;
   std::array<uint64_t, 4> host_pages_{};

@@ -26,6 +26,14 @@ std::vector<uint64_t> MaskOf(int (*initialize)(Handle, size_t, Parameters...), s
 constexpr AlgorithmBytes kAllBits = {~0ULL, ~0ULL, ~0ULL, ~0ULL, ~0ULL, ~0ULL, ~0ULL, ~0ULL};
 constexpr CallRecord kBlank{};
 
+void AddContent(Fingerprint& print, const void* object, std::span<const uint64_t> mask) {
+  if (object == nullptr) return print.Add(0);
+  const auto* words = static_cast<const uint64_t*>(object);
+  size_t i = 0;
+  for (; i + 1 < mask.size(); i += 2) print.Add(words[i] & mask[i], words[i + 1] & mask[i + 1]);
+  print.Add(i < mask.size() ? words[i] & mask[i] : 0, 1);
+}
+
 }  // namespace
 
 void* Describer::Describe(const Cublas& cublas, Entry entry, const Arguments& arguments,
@@ -42,6 +50,7 @@ void* Describer::Describe(const Cublas& cublas, Entry entry, const Arguments& ar
   call.groups.clear();
   for (std::vector<Pointer>& elements : call.elements) elements.clear();
   call.entry = entry;
+  last_is_self_contained_ = true;
   auto* handle = arguments.As<Handle>(Arg::kHandle);
   call.null_handle = handle == nullptr && entry != Entry::other;
   if (!HasShape(entry)) return nullptr;
@@ -62,9 +71,51 @@ void* Describer::Describe(const Cublas& cublas, Entry entry, const Arguments& ar
   return stream;
 }
 
+bool Describer::AddTo(Fingerprint& print, const Cublas& cublas, Entry entry,
+                      const Arguments& arguments, void*& stream) {
+  using enum Arg;
+  auto* handle = arguments.As<Handle>(kHandle);
+  if (!HasShape(entry) || IsGrouped(FormOf(entry)) || handle == nullptr) return false;
+  const auto add = [&](Arg first, Arg second) { print.Add(arguments[first], arguments[second]); };
+  print.Add(reinterpret_cast<uint64_t>(&cublas), static_cast<uint64_t>(entry));
+  add(kHandle, kA);
+  add(kB, kC);
+  add(kAlpha, kBeta);
+  if (!IsLt(entry)) {
+    static_assert(static_cast<int>(kHandle) % 2 == 0, "the numbers come first, in pairs");
+    for (int arg = 0; arg < static_cast<int>(kHandle); arg += 2)
+      add(static_cast<Arg>(arg), static_cast<Arg>(arg + 1));
+    if (cublas.cublasGetStream_v2 != nullptr) cublas.cublasGetStream_v2(handle, &stream);
+    print.Add(reinterpret_cast<uint64_t>(stream));
+    for (const auto get : cublas.get_mode) {
+      int value = 0;
+      const int status = get != nullptr ? get(handle, &value) : 0;
+      print.Add(value, status);
+    }
+    return true;
+  }
+  const Masks& masks = MasksOf(cublas);
+  if (masks.desc.empty() || masks.layout.empty() || masks.preference.empty()) return false;
+  add(kD, kWorkspace);
+  add(kWorkspaceBytes, kStream);
+  print.Add(arguments[kRequested], arguments[kReturned] != 0 ? 1 : 0);
+  AddContent(print, arguments.As<const void*>(kDesc), masks.desc);
+  for (const Arg layout : {kADesc, kBDesc, kCDesc, kDDesc})
+    AddContent(print, arguments.As<const void*>(layout), masks.layout);
+  AddContent(print, arguments.As<const void*>(kPreference), masks.preference);
+  AddContent(print, arguments.As<const void*>(kAlgo), kAllBits);
+  stream = arguments.As<void*>(kStream);
+  return true;
+}
+
+const Describer::Masks& Describer::MasksOf(const Cublas& cublas) {
+  if (last_masks_.first != &cublas) last_masks_ = {&cublas, &LearnMasksOf(cublas)};
+  return *last_masks_.second;
+}
+
 // Only for the versions whose descriptors are known to own nothing, and to be as large when created
 // as their structs are. Elsewhere every attribute is read on every call.
-const Describer::Masks& Describer::MasksOf(const Cublas& cublas) {
+const Describer::Masks& Describer::LearnMasksOf(const Cublas& cublas) {
   const auto [found, is_new] = masks_.try_emplace(&cublas);
   constexpr int kFirstKnown = CublasVersion(12, 2, 5);
   constexpr int kFirstUnknown = CublasVersion(13, 12);
@@ -95,6 +146,7 @@ void Describer::DescribeLt(const Cublas& cublas, const Arguments& arguments, Cal
     });
     call.settings = known.settings;
     call.pointers = known.pointers;
+    last_is_self_contained_ = known.emulation == nullptr;
     if (known.emulation != nullptr) ReadEmulationDesc(cublas, known.emulation, call);
   }
   static constexpr Matrix kNone{};

@@ -6,6 +6,7 @@
 #include <span>
 #include <vector>
 
+#include "capture/probes/fingerprint.h"
 #include "core/call/arguments.h"
 #include "core/cuda/cublas.h"
 
@@ -58,6 +59,11 @@ class Describer {
   // Everything but host scalars, the classic workspace and what only the driver knows.
   // Returns the stream.
   void* Describe(const Cublas& cublas, Entry entry, const Arguments& arguments, Call& call);
+  // Whether that call's descriptors point to no other, which could change while they stay the same.
+  bool last_is_self_contained() const { return last_is_self_contained_; }
+  // Adds all that Describe() would read, at a fraction of its cost. False where that is not known.
+  bool AddTo(Fingerprint& print, const Cublas& cublas, Entry entry, const Arguments& arguments,
+             void*& stream);
 
  private:
   struct Desc {
@@ -73,9 +79,12 @@ class Describer {
   };
 
   const Masks& MasksOf(const Cublas& cublas);
+  const Masks& LearnMasksOf(const Cublas& cublas);
   void DescribeLt(const Cublas& cublas, const Arguments& arguments, Call& call);
 
   std::map<const Cublas*, Masks> masks_;
+  std::pair<const Cublas*, const Masks*> last_masks_;
+  bool last_is_self_contained_ = true;
   ContentCache<Desc, 32, 128> descs_;
   ContentCache<Matrix, 14, 128> layouts_;
   ContentCache<Algorithm, 8, 32> algorithms_;

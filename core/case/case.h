@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "core/call/call.h"
+#include "core/case/sequence.h"
 
 namespace gemmrepro {
 
@@ -53,6 +54,7 @@ struct Step {
 struct Case {
   std::vector<Buffer> buffers;  // A buffer's id is its place here, counting from 1.
   std::vector<Step> steps;      // In order. There is at least one.
+  Sequence sequence;            // How they run together. With none, a trial runs the subject alone.
 
   Buffer& buffer(BufferId id) { return buffers[id - 1]; }
   const Buffer& buffer(BufferId id) const { return buffers[id - 1]; }

@@ -28,7 +28,8 @@
   X(cuGraphDestroy) X(cuGraphExecDestroy) X(cuMemGetAllocationGranularity) \
   X(cuMemAddressReserve) X(cuMemAddressFree) X(cuMemCreate) X(cuMemRelease) X(cuMemMap) \
   X(cuMemUnmap) X(cuMemSetAccess) X(cuCtxGetDevResource) X(cuStreamGetGreenCtx) \
-  X(cuGreenCtxGetDevResource)
+  X(cuGreenCtxGetDevResource) X(cuStreamGetFlags) X(cuFuncGetName) X(cuKernelGetName) \
+  X(cuStreamWaitEvent) X(cuStreamDestroy)
 
 // clang-format on
 

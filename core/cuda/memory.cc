@@ -43,11 +43,16 @@ bool DeviceBlock::MapGuarded(int64_t bytes, int64_t guard) {
   return cuda_.cuMemSetAccess(begin_, mapped, &access, 1) == CUDA_SUCCESS;
 }
 
-void DeviceBlock::Release() {
+void DeviceBlock::Unmap() {
   if (begin_ != 0 && guarded()) cuda_.cuMemUnmap(begin_, bytes_);
   if (begin_ != 0 && !guarded()) cuda_.cuMemFree(begin_);
+  begin_ = bytes_ = 0;
+}
+
+void DeviceBlock::Release() {
+  Unmap();
   if (guarded()) cuda_.cuMemAddressFree(reservation_, reserved_);
-  begin_ = reservation_ = 0;
+  reservation_ = 0;
 }
 
 PinnableBlock::~PinnableBlock() {

@@ -19,6 +19,9 @@ class DeviceBlock {
   DeviceBlock& operator=(const DeviceBlock&) = delete;
   ~DeviceBlock() { Release(); }
 
+  // Takes the memory away, and keeps its addresses from being given out again.
+  void Unmap();
+
   uint64_t begin() const { return begin_; }
   uint64_t end() const { return begin_ + bytes_; }
   int64_t size() const { return static_cast<int64_t>(bytes_); }

@@ -112,7 +112,9 @@ std::vector<Pass> PlanPasses(const CallRecord& part, Coverage coverage, bool bou
 }
 
 FillJob FillOf(const CallRecord& part, const Pass& pass, Role role, const View& view) {
-  FillJob job{.view = view, .pattern = FillJob::kSigned, .seed = Mix(static_cast<uint64_t>(role))};
+  FillJob job{.view = view,
+              .pattern = FillJob::kSigned,
+              .seed = Mix(static_cast<uint64_t>(role) + pass.variant * kRoles.size())};
   const auto set = [&](FillJob::Pattern pattern, double largest) {
     job.pattern = pattern;
     job.largest = largest;

@@ -16,6 +16,7 @@ struct Pass {
   TermRange terms;
   int largest_a = 1;
   int largest_b = 1;
+  size_t variant = 0;  // Calls that run together get different data.
   bool flipped = false;
   bool fractions = false;
   bool exact = true;  // Else it has the recorded alpha and beta, and is judged by the error bound.

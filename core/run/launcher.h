@@ -41,6 +41,9 @@ class Launcher {
   // Asks the heuristic, with the call's preferences. Returns its status.
   int Query(const CallRecord& call, std::vector<HeuristicResult>& results);
 
+  // With the same handles.
+  Launcher On(CUstream stream) const { return {cublas_, {queue_.cuda, stream}, handles_}; }
+
   const Cublas& cublas() const { return cublas_; }
   Queue queue() const { return queue_; }
 

@@ -78,18 +78,22 @@ void Runner::Restage(const Case& subject, const TrialOptions& options, const Run
   staged_ = std::move(key);
 }
 
-void Runner::Launch(Call& call, const RunData& data, RunResult& result) {
+void SetScalars(Queue queue, const RunData& data, Call& call) {
   for (size_t part = 0; part < data.passes.size(); ++part) {
     (call.groups.empty() ? call.alpha : call.groups[part].alpha) = data.passes[part].alpha;
     (call.groups.empty() ? call.beta : call.groups[part].beta) = data.passes[part].beta;
   }
-  const Queue queue = launcher_.queue();
   for (const auto& [role, scalar] : {std::pair{Role::alpha, call.alpha}, {Role::beta, call.beta}}) {
     const bool on_device =
         call[Setting::pointer_mode] == pointer_mode::kDevice && call.pointers[role];
     if (on_device && !IsOutOfBounds(call, role))
       UploadBytes(queue, call.pointers[role].address, scalar.bytes.data(), scalar.size);
   }
+}
+
+void Runner::Launch(Call& call, const RunData& data, RunResult& result) {
+  const Queue queue = launcher_.queue();
+  SetScalars(queue, data, call);
   try {
     result.status = launcher_.Launch(call);
     queue.Wait();

@@ -38,6 +38,10 @@ struct RunResult {
   Result result() const;
 };
 
+// Gives a staged call the alpha and beta that go with the data, on the GPU if that is where they
+// are.
+void SetScalars(Queue queue, const RunData& data, Call& call);
+
 // Stages a GEMM, makes it and judges it. The stage stays for the next trial if that differs only in
 // algorithm or workspace. Throws CudaError for a failure that is not the call's own.
 class Runner {

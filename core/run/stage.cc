@@ -67,6 +67,13 @@ Stage::Stage(Queue queue, const Case& subject, const PerRole<bool>& slack_after)
   parts_ = PartsOf(call_);
 }
 
+void Stage::Unmap(Role role) {
+  const uint64_t address = call_.pointers[role].address;
+  for (const std::unique_ptr<DeviceBlock>& block : blocks_) {
+    if (address >= block->begin() && address < block->end()) block->Unmap();
+  }
+}
+
 uint64_t Stage::Allocate(const Request& request) {
   const Extent extent = request.extent;
   const int64_t before = RoundUp(-extent.low, kFullAlignment);

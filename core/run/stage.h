@@ -34,6 +34,8 @@ class Stage {
   const Call& call() const { return call_; }
   const std::vector<Call>& parts() const { return parts_; }
   const std::vector<RedZone>& zones() const { return zones_; }
+  // Takes away the GPU memory that the operand lies in. The stage cannot be inspected after that.
+  void Unmap(Role role);
 
  private:
   struct Request {

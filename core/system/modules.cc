@@ -9,6 +9,7 @@
 #include <cstring>
 #include <filesystem>
 #include <memory>
+#include <span>
 
 #include "core/base/arithmetic.h"
 #include "core/base/file.h"
@@ -48,20 +49,59 @@ std::string BuildIdOf(const dl_phdr_info& info) {
   return id;
 }
 
+// False where the file ends before it.
+template <class Value>
+bool ReadValue(const File& file, uint64_t offset, Value& into) {
+  return pread(file.descriptor(), &into, sizeof(into), static_cast<off_t>(offset)) == sizeof(into);
+}
+
+std::optional<Elf64_Sym> FunctionInTable(const File& file, const Elf64_Shdr& table,
+                                         uint64_t address) {
+  std::vector<Elf64_Sym> symbols(4096);
+  const size_t chunk = symbols.size() * sizeof(Elf64_Sym);
+  for (uint64_t done = 0; done < table.sh_size; done += chunk) {
+    const ssize_t bytes =
+        pread(file.descriptor(), symbols.data(), std::min<size_t>(chunk, table.sh_size - done),
+              static_cast<off_t>(table.sh_offset + done));
+    if (bytes <= 0) break;
+    for (const Elf64_Sym& symbol : std::span(symbols).first(bytes / sizeof(Elf64_Sym))) {
+      if (ELF64_ST_TYPE(symbol.st_info) == STT_FUNC && address - symbol.st_value < symbol.st_size)
+        return symbol;
+    }
+  }
+  return std::nullopt;
+}
+
 }  // namespace
+
+// libelf cannot be linked into the capture library, which needs this and the next.
+std::optional<FunctionSymbol> FunctionInFile(const std::string& path, uint64_t address) {
+  const File file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  Elf64_Ehdr header{};
+  Elf64_Shdr table{};
+  Elf64_Shdr names{};
+  const auto read_section = [&](size_t index, Elf64_Shdr& into) {
+    return index < header.e_shnum && ReadValue(file, header.e_shoff + index * sizeof(into), into);
+  };
+  if (!ReadValue(file, 0, header)) return std::nullopt;
+  for (size_t i = 0; table.sh_type != SHT_SYMTAB; ++i) {
+    if (!read_section(i, table)) return std::nullopt;
+  }
+  const std::optional<Elf64_Sym> symbol = FunctionInTable(file, table, address);
+  if (!symbol || !read_section(table.sh_link, names)) return std::nullopt;
+  const std::string name =
+      file.ReadAt(static_cast<int64_t>(names.sh_offset + symbol->st_name), 4 * kKiB);
+  return FunctionSymbol{name.substr(0, name.find('\0')), symbol->st_value};
+}
 
 std::string BuildIdOfFile(const std::string& path) {
   const File file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
-  const auto read = [&](auto& into, uint64_t offset) {
-    return pread(file.descriptor(), &into, sizeof(into), static_cast<off_t>(offset)) ==
-           sizeof(into);
-  };
   Elf64_Ehdr header{};
   Elf64_Phdr segment{};
   std::string id;
-  if (!read(header, 0)) return id;
-  for (int i = 0;
-       id.empty() && i < header.e_phnum && read(segment, header.e_phoff + i * sizeof(segment));
+  if (!ReadValue(file, 0, header)) return id;
+  for (int i = 0; id.empty() && i < header.e_phnum &&
+                  ReadValue(file, header.e_phoff + i * sizeof(segment), segment);
        ++i) {
     if (HoldsNotes(segment) && segment.p_filesz <= kMiB)
       id = BuildIdIn(file.ReadAt(static_cast<int64_t>(segment.p_offset),
@@ -91,6 +131,12 @@ std::string Demangled(const std::string& symbol) {
   const std::unique_ptr<char, decltype(&std::free)> name(
       abi::__cxa_demangle(symbol.c_str(), nullptr, nullptr, nullptr), std::free);
   return name ? name.get() : symbol;
+}
+
+std::string KernelName(const std::string& symbol) {
+  constexpr size_t kLongest = 300;
+  const std::string name = Demangled(symbol);
+  return Printable(name.size() > kLongest ? name.substr(0, kLongest) + "..." : name);
 }
 
 bool IsCublasName(std::string_view name) {

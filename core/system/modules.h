@@ -1,6 +1,8 @@
 // The shared objects that this process has loaded.
 #pragma once
 
+#include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -21,6 +23,18 @@ std::string BuildIdOfFile(const std::string& path);
 
 // For this machine's own symbols only: a crafted one can demangle to gigabytes.
 std::string Demangled(const std::string& symbol);
+
+// A kernel's symbol, demangled and cut to a length that can be shown.
+std::string KernelName(const std::string& symbol);
+
+struct FunctionSymbol {
+  std::string name;  // Mangled.
+  uint64_t start = 0;
+};
+
+// From the file's full table of symbols, which the loader does not know. Addresses are the file's
+// own. Nothing where it is stripped.
+std::optional<FunctionSymbol> FunctionInFile(const std::string& path, uint64_t address);
 
 // For libcublas.so.13, libcublasLt.so.13 and a wheel's renamed libcublas-1a2b3c.so.11.
 bool IsCublasName(std::string_view name);

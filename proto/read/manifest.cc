@@ -59,6 +59,23 @@ void ValidateOperands(const pb::Manifest& manifest, const Call& call) {
   if (!agrees) throw Error("its operands do not fit its call");
 }
 
+void ValidateSequence(const pb::Manifest& manifest) {
+  if (manifest.has_rival() &&
+      (manifest.rival().event() >= static_cast<uint32_t>(manifest.events_size()) ||
+       !FindRole(manifest.rival().role())))
+    throw Error("its rival is not among its calls, or has no role");
+  if (manifest.sequence().empty()) return;
+  for (const pb::Action& action : manifest.sequence()) {
+    if (!pb::Verb_IsValid(action.verb()))
+      throw Error("its sequence has an action that this version does not know");
+    if (action.verb() == pb::VERB_FREE && !FindRole(action.role()))
+      throw Error("its sequence frees \"{}\", which is no operand", Printable(action.role()));
+  }
+  if (const std::optional<std::string> flaw =
+          FlawOf(ReadSequence(manifest), manifest.events_size()))
+    throw Error("its sequence cannot be run: {}", *flaw);
+}
+
 // Finds which buffers of each next call are those of earlier calls.
 class BufferLinks {
  public:
@@ -114,6 +131,7 @@ void Validate(const pb::Manifest& manifest) {
     const Call call = ToCall(event.call());
     if (&event == &SubjectOf(manifest)) ValidateOperands(manifest, call);
   }
+  ValidateSequence(manifest);
 }
 
 Case ReadStep(const pb::Manifest& manifest, int event) {
@@ -126,8 +144,27 @@ Case ReadStep(const pb::Manifest& manifest, int event) {
   return one;
 }
 
+Sequence ReadSequence(const pb::Manifest& manifest) {
+  Sequence sequence;
+  for (const pb::Action& x : manifest.sequence())
+    sequence.push_back(
+        {static_cast<Verb>(x.verb()), x.stream(), x.target(), FindRole(x.role()).value_or(Role{})});
+  return sequence;
+}
+
+void SetSequence(const Sequence& sequence, pb::Manifest& manifest) {
+  manifest.clear_sequence();
+  for (const Action& action : sequence) {
+    pb::Action& x = *manifest.add_sequence();
+    x.set_verb(static_cast<pb::Verb>(action.verb));
+    x.set_stream(action.stream);
+    x.set_target(action.target);
+    if (action.verb == Verb::kFree) x.set_role(std::string(InfoOf(action.role).name));
+  }
+}
+
 Case ReadCase(const pb::Manifest& manifest) {
-  Case all;
+  Case all{.sequence = ReadSequence(manifest)};
   all.steps.reserve(manifest.events_size());
   BufferLinks links;
   for (int event = 0; event < manifest.events_size(); ++event)

@@ -24,6 +24,10 @@ bool EndedBadly(const pb::Manifest& manifest) {
                  pb::TRIGGER_HANG);
 }
 
+bool IsOfDriver(const pb::Call& call) {
+  return call.name_only() && !call.entry().starts_with("cublas");
+}
+
 bool ReturnedSuccess(const pb::Observation& observed) {
   return observed.has_status() && observed.status() == status::kSuccess;
 }

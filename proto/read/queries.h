@@ -15,6 +15,8 @@ const pb::Event& SubjectOf(const pb::Manifest& manifest);
 bool FailedWhenRecorded(const pb::Manifest& manifest, int event);
 // Whether the run ended in a fault, a death or a hang, for which any of its calls may be to blame.
 bool EndedBadly(const pb::Manifest& manifest);
+// Whether it stands for the calls of a process that faulted before it had called cuBLAS.
+bool IsOfDriver(const pb::Call& call);
 bool ReturnedSuccess(const pb::Observation& observed);
 // Whether PyTorch itself made the call, and not another library in its process. Without a backtrace
 // of the call, that it was loaded has to do.

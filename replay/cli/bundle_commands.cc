@@ -21,6 +21,7 @@
 #include "replay/search/follow_up.h"
 #include "replay/search/minimized_bundle.h"
 #include "replay/search/replay.h"
+#include "replay/search/sequence_search.h"
 
 namespace gemmrepro {
 namespace {
@@ -62,7 +63,8 @@ std::filesystem::path PlaceOf(const std::string& path) {
 TrialResults ChooseCall(Pool& pool, const Bundle& bundle) {
   bundle.RequireWhole();
   TrialResults trials{.machine = pool.Hello()};
-  if (!trials.lacks_gpu() && bundle.manifest().events_size() == 1) return trials;
+  if (!trials.lacks_gpu() && bundle.calls().steps.size() == 1 && bundle.calls().sequence.empty())
+    return trials;
   trials = Replay(pool, bundle);
   RepeatSuspects(pool, bundle, trials);
   return trials;
@@ -104,7 +106,10 @@ void SaveWithFindings(const Bundle& bundle, int event, const pb::Findings& findi
                       const std::string& path) {
   pb::Manifest manifest = bundle.manifest();
   *manifest.mutable_findings() = findings;
-  if (event != static_cast<int>(manifest.subject())) manifest.clear_operands();
+  if (event != static_cast<int>(manifest.subject())) {
+    manifest.clear_operands();
+    manifest.clear_rival();
+  }
   manifest.set_subject(event);
   bundle.SaveWith(manifest, path);
 }
@@ -120,6 +125,28 @@ Minimized MinimizeWithProgress(Experiment& experiment, const Confirmation& seen,
   Minimized minimized = Minimize(experiment, seen, budget);
   experiment.on_progress = nullptr;
   return minimized;
+}
+
+int MinimizeAsSequence(const BundleArguments& arguments, Pool& pool, const Bundle& bundle,
+                       const pb::Outcome& seen) {
+  CatchInterrupts();
+  const Bundle small = MinimizeSequence(
+      pool, bundle, seen, arguments.budget > 0 ? arguments.budget : 2 * kMinimizeBudgetSeconds);
+  small.SaveWith(small.manifest(), arguments.output);
+  const Bundle written = Bundle::Open(arguments.output);
+  ForgetInterrupt();
+  pool.Refresh();
+  const TrialResults replayed = Replay(pool, written);
+  if (!SameFailure(seen, *replayed.outcome))
+    Warn(
+        "the shorter sequence did not fail in the same way when it was replayed: that may be "
+        "timing");
+  pb::Report report = ReportOn("minimize", arguments.output, written, replayed);
+  report.set_output(Printable(arguments.output));
+  *report.mutable_original() = SubjectOf(bundle.manifest()).call();
+  report.add_changes(Format("kept {} of the sequence's {}", written.manifest().sequence_size(),
+                            Count(bundle.manifest().sequence_size(), "action")));
+  return PrintRun(arguments, report);
 }
 
 // Replays all that a folder or a pack holds, and puts the call that matters most in its place.
@@ -178,7 +205,7 @@ int RunReplay(const BundleArguments& given) {
   TrialResults trials = Replay(pool, bundle, arguments.repeat);
   RepeatSuspects(pool, bundle, trials);
   ExamineFailure(pool, bundle, trials);
-  if (trials.outcome->result() == pb::RESULT_DEVICE_FAULT)
+  if (trials.outcome->result() == pb::RESULT_DEVICE_FAULT && !trials.is_of_sequence())
     trials.outcome->set_kernel(
         FaultingKernel(arguments, bundle, trials.EventIn(bundle.manifest())));
   return PrintRun(arguments, ReportOn("replay", arguments.file, bundle, trials));
@@ -203,6 +230,12 @@ int RunBisect(const BundleArguments& given) {
   TrialResults trials = ChooseCall(pool, bundle);
   if (trials.lacks_gpu())
     return PrintWithoutGpu(arguments, ReportOn("bisect", arguments.file, bundle, trials));
+  if (trials.is_of_sequence() && bundle.manifest().has_rival()) {
+    Warn(
+        "nothing was bisected: no call fails by itself, so no algorithm or argument is the "
+        "trigger");
+    return PrintRun(arguments, ReportOn("bisect", arguments.file, bundle, trials));
+  }
 
   CatchInterrupts();
   const int event = trials.EventIn(bundle.manifest());
@@ -229,6 +262,8 @@ int RunMinimize(const BundleArguments& given) {
     Warn("nothing was written: the call cannot be run here");
     return PrintWithoutGpu(arguments, ReportOn("minimize", arguments.file, bundle, trials));
   }
+  if (trials.is_of_sequence() && Failed(*trials.outcome))
+    return MinimizeAsSequence(arguments, pool, bundle, *trials.outcome);
   const int event = trials.EventIn(bundle.manifest());
   Experiment experiment(pool, SpecimenOf(bundle, event));
   pool.PrepareRefresh();

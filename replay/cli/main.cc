@@ -138,9 +138,11 @@ class CommandLine {
             ->type_name(std::string(option.value));
     }
     command
-        .add_flag("--culprit", record_.culprit,
-                  "Name the kernel that faults; the fault then ends the program")
-        ->envname("GEMMREPRO_CULPRIT");
+        .add_flag(
+            "--culprit", record_.culprit,
+            "Wait for each kernel, and name the one that faults with its line; the fault then "
+            "ends the program")
+        ->envname(kCulpritVariable);
     command
         .add_option("--error-exitcode", record_.error_exitcode,
                     "Exit with N after a wrong result or a fault, whatever the program's status")

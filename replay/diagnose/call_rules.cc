@@ -159,7 +159,11 @@ MaybeVerdict WorkspaceLifetime(const Evidence& evidence) {
   const pb::Confidence confidence = passed_alone || evidence.observed.has_confirmation()
                                         ? pb::CONFIDENCE_LIKELY
                                         : pb::CONFIDENCE_POSSIBLE;
-  if (const std::optional<int> rival = WorkspaceRival(evidence))
+  // Where the timeline was seen, a race has a bundle of its own.
+  const bool order_is_known =
+      evidence.manifest.has_rival() ||
+      (evidence.manifest.has_launches() && !evidence.manifest.launches().incomplete());
+  if (const std::optional<int> rival = order_is_known ? std::nullopt : WorkspaceRival(evidence))
     return Verdict{pb::CAUSE_WORKSPACE_LIFETIME, confidence, reason::SharedWorkspace{*rival}};
   if (evidence.call.workspace_dropped && evidence.call.in_graph_capture)
     return Verdict{pb::CAUSE_WORKSPACE_LIFETIME, confidence, reason::DroppedWorkspace{}};

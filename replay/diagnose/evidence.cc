@@ -3,11 +3,13 @@
 #include <algorithm>
 
 #include "core/call/placement.h"
+#include "proto/read/convert.h"
 #include "proto/read/manifest.h"
 
 namespace gemmrepro {
 namespace {
 
+// For a bundle that does not say who launched it.
 bool LooksLikeGemmKernel(std::string_view kernel) {
   return std::ranges::any_of(std::array{"gemm", "gemv", "nvjet", "cutlass", "cublas", "splitK",
                                         "xmma", "dot_kernel", "reduce_1Block"},
@@ -41,7 +43,7 @@ Evidence::Evidence(const pb::Manifest& of_bundle, const TrialResults& results)
 }
 
 bool Evidence::FailedAlone() const {
-  return only_judged_ ? Failed(findings.baseline()) : FailedWhenReplayed();
+  return only_judged_ ? Failed(findings.baseline()) : FailedWhenReplayed() && !FailedInSequence();
 }
 
 bool Evidence::FailedAgainInProgram() const {
@@ -66,6 +68,7 @@ bool Evidence::MetAnotherFailure() const {
              !IsOneOf(now.result(), pb::RESULT_WRONG_RESULT, pb::RESULT_NON_FINITE);
     case pb::TRIGGER_NON_FINITE_INPUT:
     case pb::TRIGGER_MISTAKE:
+    case pb::TRIGGER_RACE:
       return false;
     default:
       break;
@@ -120,8 +123,21 @@ int Evidence::Fault() const {
       {manifest.process().cuda_error(), observed.error_before(), observed.error_after()});
 }
 
+const pb::Launch* Evidence::Culprit() const {
+  const pb::Launches& launches = manifest.launches();
+  return launches.exact() && launches.suspects_size() == 1 ? &launches.suspects(0) : nullptr;
+}
+
 bool Evidence::NamesAnotherKindOfKernel() const {
+  if (const pb::Launch* culprit = Culprit()) return culprit->by() == pb::ISSUER_PROGRAM;
   const std::string& kernel = manifest.process().faulting_kernel();
+  bool was_launched = false;
+  for (const pb::Launch& launch : manifest.launches().suspects()) {
+    if (kernel.empty() || launch.kernel() != kernel) continue;
+    if (launch.by() != pb::ISSUER_PROGRAM) return false;
+    was_launched = true;
+  }
+  if (was_launched) return true;
   return !kernel.empty() && !LooksLikeGemmKernel(kernel);
 }
 
@@ -131,6 +147,7 @@ const pb::Probe* Evidence::AlignmentCure() const {
 }
 
 bool Evidence::WasFreed(Role role) const {
+  if (FindRole(observed.freed().role()) == role) return !observed.freed().after_call();
   const Case calls = ReadCase(manifest);
   const Operand operand = calls.steps[event].operands[role];
   return operand && calls.buffer(operand.buffer).freed_before_step.value_or(event + 1) <= event;

@@ -40,6 +40,8 @@ class Evidence {
   bool FailedAnywhere() const { return FailedWhenRecorded() || FailedWhenReplayed(); }
   // Whether it was seen to fail in a process of its own.
   bool FailedAlone() const;
+  // Whether the bundle's calls failed when they were run together.
+  bool FailedInSequence() const { return trials.is_of_sequence() && FailedWhenReplayed(); }
   // Whether it was wrong again when --verify repeated it in the program, with exact data.
   bool FailedAgainInProgram() const;
   bool PassedAgainInProgram() const {
@@ -74,9 +76,12 @@ class Evidence {
   bool Refused() const;
   // The sticky error of the recorded process. 0 for none.
   int Fault() const;
-  // Whether --culprit has named the faulting kernel, and its name is not that of a GEMM.
+  // The one launch that faulted, or null where that is not known.
+  const pb::Launch* Culprit() const;
+  // Whether the faulting kernel is known, and cuBLAS did not launch it.
   bool NamesAnotherKindOfKernel() const;
-  // Whether an earlier call had this operand's buffer in CUDA memory, where it no longer is.
+  // Whether the operand's free was seen, or an earlier call had it in CUDA memory where it no
+  // longer is.
   bool WasFreed(Role role) const;
 
   // A change along this axis that made the failing call pass, or null.

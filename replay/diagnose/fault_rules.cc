@@ -2,6 +2,7 @@
 // caused it. This decides whether the recorded GEMMs can be cleared of one.
 #include <algorithm>
 
+#include "core/base/arithmetic.h"
 #include "core/base/text.h"
 #include "core/call/geometry.h"
 #include "proto/read/convert.h"
@@ -13,7 +14,7 @@ namespace {
 // A GEMM that ran on a live context and was not seen to finish.
 bool IsSuspect(const pb::Event& event) {
   const pb::Observation& x = event.observed();
-  return event.call().has_a() && x.error_before() == 0 &&
+  return event.call().has_a() && x.error_before() == 0 && !x.finished() &&
          (!x.synchronized() || x.error_after() != 0);
 }
 
@@ -31,7 +32,8 @@ std::optional<reason::FaultInAGap::Gap> GapOf(const pb::Manifest& manifest) {
   using enum reason::FaultInAGap::Gap;
   const auto& events = manifest.events();
   const auto is_in_a_graph = [](const pb::Event& x) { return x.call().in_graph_capture(); };
-  if (manifest.gaps().calls_in_graphs() > 0 || std::ranges::any_of(events, is_in_a_graph))
+  if (!manifest.gaps().graphs_accounted_for() &&
+      (manifest.gaps().calls_in_graphs() > 0 || std::ranges::any_of(events, is_in_a_graph)))
     return kCallsInGraphs;
   const auto is_unread = [](const pb::Event& x) { return IsSuspect(x) && HasUnreadArray(x); };
   if (std::ranges::any_of(events, is_unread)) return kUnreadArrays;
@@ -50,6 +52,14 @@ bool NoReplayFaulted(const Evidence& evidence) {
   if (events == 1) return evidence.replayed() != nullptr && is_clean(*evidence.replayed());
   return std::ssize(evidence.trials.outcomes) == events &&
          std::ranges::all_of(evidence.trials.outcomes, is_clean);
+}
+
+bool OnlyTheProgramsKernelsRan(const pb::Manifest& manifest) {
+  const pb::Launches& launches = manifest.launches();
+  int64_t of_program = 0;
+  for (const pb::Launch& launch : launches.suspects())
+    of_program = Plus(of_program, launch.by() == pb::ISSUER_PROGRAM ? launch.times() : 0);
+  return !launches.incomplete() && of_program > 0 && of_program == launches.count();
 }
 
 // A pass there says nothing about the kernels that the program ran.
@@ -80,6 +90,10 @@ MaybeVerdict EarlierKernel(const Evidence& evidence) {
   };
   if (evidence.Fault() == cuda_error::kAssert)
     return innocent(pb::CONFIDENCE_CERTAIN, Proof::kAssert);
+  if (evidence.Culprit() != nullptr && evidence.NamesAnotherKindOfKernel())
+    return innocent(pb::CONFIDENCE_CERTAIN, Proof::kNamedKernel);
+  if (evidence.call.entry == Entry::other && OnlyTheProgramsKernelsRan(evidence.manifest))
+    return innocent(pb::CONFIDENCE_CERTAIN, Proof::kNoSuspects);
   // The kernel may be this function's own.
   if (evidence.call.entry == Entry::other && !evidence.FailedAlone())
     return Verdict{.reason = reason::FaultInAGap{reason::FaultInAGap::Gap::kOtherFunction}};
@@ -88,8 +102,9 @@ MaybeVerdict EarlierKernel(const Evidence& evidence) {
   if (suspects == 0 && !gap) return innocent(pb::CONFIDENCE_CERTAIN, Proof::kNoSuspects);
   if (evidence.NamesAnotherKindOfKernel())
     return innocent(pb::CONFIDENCE_CERTAIN, Proof::kNamedKernel);
-  if (!evidence.manifest.process().faulting_kernel().empty() &&
-      gap != reason::FaultInAGap::Gap::kUnreadArrays)
+  const bool names_kernel =
+      evidence.Culprit() != nullptr || !evidence.manifest.process().faulting_kernel().empty();
+  if (names_kernel && gap != reason::FaultInAGap::Gap::kUnreadArrays)
     gap = reason::FaultInAGap::Gap::kKernelIsAGemm;
   // The bundle alone cannot tell, so it is up to the replay.
   if (evidence.FailedAlone()) return std::nullopt;

@@ -73,7 +73,9 @@ MaybeVerdict LibraryBug(const Evidence& evidence) {
   if (!failed || evidence.Refused() || !HasShape(evidence.call.entry) ||
       FirstOutOfBounds(evidence.call))
     return std::nullopt;
-  if (evidence.MetAnotherFailure() || evidence.FlakesWhateverTheCall()) return std::nullopt;
+  if (evidence.MetAnotherFailure() || evidence.FlakesWhateverTheCall() ||
+      evidence.FailedInSequence())
+    return std::nullopt;
   // A failure that comes and goes may be the GPU's, unless a second GPU has it too.
   const pb::Steadiness& steadiness = evidence.steadiness();
   const bool is_on_two_gpus = steadiness.other_failures() > 0;

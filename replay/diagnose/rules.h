@@ -35,6 +35,10 @@ MaybeVerdict FaultyGpu(const Evidence& evidence);
 MaybeVerdict MixedLibraries(const Evidence& evidence);
 MaybeVerdict OutOfMemory(const Evidence& evidence);
 
+// timeline_rules.cc: the order of launches, waits and frees.
+MaybeVerdict UnorderedWrites(const Evidence& evidence);
+MaybeVerdict UnmappedWhileQueued(const Evidence& evidence);
+
 // fault_rules.cc: whose kernel faulted.
 MaybeVerdict EarlierKernel(const Evidence& evidence);
 

@@ -16,6 +16,8 @@ constexpr std::array kRules = {
     AlphaInWrongType,
     MisusedHandle,
     HostMemoryMayBeFreed,
+    UnorderedWrites,
+    UnmappedWhileQueued,
     EarlierKernel,
     LibraryTooOld,
     LibraryLacksFeature,
@@ -63,6 +65,7 @@ reason::Undetermined WhyUndetermined(const Evidence& evidence) {
   if (evidence.call.entry == Entry::other) return kOnlyANameIsKnown;
   const bool was_run_here = evidence.trials.outcome && !evidence.trials.lacks_gpu();
   if (was_run_here && evidence.replayed() == nullptr) return kReplayDecidedNothing;
+  if (evidence.FailedInSequence()) return kFailsOnlyTogether;
   if (evidence.FailedAlone())
     return evidence.FlakesWhateverTheCall() ? kFlakesWhateverTheCall : kNoRuleExplainsIt;
   if (evidence.PassedWhenReplayed()) return AfterAPass(evidence);

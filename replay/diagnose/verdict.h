@@ -39,6 +39,15 @@ struct MisusedHandle {
   int event;
 };
 
+// The order of launches, waits and frees.
+
+struct UnorderedWrites {
+  bool is_workspace;
+};
+struct UnmappedWhileQueued {
+  Role role;
+};
+
 // The machine.
 
 struct BadStack {
@@ -99,6 +108,7 @@ enum class Undetermined : uint8_t {
   kNoRuleExplainsIt,
   kReplayMetAnotherFailure,
   kFlakesWhateverTheCall,
+  kFailsOnlyTogether,
   kOnlyANameIsKnown,
   kInputsChanged,
   // After a replay that passed.
@@ -128,7 +138,7 @@ using Reason = std::variant<
     reason::MemoryFull, reason::AllocationFailedWithRoomLeft, reason::EarlierKernel,
     reason::FaultNotReplayed, reason::FaultReplayedElsewhere, reason::FaultInAGap,
     reason::NonFiniteInputs, reason::LikelyOverflow, reason::Overflow, reason::FailedInProgram,
-    reason::FailsAlone>;
+    reason::FailsAlone, reason::UnorderedWrites, reason::UnmappedWhileQueued>;
 
 struct Verdict {
   pb::Cause cause = pb::CAUSE_UNDETERMINED;

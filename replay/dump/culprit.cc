@@ -49,8 +49,6 @@ enum class GpuException : uint32_t {
   kWarpIllegalAddress = 14,
 };
 
-constexpr size_t kLongestKernelName = 300;
-
 // One section of an ELF file. It is empty where the file has no such section, or a damaged one.
 struct ElfSection {
   Elf_Scn* handle = nullptr;
@@ -191,12 +189,6 @@ int CudaErrorOf(GpuException exception) {
   }
 }
 
-std::string ReadableKernelName(const std::string& symbol) {
-  const std::string name = Demangled(symbol);
-  return Printable(name.size() > kLongestKernelName ? name.substr(0, kLongestKernelName) + "..."
-                                                    : name);
-}
-
 // Several kernels may be running. Where no thread shows which one faulted, this takes the first
 // that has a name. It gives nothing for a file that is no dump, or that holds no running kernel.
 std::optional<Culprit> ReadCoreDump(std::string bytes) {
@@ -208,7 +200,7 @@ std::optional<Culprit> ReadCoreDump(std::string bytes) {
       if (fault.grid_id && *fault.grid_id != grids.FieldOf<uint64_t>(grid, kGridIdInGrid)) continue;
       const std::string symbol =
           FunctionAt(modules, grids.FieldOf<uint64_t>(grid, kFunctionEntryInGrid));
-      if (!symbol.empty()) return Culprit{ReadableKernelName(symbol), CudaErrorOf(fault.exception)};
+      if (!symbol.empty()) return Culprit{KernelName(symbol), CudaErrorOf(fault.exception)};
     }
   }
   return std::nullopt;

@@ -34,6 +34,8 @@ struct TrialResults {
   }
   // A lab was asked, and has no GPU or no cuBLAS.
   bool lacks_gpu() const { return machine && !machine->no_gpu().empty(); }
+  // The outcome is that of the calls together, and not of one by itself.
+  bool is_of_sequence() const { return OutcomeOrNotRun().has_event_in_sequence(); }
   const pb::Outcome& OutcomeOrNotRun() const {
     return outcome ? *outcome : pb::Outcome::default_instance();
   }

@@ -31,6 +31,7 @@ std::vector<Value> ArrayFrom(const std::string& bytes) {
 pb::PackedCase PackCase(const Case& subject) {
   pb::PackedCase packed;
   packed.set_buffers(BytesOfArray(subject.buffers));
+  packed.set_sequence(BytesOfArray(subject.sequence));
   for (const Step& step : subject.steps) {
     pb::PackedStep& one = *packed.add_steps();
     one.set_call(BytesOfArray(&step.call, 1));
@@ -44,7 +45,8 @@ pb::PackedCase PackCase(const Case& subject) {
 }
 
 Case UnpackCase(const pb::PackedCase& packed) {
-  Case subject{.buffers = ArrayFrom<Buffer>(packed.buffers())};
+  Case subject{.buffers = ArrayFrom<Buffer>(packed.buffers()),
+               .sequence = ArrayFrom<Action>(packed.sequence())};
   for (const pb::PackedStep& one : packed.steps()) {
     Step step{.call = ArrayFrom<CallSpec>(one.call()).at(0),
               .groups = ArrayFrom<Group>(one.groups()),

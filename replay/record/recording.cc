@@ -141,7 +141,10 @@ void Recording::RetireJournals(int wait_status) {
     death.is_own |= is_command;
     death.command_succeeded = of_command.command_succeeded;
     const auto culprit = std::ranges::find(culprits_, pid, &Culprit::pid);
-    if (culprit != culprits_.end()) death.dumped_error = culprit->cuda_error;
+    if (culprit != culprits_.end()) {
+      death.dumped_error = culprit->cuda_error;
+      death.dumped_kernel = culprit->kernel;
+    }
     return death;
   });
 }
@@ -151,6 +154,7 @@ int Recording::Run(const std::vector<std::string>& command, Manner manner) {
   Variables variables = variables_;
   if (manner.seeks_culprit) {
     std::ranges::copy(dumps_.emplace().Variables(), std::back_inserter(variables));
+    variables.emplace_back(kCulpritVariable, "1");
     journals_.ExpectDumps();
   }
   Attempt([&] { TellOuterRecord(options_.out); });

@@ -29,7 +29,7 @@ bool RunResult::HasFaultOrWrongResult() const {
   return account[Counter::kStopsInsideCublas] > 0 ||
          std::ranges::any_of(failures, [](const Failure& failure) {
            return IsOneOf(static_cast<pb::Trigger>(failure.trigger), pb::TRIGGER_WRONG_RESULT,
-                          pb::TRIGGER_NON_FINITE_OUTPUT, pb::TRIGGER_MISTAKE,
+                          pb::TRIGGER_NON_FINITE_OUTPUT, pb::TRIGGER_MISTAKE, pb::TRIGGER_RACE,
                           pb::TRIGGER_DEVICE_FAULT, pb::TRIGGER_HANG);
          });
 }

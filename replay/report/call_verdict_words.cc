@@ -22,6 +22,8 @@ std::string BoundsText(const Evidence& evidence, Role role) {
     return Format("a pointer in the array of {} is not to enough GPU memory", label);
   if (UseOf(call, role) == Use::kHost)
     return Format("{} is in GPU memory, and the pointer mode says that it is on the host", label);
+  if (evidence.WasFreed(role) && evidence.observed.has_freed())
+    return Format("{} was freed", label);
   if (evidence.WasFreed(role))
     return Format("{} was freed: an earlier call still had it in GPU memory", label);
   if (pointer.memory == Memory::kNotCuda)
@@ -32,6 +34,9 @@ std::string BoundsText(const Evidence& evidence, Role role) {
 
 std::string BoundsAdvice(const Evidence& evidence, Role role) {
   const bool not_cuda = evidence.call.pointers[role].memory == Memory::kNotCuda;
+  if (evidence.observed.freed().after_capture())
+    return "A graph keeps the addresses that it was captured with. Keep them mapped for as long as "
+           "it is launched, or capture it again.";
   if (evidence.WasFreed(role))
     return "Keep it allocated until the last call that uses it has finished.";
   if (UseOf(evidence.call, role) == Use::kHost || (not_cuda && IsAlphaOrBeta(role)))
@@ -63,12 +68,13 @@ VerdictWords VerdictWriter::operator()(reason::BreaksRules why) const {
 }
 
 VerdictWords VerdictWriter::operator()(reason::BadMemory why) const {
-  const bool showed_later =
-      evidence.event + 1 < evidence.manifest.events_size() && evidence.Fault() != 0;
-  return {Format("The call was given bad memory: {}.", BoundsText(evidence, why.role)),
-          {showed_later ? "The error showed only in a later call, which is innocent." : ""},
-          BoundsAdvice(evidence, why.role),
-          ReplayUnlessDone()};
+  const bool showed_later = evidence.event + 1 < evidence.manifest.events_size() &&
+                            evidence.Fault() != 0 && !evidence.observed.freed().after_capture();
+  return {
+      Format("The call was given bad memory: {}.", BoundsText(evidence, why.role)),
+      {FreeText(), showed_later ? "The error showed only in a later call, which is innocent." : ""},
+      BoundsAdvice(evidence, why.role),
+      ReplayUnlessDone()};
 }
 
 VerdictWords VerdictWriter::operator()(reason::HostMemoryMayBeFreed why) const {
@@ -133,7 +139,7 @@ VerdictWords VerdictWriter::operator()(reason::RefusedWithAReason /*why*/) const
 
 VerdictWords VerdictWriter::operator()(reason::FreedWorkspace /*why*/) const {
   return {"The workspace was no longer allocated when the call used it.",
-          {},
+          {FreeText()},
           "Keep the workspace for as long as the handle uses it, or set a new one with "
           "cublasSetWorkspace.",
           Share()};

@@ -10,6 +10,7 @@ namespace gemmrepro {
 namespace {
 
 constexpr size_t kMostVerdicts = 3;
+constexpr int kMostLaunches = 5;
 constexpr size_t kMostOtherGroups = 20;
 
 // Failures that differ only in their calls.
@@ -51,9 +52,10 @@ std::string SeenText(const pb::RunFinding& finding) {
 
 Document VerdictDocument(const FailureGroup& group) {
   const Bundle bundle = Bundle::Open(group.bundle);
-  Document document = DocumentOf(ReportOn("record", group.bundle, bundle));
+  const pb::Report report = ReportOn("record", group.bundle, bundle);
+  Document document = DocumentOf(report);
   document.headline = "gemmrepro: " + document.headline;
-  document.sections.resize(1);
+  document.sections = LeadingSections(report, kMostLaunches);
   document.sections.push_back(
       {"Bundle", Format("{} ({}{})", group.bundle, RoundBytes(bundle.file().Size()),
                         SeenText(*group.first))});

@@ -6,15 +6,21 @@
 #include "core/call/versions.h"
 #include "proto/read/queries.h"
 #include "replay/report/exit_status.h"
+#include "replay/report/timeline_phrases.h"
 
 namespace gemmrepro {
 namespace {
 
 constexpr size_t kLongestSymbol = 70;
 constexpr int kMostCallsShown = 100;
+constexpr int kMostLaunchesShown = 10;
 
 void AddLines(const std::string& name, const std::vector<std::string>& lines, Facts& facts) {
   for (const std::string& line : lines) facts.emplace_back(&line == lines.data() ? name : "", line);
+}
+
+void AddIfAny(std::optional<Section> section, std::vector<Section>& sections) {
+  if (section) sections.push_back(std::move(*section));
 }
 
 std::string FrameText(const pb::Frame& frame) {
@@ -59,7 +65,9 @@ Section RecordedSection(const pb::Report& report) {
 
 Section CallsSection(const pb::Report& report) {
   const pb::Manifest& manifest = report.manifest();
-  Section section{"Calls", Format("the last {} distinct ones, in order", manifest.events_size())};
+  Section section{"Calls", manifest.has_rival() ? "in order"
+                                                : Format("the last {} distinct ones, in order",
+                                                         manifest.events_size())};
   const int hidden = std::max(manifest.events_size() - kMostCallsShown, 0);
   if (hidden > 0) section.facts.emplace_back("", "--json lists the earlier ones too");
   for (int i = 0; i < manifest.events_size(); ++i) {
@@ -125,6 +133,10 @@ Section ResultSection(const pb::Report& report, const pb::Outcome& outcome) {
 
 std::string ReplayHeadline(const pb::Report& report) {
   const pb::Outcome& outcome = report.outcome();
+  if (outcome.has_event_in_sequence())
+    return Format("In the recorded sequence, {} {}{}.", CallText(report.call()),
+                  OutcomeText(outcome),
+                  Failed(outcome) || outcome.reason().empty() ? "" : ": " + outcome.reason());
   if (outcome.result() == pb::RESULT_PASSED && std::ranges::any_of(report.outcomes(), Failed))
     return Format("Of the {} calls, each passes or returns the status that the program saw.",
                   report.outcomes_size());
@@ -191,6 +203,7 @@ void AddReplay(const pb::Report& report, Document& document) {
   }
   sections.push_back(ResultSection(report, report.outcome()));
   if (report.manifest().events_size() > 1) sections.push_back(CallsSection(report));
+  AddIfAny(SequenceSection(report.manifest()), sections);
   sections.push_back(RunSection(report, report.outcome()));
 }
 
@@ -208,6 +221,7 @@ void AddRecording(const pb::Report& report, Document& document) {
   if (report.call().has_a()) sections.push_back({"Call", call, CallFacts(report.call())});
   sections.push_back(RecordedSection(report));
   if (manifest.events_size() > 1) sections.push_back(CallsSection(report));
+  AddIfAny(SequenceSection(manifest), sections);
   const Facts environment = EnvironmentFacts(
       manifest.environment(), manifest.events(report.event()).observed().cublas_version());
   sections.push_back({"Machine", environment.empty() ? "not known" : "", environment});
@@ -238,9 +252,23 @@ Mood MoodOf(int exit_code) {
   return exit_code == kExitUndecided ? Mood::kNeutral : Mood::kBad;
 }
 
+std::vector<Section> LeadingSections(const pb::Report& report, int most_launches) {
+  std::vector<Section> sections = {VerdictSection(report.verdict())};
+  const pb::Manifest& manifest = report.manifest();
+  // The line of a call that is innocent would lead the reader astray.
+  const pb::Cause cause = report.verdict().cause();
+  const bool blame_is_open = IsOneOf(cause, pb::CAUSE_EARLIER_KERNEL, pb::CAUSE_UNDETERMINED);
+  std::optional<Section> launches =
+      blame_is_open ? LaunchesSection(manifest, most_launches) : std::nullopt;
+  if (!launches && cause != pb::CAUSE_EARLIER_KERNEL && report.event() < manifest.events_size())
+    AddIfAny(LineSection(manifest.events(report.event()).observed().place()), sections);
+  AddIfAny(std::move(launches), sections);
+  return sections;
+}
+
 Document DocumentOf(const pb::Report& report) {
   Document document{.mood = MoodOf(report.exit_code()),
-                    .sections = {VerdictSection(report.verdict())},
+                    .sections = LeadingSections(report, kMostLaunchesShown),
                     .next_command = report.verdict().next_command()};
   if (report.has_findings())
     AddBisection(report, document);

@@ -28,6 +28,8 @@ struct Document {
 };
 
 Section VerdictSection(const pb::Verdict& verdict);
+// The verdict, and where in the program to look.
+std::vector<Section> LeadingSections(const pb::Report& report, int most_launches);
 Document DocumentOf(const pb::Report& report);
 // Wraps to 100 columns. No text of a bundle's reaches the terminal unescaped.
 std::string TerminalText(const Document& document, bool colour);

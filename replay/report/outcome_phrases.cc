@@ -27,6 +27,8 @@ std::string RecordedText(const pb::Manifest& manifest, int event) {
   const pb::Observation& x = manifest.events(event).observed();
   const std::string returned =
       x.status() != 0 ? "returned " + StatusName(x.status()) : "returned success";
+  if (IsOfDriver(manifest.events(event).call()))
+    return Format("met a fault: {}", CudaErrorText(x.error_before()));
   if (x.error_before() != 0)
     return Format("{}, on a context that had already faulted: {}", returned,
                   CudaErrorText(x.error_before()));
@@ -49,6 +51,8 @@ std::string RecordedText(const pb::Manifest& manifest, int event) {
       return "returned success with a wrong result";
     case pb::TRIGGER_MISTAKE:
       return "returned success, but its arguments hold a mistake";
+    case pb::TRIGGER_RACE:
+      return "returned success, but races with a GEMM on another stream";
     case pb::TRIGGER_NON_FINITE_OUTPUT:
       return x.has_can_overflow() && !x.can_overflow()
                  ? "gave NaN or Inf, though its inputs were finite just after it"

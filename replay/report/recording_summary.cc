@@ -51,7 +51,7 @@ void AddUnchecked(const RunResult& result, const Options& options, pb::RecordSum
   const int64_t in_graphs = account[Counter::kGemmsInGraphs];
   AddOmission(
       list, "in_graph", in_graphs,
-      Format("{} went into CUDA graphs, whose launches are not seen", Count(in_graphs, "GEMM")));
+      Format("{} went into CUDA graphs, where results are not checked", Count(in_graphs, "GEMM")));
   const int64_t rest = summary.gemms() - summary.verified() - unjudged - in_graphs;
   const std::string why =
       !options.verify && summary.verified() == 0

@@ -1,5 +1,6 @@
 // The words for verdicts on faults, on NaN and Inf, and on cuBLAS itself.
 #include "replay/report/phrases.h"
+#include "replay/report/timeline_phrases.h"
 #include "replay/report/verdict_writer.h"
 
 namespace gemmrepro {
@@ -11,22 +12,38 @@ constexpr const char* kRunSanitizer = "compute-sanitizer YOUR COMMAND";
 
 // The advice and the command that find whose fault it was, of those that have not been tried.
 std::pair<const char*, const char*> WayToTheCulprit(const Evidence& evidence) {
-  if (evidence.manifest.recorded_with().culprit() ||
+  if (evidence.manifest.recorded_with().culprit() || evidence.Culprit() != nullptr ||
       !evidence.manifest.process().faulting_kernel().empty())
     return {"NVIDIA's compute-sanitizer names the kernel and the address.", kRunSanitizer};
-  return {"`record --culprit` names the kernel.", kRecordCulprit};
+  return {"`record --culprit` names the kernel and its line.", kRecordCulprit};
 }
 
 std::string ContextErrorText(const Evidence& evidence) {
   const std::string error = CudaErrorText(evidence.Fault());
-  if (evidence.observed.error_before() == 0) return Format("The context held an error: {}.", error);
+  if (evidence.observed.error_before() == 0 || IsOfDriver(SubjectOf(evidence.manifest).call()))
+    return Format("The context held an error: {}.", error);
   return Format("The context already held the error when {} was called: {}.",
                 SourceName(InfoOf(evidence.call.entry).symbol), error);
 }
 
 std::string FaultingKernelText(const Evidence& evidence) {
+  if (const pb::Launch* culprit = evidence.Culprit();
+      culprit != nullptr && !culprit->kernel().empty())
+    return Format("The kernel was {}, launched{}.", ShortKernelName(culprit->kernel()),
+                  PlaceText(culprit->place()).empty() ? " last" : AtPlace(culprit->place()));
   const std::string& kernel = evidence.manifest.process().faulting_kernel();
   return kernel.empty() ? "" : Format("The kernel was {}.", kernel);
+}
+
+std::string InnocenceText(const Evidence& evidence) {
+  if (IsOfDriver(SubjectOf(evidence.manifest).call()))
+    return "cuBLAS is innocent: a kernel faulted before the program had called it.";
+  if (evidence.observed.finished())
+    return "The GEMM is innocent: it had finished, and another kernel failed.";
+  return Format(
+      "The {} is innocent: another kernel had already failed, and cuBLAS was only the first to "
+      "notice.",
+      HasShape(evidence.call.entry) ? "GEMM" : "call");
 }
 
 const char* ProofText(reason::EarlierKernel::Proof proof) {
@@ -48,9 +65,7 @@ const char* ProofText(reason::EarlierKernel::Proof proof) {
 
 VerdictWords VerdictWriter::operator()(reason::EarlierKernel why) const {
   VerdictWords words{
-      Format("The {} is innocent: another kernel had already failed, and cuBLAS was only the first "
-             "to notice.",
-             HasShape(evidence.call.entry) ? "GEMM" : "call"),
+      InnocenceText(evidence),
       {ContextErrorText(evidence), FaultingKernelText(evidence), ProofText(why.proof)}};
   if (why.proof == reason::EarlierKernel::Proof::kAssert) {
     words.advice =
@@ -58,10 +73,16 @@ VerdictWords VerdictWriter::operator()(reason::EarlierKernel why) const {
         "embedding's size, or a label that is not below the number of classes. Check min() and "
         "max() of those. ";
   }
+  if (evidence.Culprit() != nullptr) {
+    words.advice +=
+        "Check what that launch is given. NVIDIA's compute-sanitizer names the address.";
+    words.next_command = kRunSanitizer;
+    return words;
+  }
   const bool is_blocking = evidence.Variable("CUDA_LAUNCH_BLOCKING") == "1";
   const bool may_name_it = evidence.manifest.process().faulting_kernel().empty() &&
                            !evidence.manifest.recorded_with().culprit();
-  if (may_name_it) words.advice += "`record --culprit` names the kernel. ";
+  if (may_name_it) words.advice += "`record --culprit` names the kernel and its line. ";
   words.advice += is_blocking ? "The run had CUDA_LAUNCH_BLOCKING=1, so the first error in its "
                                 "output points at the line."
                               : "With CUDA_LAUNCH_BLOCKING=1 the traceback points at the line.";
@@ -104,12 +125,12 @@ VerdictWords VerdictWriter::operator()(reason::FaultInAGap why) const {
   switch (why.gap) {
     case kKernelIsAGemm:
       return words(
-          "the kernel's name is that of a GEMM",
+          "the kernel may be a GEMM's",
           "Suspect memory that was freed or unmapped after the call was queued or captured. "
           "NVIDIA's compute-sanitizer names the address.",
           kRunSanitizer);
     case kCallsInGraphs:
-      return open("the program has GEMMs in CUDA graphs, whose launches are not seen");
+      return open("the program has GEMMs in CUDA graphs, and not all that ran are known");
     case kUnreadArrays: {
       constexpr const char* kGap = "the pointers in the arrays of a batched GEMM were not read";
       const pb::RecordOptions& tried = evidence.manifest.recorded_with();

@@ -103,6 +103,9 @@ VerdictWords VerdictWriter::operator()(reason::Undetermined why) const {
               "Suspect the driver or the installation, and not this call. Replay it on another "
               "machine.",
               "gemmrepro doctor"};
+    case kFailsOnlyTogether:
+      return words("The calls fail when they run together, and no known rule says why.",
+                   "`minimize` drops the steps that are not needed.", Share());
     case kOnlyANameIsKnown:
       return words(
           "A function other than a GEMM failed. Only its name is recorded, so it cannot be "

@@ -57,6 +57,11 @@ struct VerdictWriter {
   VerdictWords operator()(reason::Overflow why) const;
   VerdictWords operator()(reason::FailedInProgram why) const;
   VerdictWords operator()(reason::FailsAlone why) const;
+  // timeline_verdict_words.cc
+  VerdictWords operator()(reason::UnorderedWrites why) const;
+  VerdictWords operator()(reason::UnmappedWhileQueued why) const;
+  // Where and when the operand was freed, as a sentence. Empty if that was not seen.
+  std::string FreeText() const;
   // verdict_words.cc
   VerdictWords operator()(reason::Undetermined why) const;
 

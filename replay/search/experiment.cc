@@ -112,7 +112,10 @@ pb::Outcome Experiment::TryToFail(const Trial& trial, int runs) {
 
 pb::Outcome Experiment::Baseline(const Case& form, const std::optional<Config>& pinned) {
   const int64_t limit = kMostTerms / specimen_.calls_in_bundle;
-  if (const int64_t terms = TermsOf(CallOf(form)); terms > limit) {
+  int64_t terms = TermsOf(CallOf(form));
+  for (const uint32_t step : StepsOf(form.sequence))
+    terms = std::max(terms, TermsOf(CallOf(form, static_cast<int>(step))));
+  if (terms > limit) {
     pb::Outcome refusal;
     SetImpossible(Format("it asks for {:.2g} multiply-adds or more, and the limit is {:.2g}",
                          static_cast<double>(terms), static_cast<double>(limit)),

@@ -41,7 +41,7 @@ void RepeatSuspects(Lab& lab, const Bundle& bundle, TrialResults& results) {
 void ExamineFailure(Lab& lab, const Bundle& bundle, TrialResults& results) {
   constexpr int kRuns = 10;
   constexpr double kMostSeconds = 0.3;
-  if (results.lacks_gpu() || !Failed(results.OutcomeOrNotRun())) return;
+  if (results.lacks_gpu() || !Failed(results.OutcomeOrNotRun()) || results.is_of_sequence()) return;
   pb::Outcome& failure = *results.outcome;
   Experiment experiment(lab, SpecimenOf(bundle, results.EventIn(bundle.manifest())));
   RepeatCounts counts = results.repeats.value_or(RepeatCounts{1, 1});

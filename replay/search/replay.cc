@@ -6,6 +6,7 @@
 
 #include "core/base/text.h"
 #include "core/call/placement.h"
+#include "replay/search/sequence_search.h"
 #include "replay/search/without_gpu.h"
 
 namespace gemmrepro {
@@ -115,6 +116,17 @@ TrialResults Replay(Lab& lab, const Bundle& bundle, int repeat) {
     return results;
   }
   const pb::Manifest& manifest = bundle.manifest();
+  const std::optional<pb::Outcome> together =
+      manifest.sequence().empty() ? std::nullopt : std::optional(ReplaySequence(lab, bundle));
+  const auto speak_of_sequence = [&] {
+    results.outcome = *together;
+    results.event = together->event_in_sequence();
+    results.repeats.reset();
+    return results;
+  };
+  // A call whose memory the sequence frees cannot be run alone as it was made.
+  const bool frees = std::ranges::count(manifest.sequence(), pb::VERB_FREE, &pb::Action::verb) > 0;
+  if (frees && Failed(*together)) return speak_of_sequence();
   for (int event = 0; event < manifest.events_size(); ++event) {
     Experiment experiment(lab, SpecimenOf(bundle, event));
     EventRun run = RunEvent(experiment, repeat);
@@ -128,6 +140,7 @@ TrialResults Replay(Lab& lab, const Bundle& bundle, int repeat) {
     // What ended the program is still sought after a lesser failure.
     if (is_the_failure && (!EndedBadly(manifest) || KillsWorker(run.outcome))) break;
   }
+  if (together && !Failed(*results.outcome) && !Passed(*together)) return speak_of_sequence();
   FailIfNoProduct(CallOf(bundle.calls(), *results.event), *results.outcome);
   return results;
 }

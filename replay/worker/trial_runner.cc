@@ -5,6 +5,7 @@
 #include "core/base/clock.h"
 #include "core/case/edits.h"
 #include "core/run/log_listener.h"
+#include "core/run/sequence_runner.h"
 #include "proto/read/convert.h"
 #include "replay/worker/fidelity.h"
 
@@ -187,8 +188,33 @@ void TrialRunner::Query(const Case& subject, pb::Outcome& outcome) {
     outcome.set_result(results.empty() ? pb::RESULT_NO_ALGORITHM : pb::RESULT_PASSED);
 }
 
+void TrialRunner::RunTogether(const Batch& batch, pb::Outcome& outcome) {
+  runner_.Clear();
+  std::map<uint32_t, Case> steps;
+  for (const uint32_t step : StepsOf(batch.subject.sequence)) {
+    const Batch one{.subject = OnlyStep(batch.subject, static_cast<int>(step)),
+                    .provenance = batch.provenance};
+    const Entry entry = one.subject.call().entry;
+    if (!IsGemm(entry)) throw Impossible("only GEMMs can be part of a sequence");
+    // Memory that the sequence frees is the GPU's until then.
+    RequireReplayable(cublas_, gpu_, {one.subject, {}, {.capability = one.provenance.capability}});
+    Case& subject = steps[step] = Adapted(cublas_, one, outcome);
+    CreateHandle(entry);
+    space_.reset();
+    if (IsLt(entry) && subject.call().algorithm.present)
+      RestoreAlgorithm(batch.provenance, subject, outcome);
+  }
+  if (!kernels_) kernels_ = Kernels::Load(cuda_);
+  RunSupport support{.kernels = kernels_->get()};
+  support.in_cublas = [&](bool inside) { enter_(inside ? Phase::kInCublas : Phase::kOwnWork); };
+  const SequenceResult result = RunSequence(launcher_, batch.subject, steps, support);
+  StoreRun(result.run, outcome);
+  if (result.step) outcome.set_event_in_sequence(static_cast<int>(*result.step));
+}
+
 void TrialRunner::RunOne(const Batch& batch, const TrialOptions& options, pb::Outcome& outcome) {
   outcome.set_fidelity(pb::FIDELITY_SAME);
+  if (!batch.subject.sequence.empty()) return RunTogether(batch, outcome);
   RequireReplayable(cublas_, gpu_, batch);
   Case subject = Adapted(cublas_, batch, outcome);
   const Entry entry = subject.call().entry;

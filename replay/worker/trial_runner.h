@@ -35,6 +35,7 @@ class TrialRunner {
 
   pb::Outcome OutcomeOf(const Batch& batch, const TrialOptions& options);
   void RunOne(const Batch& batch, const TrialOptions& options, pb::Outcome& outcome);
+  void RunTogether(const Batch& batch, pb::Outcome& outcome);
   void Query(const Case& subject, pb::Outcome& outcome);
   bool ChooseAlgorithm(const TrialOptions& options, Case& subject, pb::Outcome& outcome);
   void RestoreAlgorithm(const Provenance& recorded, Case& subject, pb::Outcome& outcome);

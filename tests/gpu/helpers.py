@@ -15,6 +15,13 @@ def torch_case(name):
     return python("torch_cases", name)
 
 
+def digests(process):
+    assert process.returncode == 0, process.stderr
+    found = sorted(line for line in process.stdout.splitlines() if line.startswith("digest"))
+    assert found
+    return found
+
+
 def other_cublas(variable):
     if not os.environ.get(variable):
         pytest.skip(f"{variable} does not name a folder")

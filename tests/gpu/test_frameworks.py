@@ -4,20 +4,10 @@ import sys
 
 import pytest
 
-from tests.gpu.helpers import PROGRAMS, python, torch_case
+from tests.gpu.helpers import PROGRAMS, digests, python, torch_case
+from tests.support.recordings import manifests
 
 pytestmark = pytest.mark.gpu
-
-
-def digests(process):
-    assert process.returncode == 0, process.stderr
-    found = sorted(line for line in process.stdout.splitlines() if line.startswith("digest"))
-    assert found
-    return found
-
-
-def manifests(stack, recording):
-    return [stack.json("inspect", bundle)["manifest"] for bundle in recording.bundles]
 
 
 @pytest.mark.parametrize("framework", ["jax", "cupy"])

@@ -33,7 +33,8 @@ function(sim_library target folder name major exports)
 endfunction()
 
 sim_library(sim_cuda sim cuda 1 "cu*; sim*"
-  driver/context.cc driver/copy.cc driver/held_memory.cc driver/memory.cc driver/stream.cc)
+  driver/context.cc driver/copy.cc driver/held_memory.cc driver/kernels.cc driver/memory.cc
+  driver/stream.cc)
 sim_library(sim_cudart sim cudart 13 "cuda*" runtime/runtime.cc)
 target_link_libraries(sim_cudart PRIVATE sim_cuda)
 

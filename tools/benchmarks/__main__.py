@@ -25,6 +25,7 @@ WITH_GPU: dict[str, Part] = {
         x.__name__: _of_recording(x)
         for x in (
             Recording.calls,
+            Recording.launches,
             Recording.rivals,
             Recording.memory,
             Recording.torch,

@@ -15,6 +15,7 @@
 #include <iostream>
 #include <map>
 #include <string>
+#include <utility>
 
 namespace {
 
@@ -56,6 +57,16 @@ Functions Direct() {
   bind(direct.matmul, "libcublasLt.so.13", "cublasLtMatmul");
   bind(direct.heuristic, "libcublasLt.so.13", "cublasLtMatmulAlgoGetHeuristic");
   return direct;
+}
+
+// The driver's hooks cannot be gone around, and are told only to forward.
+void SetTimeline(bool is_on) {
+  using Configure = int (*)(const char*, const char*);
+  static const auto configure =
+      reinterpret_cast<Configure>(dlsym(RTLD_DEFAULT, "gemmrepro_configure"));
+  static bool was_on = true;
+  if (configure != nullptr && std::exchange(was_on, is_on) != is_on)
+    configure("no-timeline", is_on ? "0" : "1");
 }
 
 class Problem {
@@ -140,6 +151,7 @@ int main() {
     std::cin >> route >> count;
     const auto& loop = loops.at(name);
     const Functions& functions = routes.at(route);
+    SetTimeline(route == "hooked");
     const auto start = std::chrono::steady_clock::now();
     for (int i = 0; i < count; ++i) loop(functions);
     Check(cudaDeviceSynchronize());

@@ -165,6 +165,26 @@ class Recording:
                 cost = f"{ours - bare:+.3f} ms on {bare:.2f}"
                 yield label, "`record --all`", cost, mean_ratio([y / x for x, y in pairs])
 
+    def launches(self) -> Iterator[Row]:
+        """What the hook adds to a kernel's launch from Python, measured as `calls` is."""
+        added = []
+        for _ in range(PROCESSES):
+            command = [sys.executable, "-m", "tools.benchmarks.launches"]
+            with Worker(self.recorded(command)) as worker:
+                turns = {x: functools.partial(worker.ask, f"{x} 500") for x in ("hooked", "direct")}
+                take_turns(turns, 0.2)
+                samples = take_turns(turns, 1.5)
+            pairs = zip(samples["hooked"], samples["direct"], strict=True)
+            added.append((median(x - y for x, y in pairs), median(samples["direct"])))
+        cost, bare = (mean(times) for times in zip(*added, strict=True))
+        label = "`cuLaunchKernel` under 20 Python frames"
+        yield (
+            label,
+            "`record`",
+            f"{cost * 1e9:+.0f} ns on {bare * 1e6:.2f} µs",
+            mean_ratio([1 + x / y for x, y in added]),
+        )
+
     def startup(self) -> Iterator[Row]:
         def run(command: Command, **env: str) -> float:
             start = time.perf_counter()

@@ -6,6 +6,7 @@ any other is a list such as "verify=1,verify-budget=100". "calls" answers with t
 """
 
 import ctypes
+import re
 import sys
 import time
 from collections.abc import Callable
@@ -13,19 +14,8 @@ from pathlib import Path
 
 import torch
 
+from .commands import BUILD
 from .workloads import WORKLOADS
-
-# Those that PyTorch calls in these jobs.
-HOOKED = (
-    "cublasSetStream_v2",
-    "cublasSetWorkspace_v2",
-    "cublasSgemm_v2",
-    "cublasSgemmStridedBatched",
-    "cublasGemmEx",
-    "cublasGemmStridedBatchedEx",
-    "cublasLtMatmul",
-    "cublasLtMatmulAlgoGetHeuristic",
-)
 
 
 def seconds_per_step(step: Callable[[], None], seconds: float) -> float:
@@ -40,20 +30,22 @@ class Hooks:
     """Points PyTorch's own table of imports at the hooks or at cuBLAS itself.
 
     Processes differ in speed by several percent, which is more than the hooks cost. This lets one
-    process be its own baseline.
+    process be its own baseline. The driver's hooks cannot be taken back, and are told to forward.
     """
 
     def __init__(self) -> None:
         libc = ctypes.CDLL(None)
         libc.dlvsym.restype = ctypes.c_void_p
         real_of: dict[int, int] = {}
-        for name in HOOKED:
-            version = f"libcublas{'Lt' * name.startswith('cublasLt')}.so.13"
+        hooked = (BUILD / "lib/libgemmrepro.so").read_bytes()
+        for name in set(re.findall(rb"cublas\w+(?=\0)", hooked)):
+            version = f"libcublas{'Lt' * name.startswith(b'cublasLt')}.so.13"
             hook, real = (
-                libc.dlvsym(ctypes.c_void_p(scope), name.encode(), version.encode())
+                libc.dlvsym(ctypes.c_void_p(scope), name, version.encode())
                 for scope in (0, ctypes.CDLL(version)._handle)
             )
-            real_of[hook] = real
+            if hook and real and hook != real:
+                real_of[hook] = real
         self._slots: list[tuple[int, int, int]] = []
         for line in Path("/proc/self/maps").read_text().splitlines():
             span, access, *_, path = line.split()
@@ -84,6 +76,7 @@ def main() -> None:
             continue
         hooks.set(mode != "bare")
         options = {"all": "0", "nan": "0", "verify": "0", "verify-budget": "0.5"}
+        options["no-timeline"] = str(int(mode == "bare"))
         options.update(x.partition("=")[::2] for x in mode.split(",") if "=" in x)
         for name, value in options.items():
             library.gemmrepro_configure(name.encode(), value.encode())

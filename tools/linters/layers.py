@@ -15,7 +15,7 @@ LEVELS = {
     "capture": [
         ["options", "journal"],
         ["bundling", "probes"],
-        ["checks"],
+        ["checks", "origins", "timeline"],
         ["engine"],
         ["hooks", "wrap"],
     ],

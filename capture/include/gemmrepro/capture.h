@@ -27,6 +27,12 @@ GEMMREPRO_API int gemmrepro_configure(const char* option, const char* value);
 GEMMREPRO_API void gemmrepro_push_label(const char* label);
 GEMMREPRO_API void gemmrepro_pop_label(void);
 
+/* Names the part of a model that this thread's calls and launches belong to, until the next call
+ * of this. Null or "" for none. */
+GEMMREPRO_API void gemmrepro_set_module(const char* name);
+/* Sets the step that the whole process is in. A negative one for none. */
+GEMMREPRO_API void gemmrepro_set_step(long long step);
+
 /* Writes a bundle of the process's last `calls` calls, of which exact repeats in a row count as
  * one, and puts as much of its path as fits into `path`, which may be null. Returns 0, or -1 if
  * there is no call yet, the same calls are saved already, or the bundle cannot be written. */

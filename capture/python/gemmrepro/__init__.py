@@ -8,5 +8,6 @@ gemmrepro.report()  # after the failure
 
 from ._capture import CaptureError, CaptureWarning, enable
 from ._report import Report, report
+from ._watch import Watch, watch
 
-__all__ = ["CaptureError", "CaptureWarning", "Report", "enable", "report"]
+__all__ = ["CaptureError", "CaptureWarning", "Report", "Watch", "enable", "report", "watch"]

@@ -34,6 +34,14 @@ constexpr auto kSavings = std::to_array<Saving>({
        findings.clear_workspace();
        if (findings.has_algorithms()) findings.mutable_algorithms()->clear_grid();
      }},
+    {"all but the likeliest launches",
+     [](pb::Manifest& x) {
+       constexpr int kKept = 3;
+       if (x.launches().suspects_size() <= kKept) return;
+       x.mutable_launches()->mutable_suspects()->DeleteSubrange(
+           kKept, x.launches().suspects_size() - kKept);
+       x.mutable_launches()->set_incomplete(true);
+     }},
     {"the backtrace", [](pb::Manifest& x) { x.clear_backtrace(); }},
     {"the bisection's findings", [](pb::Manifest& x) { x.clear_findings(); }},
     {"the labels and notes",
@@ -41,8 +49,15 @@ constexpr auto kSavings = std::to_array<Saving>({
        x.clear_notes();
        for (pb::Event& event : *x.mutable_events()) event.mutable_observed()->clear_label();
      }},
+    {"the launches and the lines",
+     [](pb::Manifest& x) {
+       if (!x.launches().exact()) x.clear_launches();
+       for (pb::Event& event : *x.mutable_events()) event.mutable_observed()->clear_place();
+     }},
     {"the other calls",
      [](pb::Manifest& x) {
+       x.clear_sequence();
+       x.clear_rival();
        if (x.events_size() > 1) x.mutable_gaps()->set_calls_dropped(true);
        x.mutable_events()->SwapElements(0, static_cast<int>(x.subject()));
        x.mutable_events()->DeleteSubrange(1, x.events_size() - 1);
@@ -73,7 +88,8 @@ bool Shorten(Document& document) {
   std::vector<Section>& sections = document.sections;
   // How many lines of each a reader needs. The bundle holds the rest, and the call.
   static const std::map<std::string, int> kNeeded = {
-      {"Verdict", 3}, {"Machine", 4}, {"Bisected", 0}, {"Workaround", 2}, {"Call", -1}};
+      {"Verdict", 3}, {"Line", 0},     {"Launches", 3},   {"Culprit", 3},
+      {"Machine", 4}, {"Bisected", 0}, {"Workaround", 2}, {"Call", -1}};
   const auto surplus = [](const Section& x) {
     const auto needed = kNeeded.find(x.title);
     if (needed == kNeeded.end()) return INT64_MAX;
@@ -182,6 +198,12 @@ std::vector<std::string> Revealed(const pb::Manifest& manifest) {
       "CUDA's and cuBLAS's environment variables");
   add(manifest.backtrace_size() > 0 || !manifest.process().faulting_kernel().empty(),
       "names of the program's functions and libraries");
+  add(!manifest.launches().suspects().empty() ||
+          std::ranges::any_of(manifest.events(),
+                              [](const pb::Event& x) {
+                                return x.observed().has_place() || x.observed().freed().has_place();
+                              }),
+      "names of the program's files, functions, modules and kernels, with line numbers");
   add(std::ranges::any_of(manifest.events(),
                           [](const pb::Event& x) { return !x.observed().label().empty(); }),
       "your labels");

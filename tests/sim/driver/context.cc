@@ -82,8 +82,9 @@ CUresult CheckContext() {
   return current->error;
 }
 
-CUresult Drain() {
+CUresult Drain(CUstream only) {
   SIM_TRY(CheckContext());
+  RunQueuedWork(only);
   auto lock = Lock();
   if (current->hung) {
     lock.unlock();
@@ -264,11 +265,6 @@ CUresult cuModuleLoadData(CUmodule*, const void*) { return CUDA_ERROR_NOT_SUPPOR
 CUresult cuModuleUnload(CUmodule) { return CUDA_ERROR_NOT_SUPPORTED; }
 
 CUresult cuModuleGetFunction(CUfunction*, CUmodule, const char*) {
-  return CUDA_ERROR_NOT_SUPPORTED;
-}
-
-CUresult cuLaunchKernel(CUfunction, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned,
-                        unsigned, CUstream, void**, void**) {
   return CUDA_ERROR_NOT_SUPPORTED;
 }
 

@@ -49,8 +49,9 @@ CUresult Copy(Rows to, Rows from, size_t width, size_t height, CUstream stream) 
   // Even an asynchronous copy waits for the stream when it goes to pageable memory.
   CUstreamCaptureStatus capture = CU_STREAM_CAPTURE_STATUS_NONE;
   SIM_TRY(cuStreamIsCapturing(stream, &capture));
-  const bool waits = capture == CU_STREAM_CAPTURE_STATUS_NONE && !simIsMapped(to.first, 1);
-  return waits ? Drain() : CUDA_SUCCESS;
+  const bool waits = capture == CU_STREAM_CAPTURE_STATUS_NONE &&
+                     (!simIsMapped(to.first, 1) || (IsAsync() && !simIsMapped(from.first, 1)));
+  return waits ? Drain(stream) : CUDA_SUCCESS;
 }
 
 CUresult Wait(CUresult issued) { return issued != CUDA_SUCCESS ? issued : Drain(); }

@@ -198,6 +198,12 @@ CUresult cuMemAlloc(CUdeviceptr* address, size_t bytes) {
 
 CUresult cuMemFree(CUdeviceptr address) { return Free(address, Kind::kDevice); }
 
+CUresult cuMemAllocAsync(CUdeviceptr* address, size_t bytes, CUstream) {
+  return cuMemAlloc(address, bytes);
+}
+
+CUresult cuMemFreeAsync(CUdeviceptr address, CUstream) { return cuMemFree(address); }
+
 CUresult cuMemAllocHost(void** pointer, size_t bytes) {
   CUdeviceptr address = 0;
   SIM_TRY(Allocate(&address, bytes, Kind::kPinned));

@@ -17,9 +17,14 @@ void simHang();
 // Where a thread that hangs spends its time. It adds a byte to SIM_HANG_FILE every millisecond.
 [[noreturn]] void simBlockForever();
 
-// Runs `kernel` at once, or at each graph launch if `stream` is capturing. A kernel queued behind a
-// fault or a hang never runs. Each launch brings a delayed fault one step closer.
-CUresult simLaunch(CUstream stream, const std::function<void()>& kernel);
+// A kernel for cuLaunchKernel. Its one parameter is the error that it faults with, or 0. The
+// simulated cuBLAS passes a SimWork as `extra` instead. A kernel queued behind a fault or a hang
+// never runs.
+CUfunction simKernel(const char* name);
+struct SimWork {
+  std::function<void()> run;
+  bool counts_toward_delay = true;  // SIM_FAULT_DELAY counts a GEMM once.
+};
 
 // Whether a kernel may touch every one of these bytes.
 bool simIsMapped(const void* address, size_t bytes);

@@ -50,12 +50,18 @@ CUcontext Current();
 CUresult CheckContext();
 
 // Waits for the current context's work: reveals a delayed fault, and never returns after a hang.
-CUresult Drain();
+// Under SIM_ASYNC, the other streams may still have work once that of `only` is done.
+CUresult Drain(CUstream only = nullptr);
+void RunQueuedWork(CUstream only);
+bool IsAsync();
 // For SIM_HOLD_MEMORY.
 void HoldMemoryIfAsked();
 
 // Does `work` in stream order, or adds it to the graph that `stream` is capturing.
 CUresult Enqueue(CUstream stream, const std::function<void()>& work);
+
+// Enqueues it, and brings a delayed fault one step closer.
+CUresult EnqueueKernel(CUstream stream, const std::function<void()>& kernel);
 
 // Fails, and invalidates the capture, if a capture in progress forbids this thread to allocate.
 CUresult CheckUnsafeCall();

@@ -1,5 +1,8 @@
-// Streams, graph capture and events. Work runs as it is issued, so streams only track capture.
+// Streams, graph capture and events. Work runs as it is issued, or under SIM_ASYNC when the host
+// waits.
 #include <chrono>
+#include <cstdlib>
+#include <deque>
 #include <memory>
 #include <set>
 #include <thread>
@@ -21,12 +24,20 @@ struct CUstream_st {
   CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
   CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_GLOBAL;
   std::thread::id capturer;
-  CUgraph_st graph;
+  std::shared_ptr<CUgraph_st> graph;  // Shared by the streams of one capture.
+  // Under SIM_ASYNC. Each returns false while it has to wait.
+  std::deque<std::function<bool()>> queue;
+};
+
+// One recording of an event, which may outlive that.
+struct Recording {
+  std::chrono::steady_clock::time_point time;
+  bool completed = false;
 };
 
 struct CUevent_st {
-  std::chrono::steady_clock::time_point time;
-  bool completed = true;
+  std::shared_ptr<Recording> recording = std::make_shared<Recording>(Recording{.completed = true});
+  CUstream capturing = nullptr;  // The stream, if that was being captured.
 };
 
 namespace sim {
@@ -84,7 +95,20 @@ CUresult ObserveStream(CUstream stream) {
              : CUDA_SUCCESS;
 }
 
-CUresult Poll() {
+// Each stream does one piece of its work. Returns whether any did.
+bool RunOneRound() {
+  bool has_run = false;
+  const auto lock = Lock();
+  for (CUstream stream : Streams()) {
+    if (stream->queue.empty() || stream->context != Current() || !stream->queue.front()()) continue;
+    stream->queue.pop_front();
+    has_run = true;
+  }
+  return has_run;
+}
+
+CUresult Poll(bool is_queued) {
+  if (is_queued && RunOneRound()) return CUDA_ERROR_NOT_READY;
   const auto lock = Lock();
   CUctx_st& context = *Current();
   if (!context.Stalled()) return CUDA_SUCCESS;
@@ -99,15 +123,33 @@ bool Stalled() {
 
 }  // namespace
 
+bool IsAsync() {
+  static const bool is_async = std::getenv("SIM_ASYNC") != nullptr;
+  return is_async;
+}
+
+void RunQueuedWork(CUstream only) {
+  while (IsAsync() && (IsDefault(only) || !only->queue.empty()) && RunOneRound()) {
+  }
+}
+
 CUresult Enqueue(CUstream stream, const std::function<void()>& work) {
   SIM_TRY(UseStream(stream));
   if (const auto lock = Lock(); IsCapturing(stream)) {
     if (stream->status == CU_STREAM_CAPTURE_STATUS_INVALIDATED) {
       return CUDA_ERROR_STREAM_CAPTURE_INVALIDATED;
     }
-    stream->graph.nodes.push_back(work);
+    stream->graph->nodes.push_back(work);
     return CUDA_SUCCESS;
   }
+  if (const auto lock = Lock(); IsAsync() && !IsDefault(stream)) {
+    stream->queue.emplace_back([work] {
+      if (!Stalled()) work();
+      return true;
+    });
+    return CUDA_SUCCESS;
+  }
+  RunQueuedWork(nullptr);
   if (!Stalled()) work();
   return CUDA_SUCCESS;
 }
@@ -123,13 +165,7 @@ CUresult CheckUnsafeCall() {
   return Invalidate(forbids) ? CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED : CUDA_SUCCESS;
 }
 
-}  // namespace sim
-
-using namespace sim;
-
-extern "C" {
-
-CUresult simLaunch(CUstream stream, const std::function<void()>& kernel) {
+CUresult EnqueueKernel(CUstream stream, const std::function<void()>& kernel) {
   SIM_TRY(CheckContext());
   const bool was_stalled = Stalled();
   SIM_TRY(Enqueue(stream, kernel));
@@ -139,6 +175,12 @@ CUresult simLaunch(CUstream stream, const std::function<void()>& kernel) {
   if (was_stalled && --context.launches_left <= 0) context.error = context.pending;
   return CUDA_SUCCESS;
 }
+
+}  // namespace sim
+
+using namespace sim;
+
+extern "C" {
 
 CUresult cuCtxSynchronize() {
   SIM_TRY(CheckContext());
@@ -158,8 +200,15 @@ CUresult cuStreamCreate(CUstream* stream, unsigned flags) {
   return CUDA_SUCCESS;
 }
 
+CUresult cuStreamGetFlags(CUstream stream, unsigned* flags) {
+  SIM_TRY(ObserveStream(stream));
+  *flags = IsDefault(stream) || stream->blocking ? 0 : CU_STREAM_NON_BLOCKING;
+  return CUDA_SUCCESS;
+}
+
 CUresult cuStreamDestroy(CUstream stream) {
   const auto lock = Lock();
+  if (Streams().contains(stream)) RunQueuedWork(stream);
   if (Streams().erase(stream) == 0) return CUDA_ERROR_INVALID_HANDLE;
   delete stream;
   return CheckContext();
@@ -167,12 +216,33 @@ CUresult cuStreamDestroy(CUstream stream) {
 
 CUresult cuStreamSynchronize(CUstream stream) {
   SIM_TRY(ObserveStream(stream));
-  return Drain();
+  return Drain(stream);
 }
 
 CUresult cuStreamQuery(CUstream stream) {
   SIM_TRY(ObserveStream(stream));
-  return Poll();
+  return Poll(!IsDefault(stream) && !stream->queue.empty());
+}
+
+CUresult cuStreamWaitEvent(CUstream stream, CUevent event, unsigned) {
+  SIM_TRY(UseStream(stream));
+  const auto lock = Lock();
+  if (IsDefault(stream)) return CUDA_SUCCESS;
+  CUstream source = event->capturing;
+  if (source != nullptr && Streams().contains(source) && IsCapturing(source)) {
+    stream->status = source->status;
+    stream->mode = source->mode;
+    stream->capturer = source->capturer;
+    stream->graph = source->graph;
+  } else if (IsAsync()) {
+    stream->queue.emplace_back(
+        [recording = event->recording] { return recording->completed || Stalled(); });
+  }
+  return CUDA_SUCCESS;
+}
+
+CUresult cuLaunchHostFunc(CUstream stream, CUhostFn function, void* argument) {
+  return Enqueue(stream, [=] { function(argument); });
 }
 
 CUresult cuStreamIsCapturing(CUstream stream, CUstreamCaptureStatus* status) {
@@ -195,6 +265,7 @@ CUresult cuStreamBeginCapture(CUstream stream, CUstreamCaptureMode mode) {
   stream->status = CU_STREAM_CAPTURE_STATUS_ACTIVE;
   stream->mode = mode;
   stream->capturer = std::this_thread::get_id();
+  stream->graph = std::make_shared<CUgraph_st>();
   return CUDA_SUCCESS;
 }
 
@@ -203,12 +274,16 @@ CUresult cuStreamEndCapture(CUstream stream, CUgraph* graph) {
   SIM_TRY(CheckStream(stream));
   const auto lock = Lock();
   if (!IsCapturing(stream)) return CUDA_ERROR_ILLEGAL_STATE;
-  auto captured = std::make_unique<CUgraph_st>(std::exchange(stream->graph, {}));
-  if (std::exchange(stream->status, CU_STREAM_CAPTURE_STATUS_NONE) ==
-      CU_STREAM_CAPTURE_STATUS_INVALIDATED) {
-    return CUDA_ERROR_STREAM_CAPTURE_INVALIDATED;
+  const std::shared_ptr<CUgraph_st> captured = stream->graph;
+  bool is_ruined = false;
+  for (CUstream other : Streams()) {
+    if (other->graph != captured) continue;
+    other->graph.reset();
+    is_ruined |= std::exchange(other->status, CU_STREAM_CAPTURE_STATUS_NONE) ==
+                 CU_STREAM_CAPTURE_STATUS_INVALIDATED;
   }
-  *graph = captured.release();
+  if (is_ruined) return CUDA_ERROR_STREAM_CAPTURE_INVALIDATED;
+  *graph = new CUgraph_st(*captured);
   return CUDA_SUCCESS;
 }
 
@@ -226,11 +301,14 @@ CUresult cuGraphInstantiateWithFlags(CUgraphExec* executable, CUgraph graph, uns
 
 CUresult cuGraphLaunch(CUgraphExec executable, CUstream stream) {
   if (executable == nullptr) return CUDA_ERROR_INVALID_VALUE;
-  return Enqueue(stream, [nodes = executable->nodes] {
-    for (const auto& node : nodes) {
-      if (!Stalled()) node();
-    }
-  });
+  SIM_TRY(UseStream(stream));
+  for (const auto& node : executable->nodes) Enqueue(stream, node);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuGraphExecUpdate(CUgraphExec executable, CUgraph graph, CUgraphExecUpdateResultInfo*) {
+  executable->nodes = graph->nodes;
+  return CUDA_SUCCESS;
 }
 
 CUresult cuGraphDestroy(CUgraph graph) {
@@ -250,21 +328,29 @@ CUresult cuEventCreate(CUevent* event, unsigned) {
 }
 
 CUresult cuEventRecord(CUevent event, CUstream stream) {
-  event->completed = false;
-  return Enqueue(stream, [event] { *event = {std::chrono::steady_clock::now(), true}; });
+  SIM_TRY(CheckStream(stream));
+  event->capturing = IsCapturing(stream) ? stream : nullptr;
+  event->recording = std::make_shared<Recording>();
+  return Enqueue(stream, [recording = event->recording] {
+    *recording = {std::chrono::steady_clock::now(), true};
+  });
 }
 
 CUresult cuEventQuery(CUevent event) {
   SIM_TRY(CheckContext());
-  return event->completed ? CUDA_SUCCESS : Poll();
+  return event->recording->completed ? CUDA_SUCCESS : Poll(IsAsync());
 }
 
-CUresult cuEventSynchronize(CUevent event) { return event->completed ? CheckContext() : Drain(); }
+CUresult cuEventSynchronize(CUevent event) {
+  return event->recording->completed ? CheckContext() : Drain();
+}
 
 CUresult cuEventElapsedTime(float* milliseconds, CUevent start, CUevent end) {
   SIM_TRY(CheckContext());
-  if (!start->completed || !end->completed) return CUDA_ERROR_NOT_READY;
-  *milliseconds = std::chrono::duration<float, std::milli>(end->time - start->time).count();
+  if (!start->recording->completed || !end->recording->completed) return CUDA_ERROR_NOT_READY;
+  *milliseconds =
+      std::chrono::duration<float, std::milli>(end->recording->time - start->recording->time)
+          .count();
   return CUDA_SUCCESS;
 }
 

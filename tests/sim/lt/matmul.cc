@@ -1,4 +1,5 @@
 // cuBLASLt's handle, version and cublasLtMatmul.
+#include <atomic>
 #include <csignal>
 #include <cstdlib>
 
@@ -61,6 +62,31 @@ cublasStatus_t ChooseAlgo(const cublasLtMatmulAlgo_t* requested, Launch& launch)
   std::abort();
 }
 
+CUresult LaunchWork(const char* kernel, CUstream stream, SimWork work) {
+  return cuLaunchKernel(simKernel(kernel), 1, 1, 1, 1, 1, 1, 0, stream, nullptr,
+                        reinterpret_cast<void**>(&work));
+}
+
+// Split-K takes two kernels. The first leaves a token in the workspace, in place of its partial
+// sums. The second gets a wrong result if another call's has taken its place.
+CUresult LaunchKernels(const Launch& launch, const Effects& effects) {
+  static std::atomic<uint64_t> tokens = 0;
+  if (WorkspaceNeed(launch, launch.algo) == 0)
+    return LaunchWork("sim_product", launch.stream, {[=] { RunKernel(launch, effects); }});
+  const uint64_t token = ++tokens;
+  const auto is_mapped = [=] { return simIsMapped(launch.workspace, sizeof(token)); };
+  const auto leave_token = [=] {
+    if (is_mapped()) std::memcpy(launch.workspace, &token, sizeof(token));
+  };
+  LaunchWork("sim_partial_sums", launch.stream, {leave_token, false});
+  return LaunchWork("sim_sum_of_parts", launch.stream, {[=] {
+                      Effects all = effects;
+                      all.wrong_tile |=
+                          is_mapped() && std::memcmp(launch.workspace, &token, sizeof(token)) != 0;
+                      RunKernel(launch, all);
+                    }});
+}
+
 cublasStatus_t Start(Launch& launch) {
   CUstreamCaptureStatus capture = CU_STREAM_CAPTURE_STATUS_NONE;
   const CUresult health = cuStreamIsCapturing(launch.stream, &capture);
@@ -80,8 +106,7 @@ cublasStatus_t Start(Launch& launch) {
     simRaiseFault(CUDA_ERROR_ILLEGAL_ADDRESS);
     return CUBLAS_STATUS_EXECUTION_FAILED;
   }
-  const CUresult launched = simLaunch(launch.stream, [=] { RunKernel(launch, effects); });
-  return launched == CUDA_SUCCESS ? kOk : CUBLAS_STATUS_EXECUTION_FAILED;
+  return LaunchKernels(launch, effects) == CUDA_SUCCESS ? kOk : CUBLAS_STATUS_EXECUTION_FAILED;
 }
 
 }  // namespace

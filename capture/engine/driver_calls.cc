@@ -1,0 +1,71 @@
+// Which of the driver's calls reach the DriverObserver.
+#include "capture/engine/engine.h"
+#include "capture/engine/host_manners.h"
+#include "capture/engine/thread_state.h"
+#include "capture/probes/driver_news.h"
+
+namespace gemmrepro {
+namespace {
+
+// An interposer or a profiler may call a hook from inside one.
+thread_local bool is_in_driver_hook __attribute__((tls_model("initial-exec"))) = false;
+
+// A process that never gives its GPU any work needs no journal.
+bool StartsEngine(Effect effect) {
+  using enum Effect;
+  return IsOneOf(effect, kLaunch, kLaunchWithConfig, kLaunchGraph, kBeginCapture,
+                 kCaptureIntoGraph);
+}
+
+// It is told before the call and after it, since another thread may ask the driver in between.
+void TellCaches(Effect effect) {
+  if (!MayFreeMemory(effect)) return;
+  ++driver_news.memory_epoch;
+  if (IsOneOf(effect, Effect::kUnloadKernels, Effect::kEndContext)) ++driver_news.kernel_epoch;
+}
+
+}  // namespace
+
+void Engine::NoteGap() {
+  driver_news.has_gaps = true;
+  if (Engine* engine = IfStarted()) engine->reporter_.timeline().NoteGap();
+}
+
+void Engine::NoteMissedDriverCalls() {
+  driver_news.sees_frees = false;
+  NoteGap();
+}
+
+CUresult Engine::ObserveDriver(const DriverCall& call) {
+  const Driver* cuda = LoadedDriver(false);
+  if (cuda == nullptr || !has_noted_machine_.load(std::memory_order_relaxed)) {
+    Guarded([&] {
+      const InLibrary in_library;
+      const Shield shield;
+      cuda = LoadedDriver(true);
+      int device = -1;
+      if (cuda == nullptr || has_seen_cublas() || cuda->cuCtxGetDevice(&device) == CUDA_SUCCESS)
+        has_noted_machine_ = true;
+      if (device >= 0) reporter_.NoteMachine(cuda, 0, device);
+    });
+  }
+  return cuda != nullptr ? observer_.Intercept(*cuda, call) : call.Forward();
+}
+
+CUresult Engine::InterceptDriver(const DriverCall& call) {
+  const GemmScope* scope = GemmScope::OfThisThread();
+  const bool is_own_work = scope != nullptr && !scope->is_in_cublas();
+  const bool is_observed = !is_in_driver_hook && !is_own_work && !CurrentOptions().no_timeline;
+  const bool was_in_hook = std::exchange(is_in_driver_hook, true);
+  Engine* engine = is_observed ? IfStarted() : nullptr;
+  if (engine == nullptr && is_observed && StartsEngine(call.effect())) engine = Start();
+  TellCaches(call.effect());
+  const CUresult result = engine != nullptr && !engine->finished_.load(std::memory_order_relaxed)
+                              ? engine->ObserveDriver(call)
+                              : call.Forward();
+  TellCaches(call.effect());
+  is_in_driver_hook = was_in_hook;
+  return result;
+}
+
+}  // namespace gemmrepro

@@ -1,0 +1,67 @@
+// The calls that a thread has lately made, and that succeeded. To describe a call and to journal it
+// touches some hundred cache lines, which a real job has long evicted. One that is exactly like a
+// known call needs none of that. One thread's own.
+#pragma once
+
+#include <array>
+#include <cstring>
+
+#include "capture/probes/fingerprint.h"
+#include "capture/timeline/graphs.h"
+#include "core/call/arguments.h"
+
+namespace gemmrepro {
+
+struct alignas(64) KnownGemm {
+  uint64_t fingerprint = 0;  // Of all but the values of alpha and beta.
+  uint64_t scalars = 0;
+  uint64_t record = 0;
+  uint64_t selected_signature = 0;  // Under --all.
+  uint64_t product = 0;
+  Writes writes;
+  uint32_t era = 0;         // What was learned of it holds while this is the same.
+  uint8_t alpha_bytes = 0;  // 0 where it is not on the host.
+  uint8_t beta_bytes = 0;
+
+  uint64_t ScalarsIn(const Arguments& arguments) const {
+    Fingerprint print;
+    for (const auto& [arg, bytes] :
+         {std::pair{Arg::kAlpha, alpha_bytes}, {Arg::kBeta, beta_bytes}}) {
+      std::array<uint64_t, 2> words{};
+      if (bytes == sizeof(float))
+        std::memcpy(words.data(), arguments.As<const void*>(arg), sizeof(float));
+      else if (bytes != 0)
+        std::memcpy(words.data(), arguments.As<const void*>(arg), bytes);
+      print.Add(words[0], words[1]);
+    }
+    return print.value();
+  }
+};
+
+class KnownCalls {
+ public:
+  const KnownGemm* FindGemm(uint64_t fingerprint, uint32_t era) const {
+    for (const KnownGemm& gemm : gemms_[fingerprint % gemms_.size()]) {
+      if (gemm.fingerprint == fingerprint && gemm.era == era) return &gemm;
+    }
+    return nullptr;
+  }
+
+  void AddGemm(const KnownGemm& gemm) {
+    auto& [first, second] = gemms_[gemm.fingerprint % gemms_.size()];
+    const bool first_is_free = first.era != gemm.era || first.fingerprint == gemm.fingerprint;
+    (first_is_free ? first : second) = gemm;
+  }
+
+  // A heuristic query that found an algorithm. It has no pointers, and so no era.
+  bool HasQuery(uint64_t fingerprint) const {
+    return queries_[fingerprint % queries_.size()] == fingerprint;
+  }
+  void AddQuery(uint64_t fingerprint) { queries_[fingerprint % queries_.size()] = fingerprint; }
+
+ private:
+  std::array<std::array<KnownGemm, 2>, 512> gemms_{};
+  std::array<uint64_t, 1024> queries_{};
+};
+
+}  // namespace gemmrepro

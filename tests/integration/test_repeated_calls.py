@@ -1,0 +1,49 @@
+"""A call that repeats a known one takes a short path, which must lose nothing."""
+
+import pytest
+
+from tests.support.recordings import MATMUL, only_manifest, sgemm, subject
+from tests.support.scripts import Script, verdict_of
+
+pytestmark = pytest.mark.simulated
+SAVE = "\nctypes.CDLL(None).gemmrepro_save(100, None, 0)"
+
+
+def test_repeats_keep_their_order_and_their_numbers(stack):
+    code = "a, b = Gemm(1, k=8), Gemm(2, k=8)\nfor x in (a, b, a, a, a, b, a): x()" + SAVE
+    events = Script(stack, code).manifest()["events"]
+    found = [(x["call"]["m"], x["observed"]["sequence"]) for x in events]
+    assert found == [(1, 1), (2, 2), (1, 5), (2, 6), (1, 7)]
+
+
+def test_another_alpha_at_the_same_address_is_another_call(stack):
+    code = "gemm = Gemm(k=8)\nfor alpha in (1, 1, 2): gemm(alpha=alpha)" + SAVE
+    events = Script(stack, code).manifest()["events"]
+    assert [x["call"]["alpha"] for x in events] == ["0000803f", "00000040"]
+
+
+@pytest.mark.parametrize("entry", ["cublasSgemm_v2", MATMUL])
+def test_a_repeat_that_fails_has_its_bundle(stack, entry):
+    env = {"SIM_BUGS": "status:13@call=4"}
+    manifest = only_manifest(stack, stack.record(sgemm(entry=entry, repeat=6), env=env))
+    observed = subject(manifest)["observed"]
+    assert (observed["sequence"], observed["status"]) == (4, "EXECUTION_FAILED")
+    assert manifest["process"]["calls"] == 4
+
+
+def test_a_repeat_that_crashes_is_in_flight(stack):
+    manifest = only_manifest(stack, stack.record(sgemm(repeat=6), env={"SIM_BUGS": "segv@call=4"}))
+    observed = subject(manifest)["observed"]
+    assert (observed["sequence"], observed["in_flight"]) == (4, True)
+
+
+def test_a_free_between_two_equal_calls_is_seen(stack):
+    code = "gemm = Gemm(k=8)\ngemm(), gemm()\nfree(gemm.memory['b'])\ngemm()\nsync()"
+    assert verdict_of(stack.json("inspect", Script(stack, code).bundle())) == (
+        "out_of_bounds",
+        "certain",
+    )
+
+
+def test_repeats_of_a_selected_call_are_counted(stack):
+    assert only_manifest(stack, stack.record(sgemm(repeat=50), "--all"))["occurrences"] == 50
