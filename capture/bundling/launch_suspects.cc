@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <cctype>
 #include <map>
+#include <set>
 
 #include "core/base/one_of.h"
 #include "core/base/text.h"
@@ -85,20 +86,22 @@ unsigned HintFor(const LaunchSuspect& suspect, bool is_new, const FailedAssert& 
 
 std::vector<LaunchSuspect> Grouped(const std::vector<Activity>& launches, const Journal& journal) {
   std::map<std::tuple<Issuer, uint32_t, Origin>, LaunchSuspect> groups;
+  std::set<NameId> new_kernels;
   for (const Activity& launch : launches) {
     const bool is_graph = launch.kind == Activity::Kind::kGraph;
     Origin place = launch.origin;
     place.steps_begun = 0;
     LaunchSuspect& suspect =
         groups[{launch.by, is_graph ? launch.detail : launch.name_or_gemms, place}];
-    const bool is_new = launch.is_first_of_kernel || suspect.last.is_first_of_kernel;
     suspect.last = launch;
-    suspect.last.is_first_of_kernel = is_new;
+    if (launch.is_first_of_kernel) new_kernels.insert(launch.name_or_gemms);
     if (suspect.times++ == 0 && !is_graph) suspect.kernel = journal.names()[launch.name_or_gemms];
   }
   std::vector<LaunchSuspect> suspects;
   for (auto& [key, suspect] : groups) {
-    suspect.hint = HintFor(suspect, suspect.last.is_first_of_kernel, journal.failed_assert());
+    const bool is_new =
+        suspect.last.by != Issuer::kGraph && new_kernels.contains(suspect.last.name_or_gemms);
+    suspect.hint = HintFor(suspect, is_new, journal.failed_assert());
     suspects.push_back(std::move(suspect));
   }
   return suspects;

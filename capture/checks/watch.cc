@@ -208,9 +208,9 @@ std::optional<Incident> Watch::Examine() {
   return watchers_.verifier.Confirm(launcher, kernels_, event_.call, signature_, JudgeOutput());
 }
 
-std::optional<Incident> Watch::After() {
+std::unique_ptr<Incident> Watch::After() {
   Observed& observed = event_.observed;
-  if (observed.error_before != 0 || (!waits_ && !plan_)) return std::nullopt;
+  if (observed.error_before != 0 || (!waits_ && !plan_)) return nullptr;
   const RelaxedCapture relaxed(queue_.cuda);
   const double start = waits_ ? Now() : 0;
   const bool healthy = !waits_ || Wait(observed.error_after);
@@ -220,7 +220,7 @@ std::optional<Incident> Watch::After() {
   scratch_.reset();
   if (turn_ != Verifier::Turn::kSkip && ran)
     watchers_.verifier.Account(turn_, seconds_ + Now() - start, judges_);
-  return incident;
+  return incident ? std::make_unique<Incident>(std::move(*incident)) : nullptr;
 }
 
 // Against the snapshot, which was taken before the call.

@@ -27,7 +27,7 @@ class Watch {
 
   void Before();
   // Returns an incident, with no call in it yet, for a wrong result.
-  std::optional<Incident> After();
+  std::unique_ptr<Incident> After();
   // Gives an incident about this call its operands, or the reason why it has none.
   void Attach(Incident& incident) const;
 

@@ -179,6 +179,7 @@ void DriverObserver::Before(const Driver& cuda, const DriverCall& call, Prelude&
     }
     case kBeginCapture:
     case kCaptureIntoGraph:
+    case kWaitForEvent:  // That is how a stream joins a capture.
       return timeline_.BeforeCapture(cuda, call.stream());
     case kDestroyEvent:
     case kDestroyStream:

@@ -37,7 +37,7 @@ class DriverObserver {
     uint64_t freed_bytes = 0;
     std::optional<Launched> launched;
     std::shared_ptr<Graph> graph;
-    std::optional<Event> stale_gemm;
+    std::unique_ptr<Event> stale_gemm;  // Not in place, since the stack may be small.
   };
 
   Origin OriginOf(const OriginQuery& query, ThreadState& thread);

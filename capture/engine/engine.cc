@@ -246,7 +246,7 @@ int Engine::Record(const Invocation& invocation, const Likeness& likeness) {
   scope.sequence = is_gemm ? observed.sequence : 0;
   scope.origin = observed.origin;
   observed.status = scope.Forward(invocation);
-  std::optional<Incident> wrong;
+  std::unique_ptr<Incident> wrong;
   if (watch) Guarded([&] { wrong = watch->After(); });
   Guarded([&] { Conclude(invocation, *thread, context); });
 

@@ -111,7 +111,7 @@ class Engine {
   void AddWorkspaceRival(Incident& incident) const;
   void ExplainFailure(const Invocation& invocation, Incident& incident) const;
   void FireTriggers(const Invocation& invocation, const Event& event, const Options& options,
-                    bool chosen, const Watch* watch, std::optional<Incident> wrong);
+                    bool chosen, const Watch* watch, std::unique_ptr<Incident> wrong);
   void ReportNan(const Options& options, const Event* current, const Watch* watch);
 
   const int pid_ = getpid();

@@ -52,7 +52,7 @@ void Hazards::ReportRace(const Race& race) {
   seconds_on_races_ += Now() - start;
 }
 
-std::optional<Event> Hazards::FindStaleGemm(const Driver& cuda, GraphLaunch& launch) {
+std::unique_ptr<Event> Hazards::FindStaleGemm(const Driver& cuda, GraphLaunch& launch) {
   for (auto& [suspect, event] : launch.suspects) {
     const Role role = suspect.buffer.role;
     Bounds().Probe(cuda, event.call.pointers[role] = {suspect.buffer.address},
@@ -69,9 +69,9 @@ std::optional<Event> Hazards::FindStaleGemm(const Driver& cuda, GraphLaunch& lau
     event.observed.freed_after_capture = true;
     Journal& journal = reporter_.journal();
     journal.End(journal.Begin(event));
-    return std::move(event);
+    return std::make_unique<Event>(std::move(event));
   }
-  return std::nullopt;
+  return nullptr;
 }
 
 void Hazards::AwaitEndOf(const Launched& launched, Event stale_gemm) {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <atomic>
+#include <memory>
 #include <mutex>
 #include <optional>
 #include <vector>
@@ -21,7 +22,7 @@ class Hazards {
 
   // The first GEMM of the graph whose memory is still gone. It is journaled, so that it is the
   // subject of the fault which is likely to follow.
-  std::optional<Event> FindStaleGemm(const Driver& cuda, GraphLaunch& launch);
+  std::unique_ptr<Event> FindStaleGemm(const Driver& cuda, GraphLaunch& launch);
   // Freed memory need not fault. Such a GEMM gets a bundle of its own, once it has run without.
   void AwaitEndOf(const Launched& launched, Event stale_gemm);
   void ReportStaleGemms(bool even_if_running);

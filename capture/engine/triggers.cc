@@ -73,7 +73,7 @@ void Engine::ExplainFailure(const Invocation& invocation, Incident& incident) co
 }
 
 void Engine::FireTriggers(const Invocation& invocation, const Event& event, const Options& options,
-                          bool chosen, const Watch* watch, std::optional<Incident> wrong) {
+                          bool chosen, const Watch* watch, std::unique_ptr<Incident> wrong) {
   using namespace field::Trigger;
   const Observed& observed = event.observed;
   const auto complete = [&](Incident& incident) {
@@ -138,7 +138,7 @@ void Engine::RecordAfterwards(const Invocation& invocation, int status, const Ge
     Conclude(invocation, thread, context);
     Journal& journal = reporter_.journal();
     journal.End(journal.Begin(thread.event), observed);
-    FireTriggers(invocation, thread.event, CurrentOptions(), false, nullptr, std::nullopt);
+    FireTriggers(invocation, thread.event, CurrentOptions(), false, nullptr, nullptr);
   });
 }
 

@@ -60,16 +60,19 @@ void StreamSet::HoldBack(int round) {
   constexpr int64_t kBallastBytes = 256 * kMiB;
   constexpr size_t kLeastFills = 8;
   constexpr int kWays = 3;
+  constexpr int kLongestLag = 8;
   ballast_.emplace(cuda_, kBallastBytes);
-  const auto delay = [&](size_t fills) {
-    for (size_t i = 0; i < fills; ++i) FillBytes(own_, ballast_->begin(), 0, kBallastBytes);
-    return Record(own_.stream);
-  };
-  const std::array gates = {delay(kLeastFills + actions_), delay(kLeastFills)};
+  for (size_t i = 0; i < kLeastFills + actions_; ++i)
+    FillBytes(own_, ballast_->begin(), 0, kBallastBytes);
+  CUevent gate = Record(own_.stream);
+  // Every other stream may lag, by microseconds in early rounds and a millisecond in late ones.
+  const int lag = 1 + round / kWays % kLongestLag;
   int place = 0;
   for (const auto& [number, stream] : streams_) {
+    Wait(stream, gate);
     const bool is_late = round % kWays == 1 + place++ % 2;
-    Wait(stream, gates[is_late ? 1 : 0]);
+    for (int i = 0; is_late && i < lag; ++i)
+      FillBytes({cuda_, stream}, ballast_->begin(), 0, kBallastBytes >> 2 * (kLongestLag - lag));
   }
 }
 

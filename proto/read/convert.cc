@@ -108,7 +108,7 @@ std::optional<Entry> EntryOf(const pb::Call& message) {
   constexpr size_t kLongestName = 100;
   const std::string& name = message.entry();
   const auto is_of_a_name = [](unsigned char c) { return std::isalnum(c) != 0 || c == '_'; };
-  const bool is_a_function = name.starts_with("cublas") && name.size() <= kLongestName &&
+  const bool is_a_function = name.starts_with("cu") && name.size() <= kLongestName &&
                              std::ranges::all_of(name, is_of_a_name);
   return is_a_function ? std::optional(Entry::other) : std::nullopt;
 }

@@ -27,6 +27,14 @@ bool HasUnreadArray(const pb::Event& event) {
   });
 }
 
+bool AllLaunchesAreBy(pb::Issuer issuer, const pb::Manifest& manifest) {
+  const pb::Launches& launches = manifest.launches();
+  int64_t count = 0;
+  for (const pb::Launch& launch : launches.suspects())
+    count = Plus(count, launch.by() == issuer ? launch.times() : 0);
+  return !launches.incomplete() && count > 0 && count == launches.count();
+}
+
 // The first way in which a GEMM could have faulted though none of those listed does.
 std::optional<reason::FaultInAGap::Gap> GapOf(const pb::Manifest& manifest) {
   using enum reason::FaultInAGap::Gap;
@@ -35,6 +43,9 @@ std::optional<reason::FaultInAGap::Gap> GapOf(const pb::Manifest& manifest) {
   if (!manifest.gaps().graphs_accounted_for() &&
       (manifest.gaps().calls_in_graphs() > 0 || std::ranges::any_of(events, is_in_a_graph)))
     return kCallsInGraphs;
+  // Its GEMMs may hold memory that is not recorded, such as the workspace of a destroyed handle.
+  if (std::ranges::any_of(events, [&](const auto& x) { return IsSuspect(x) && is_in_a_graph(x); }))
+    return kGraphWasRunning;
   const auto is_unread = [](const pb::Event& x) { return IsSuspect(x) && HasUnreadArray(x); };
   if (std::ranges::any_of(events, is_unread)) return kUnreadArrays;
   // A bundle with no word on gaps is from a release that cut its list at this length.
@@ -52,14 +63,6 @@ bool NoReplayFaulted(const Evidence& evidence) {
   if (events == 1) return evidence.replayed() != nullptr && is_clean(*evidence.replayed());
   return std::ssize(evidence.trials.outcomes) == events &&
          std::ranges::all_of(evidence.trials.outcomes, is_clean);
-}
-
-bool OnlyTheProgramsKernelsRan(const pb::Manifest& manifest) {
-  const pb::Launches& launches = manifest.launches();
-  int64_t of_program = 0;
-  for (const pb::Launch& launch : launches.suspects())
-    of_program = Plus(of_program, launch.by() == pb::ISSUER_PROGRAM ? launch.times() : 0);
-  return !launches.incomplete() && of_program > 0 && of_program == launches.count();
 }
 
 // A pass there says nothing about the kernels that the program ran.
@@ -92,7 +95,7 @@ MaybeVerdict EarlierKernel(const Evidence& evidence) {
     return innocent(pb::CONFIDENCE_CERTAIN, Proof::kAssert);
   if (evidence.Culprit() != nullptr && evidence.NamesAnotherKindOfKernel())
     return innocent(pb::CONFIDENCE_CERTAIN, Proof::kNamedKernel);
-  if (evidence.call.entry == Entry::other && OnlyTheProgramsKernelsRan(evidence.manifest))
+  if (evidence.call.entry == Entry::other && AllLaunchesAreBy(pb::ISSUER_PROGRAM, evidence.manifest))
     return innocent(pb::CONFIDENCE_CERTAIN, Proof::kNoSuspects);
   // The kernel may be this function's own.
   if (evidence.call.entry == Entry::other && !evidence.FailedAlone())
@@ -119,6 +122,8 @@ MaybeVerdict EarlierKernel(const Evidence& evidence) {
   const int runs = std::max(evidence.trials.clean_runs_of_each,
                             evidence.manifest.events_size() == 1 ? evidence.findings.runs() : 0);
   if (MaybeVerdict handle = HandleMayBeMisused(evidence)) return handle;
+  if (AllLaunchesAreBy(pb::ISSUER_GEMM, evidence.manifest))
+    return Verdict{.reason = reason::FaultInAGap{reason::FaultInAGap::Gap::kOnlyGemmsRan}};
   return innocent(runs >= kEnoughRuns ? pb::CONFIDENCE_LIKELY : pb::CONFIDENCE_POSSIBLE,
                   Proof::kReplaysPassed);
 }

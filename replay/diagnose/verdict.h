@@ -75,7 +75,9 @@ struct FaultReplayedElsewhere {};
 struct FaultInAGap {
   enum class Gap : uint8_t {
     kKernelIsAGemm,
+    kOnlyGemmsRan,
     kCallsInGraphs,
+    kGraphWasRunning,
     kUnreadArrays,
     kCallsDropped,
     kShareOfGpu,

@@ -129,6 +129,10 @@ VerdictWords VerdictWriter::operator()(reason::FaultInAGap why) const {
           "Suspect memory that was freed or unmapped after the call was queued or captured. "
           "NVIDIA's compute-sanitizer names the address.",
           kRunSanitizer);
+    case kOnlyGemmsRan:
+      return open("no kernels were running but those of GEMMs");
+    case kGraphWasRunning:
+      return open("GEMMs were running in CUDA graphs, which hold memory that a replay lacks");
     case kCallsInGraphs:
       return open("the program has GEMMs in CUDA graphs, and not all that ran are known");
     case kUnreadArrays: {

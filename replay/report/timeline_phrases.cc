@@ -86,7 +86,7 @@ std::string PlaceText(const pb::Place& place) {
   if (place.has_user()) return LineText(place.user());
   if (place.has_innermost()) return LineText(place.innermost());
   if (!place.autograd_node().empty()) return place.autograd_node() + " of a backward pass";
-  return place.function();
+  return ShortKernelName(place.function());
 }
 
 std::string AtPlace(const pb::Place& place) {

@@ -4,6 +4,7 @@ import pytest
 
 from tests.support.cases import NO_GPU
 from tests.support.exchange import PASTED, imported, save
+from tests.support.recordings import OTHER_KERNEL
 from tests.support.timing import AMPLE_BUDGET
 
 pytestmark = pytest.mark.simulated
@@ -19,7 +20,8 @@ def verdict_of(stack, *arguments, env=None):
 
 
 def test_a_pass_on_another_cublas_clears_no_gemm(stack):
-    [bundle] = stack.record([sgemm(48, sync=False), sgemm(16)], env=FAULT_IN_13).bundles
+    calls = [OTHER_KERNEL, sgemm(48, sync=False), sgemm(16)]
+    [bundle] = stack.record(calls, env=FAULT_IN_13).bundles
     older = ("--cublas", stack.build / "sim12")
     assert verdict_of(stack, "replay", bundle)["cause"] == "earlier_kernel"
     assert verdict_of(stack, "replay", bundle, *older)["cause"] == "undetermined"
@@ -30,7 +32,8 @@ def test_a_pass_on_another_cublas_clears_no_gemm(stack):
 
 def test_a_wrong_result_does_not_hide_the_fault_after_it(stack):
     env = {"SIM_BUGS": "wrong_element@m=32;fault@m=48"}
-    [bundle] = stack.record([sgemm(32), sgemm(48, sync=False), sgemm(16)], env=env).bundles
+    calls = [sgemm(32, sync=False), sgemm(48, sync=False), sgemm(16)]
+    [bundle] = stack.record(calls, env=env).bundles
     report = stack.json("replay", bundle, env=env)
     assert (report["call"]["m"], report["outcome"]["result"]) == (48, "device_fault")
     report = stack.json("replay", bundle, env={"SIM_BUGS": "wrong_element@m=32"})

@@ -90,9 +90,11 @@ def test_a_handle_created_with_the_memory_full(stack):
 
 
 def test_a_context_that_was_dead_on_entry(stack):
-    recording = stack.record([sgemm(4), {"step": "raise_fault"}, SYNC, sgemm(16), sgemm(24)])
+    queued = [sgemm(2), sgemm(4, sync=False), {"step": "raise_fault"}]
+    recording = stack.record([*queued, SYNC, sgemm(16), sgemm(24)])
     manifest = only_fault(stack, recording)
-    assert [x["observed"]["error_before"] for x in manifest["events"]] == [0, 700]
+    found = [(x["call"]["m"], x["observed"]["error_before"]) for x in manifest["events"]]
+    assert found == [(4, 0), (16, 700)]
 
 
 @pytest.mark.simulated

@@ -124,7 +124,7 @@ def small_disk(stack):
 
 
 @pytest.mark.simulated
-@pytest.mark.parametrize("size", ["32k", "4m"])
+@pytest.mark.parametrize("size", ["32k", "6m"])
 def test_a_disk_that_fills_up(stack, small_disk, size):
     record = [stack.program, "record", "--out", "disk", "--"]
     process = stack.run(*small_disk, size, *record, program(stack, "refusals"), 900)

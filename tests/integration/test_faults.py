@@ -85,7 +85,8 @@ def test_fault_of_the_last_call_is_found_at_exit(stack):
 
 def test_a_replay_clears_the_gemms_before_another_kernels_fault(stack):
     steps = [{"step": "raise_fault", "error": 700}, {"step": "sync"}]
-    [bundle] = stack.record([LT, SGEMM, *steps, {**SGEMM, "n": 64}]).bundles
+    queued = [call | {"sync": False} for call in (LT, SGEMM)]
+    [bundle] = stack.record([*queued, *steps, {**SGEMM, "n": 64}]).bundles
     assert stack.json("inspect", bundle)["verdict"]["cause"] == "undetermined"
     report = stack.json("replay", bundle)
     assert (report["exit_code"], report["verdict"]["cause"]) == (0, "earlier_kernel")

@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from tests.support.recordings import manifest_of, sgemm
+from tests.support.recordings import OTHER_KERNEL, manifest_of, sgemm
 
 pytestmark = pytest.mark.simulated
 GUILTY = {"SIM_BUGS": "fault@m=77"}
@@ -18,11 +18,11 @@ def distinct(count):
     return [queued(2, lda=8 + i) for i in range(count)]
 
 
-def bundle_of_a_late_fault(stack, before, after):
+def bundle_of_a_late_fault(stack, before, after, *options):
     """The GEMM with m = 77 faults, and that shows once the calls `after` it are queued."""
     delay = sum(call.get("repeat", 1) for call in after)
     calls = [*before, queued(77), *after, queued(8), queued(8)]
-    [bundle] = stack.record(calls, env={**GUILTY, "SIM_FAULT_DELAY": delay + 1}).bundles
+    [bundle] = stack.record(calls, *options, env={**GUILTY, "SIM_FAULT_DELAY": delay + 1}).bundles
     return bundle
 
 
@@ -56,10 +56,15 @@ def test_a_post_that_leaves_out_the_suspects_clears_none(stack):
 
 def test_a_long_loop_of_the_same_calls_is_no_gap(stack):
     loop = [queued(77), *distinct(9)] * 120
-    calls = [*loop, queued(8), queued(8)]
+    calls = [OTHER_KERNEL, *loop, queued(8), queued(8)]
     env = {"SIM_BUGS": "fault@call=1200", "SIM_FAULT_DELAY": 1}
     [bundle] = stack.record(calls, env=env).bundles
     assert stack.json("replay", bundle)["verdict"]["cause"] == "earlier_kernel"
+
+
+def test_a_replay_that_passes_clears_no_gemm_where_no_other_kernel_ran(stack):
+    verdict = stack.json("replay", bundle_of_a_late_fault(stack, [], []))["verdict"]
+    assert (verdict["cause"], "but those of GEMMs" in verdict["summary"]) == ("undetermined", True)
 
 
 def test_unread_pointer_arrays_are_a_gap(stack):
@@ -69,9 +74,9 @@ def test_unread_pointer_arrays_are_a_gap(stack):
     assert "--sync" in verdict["next_command"]
 
 
-def test_a_graph_is_a_gap_long_after_its_capture(stack):
+def test_with_no_timeline_a_graph_is_a_gap_long_after_its_capture(stack):
     before = [sgemm(4, graph=True), *distinct(2) * 600]
-    bundle = bundle_of_a_late_fault(stack, before, [])
+    bundle = bundle_of_a_late_fault(stack, before, [], "--no-timeline")
     manifest = manifest_of(stack, bundle)
     assert manifest["gaps"]["calls_in_graphs"] == 1
     assert not any(event["call"]["in_graph_capture"] for event in manifest["events"])
@@ -100,7 +105,7 @@ def test_a_share_of_the_gpu_is_a_gap(stack, share):
 
 def test_a_replay_under_mps_gets_the_recorded_share(stack):
     share = {"SIM_MPS": 1, "CUDA_MPS_ACTIVE_THREAD_PERCENTAGE": 30}
-    [bundle] = stack.record([queued(77), queued(8)], env=GUILTY | share).bundles
+    [bundle] = stack.record([OTHER_KERNEL, queued(77), queued(8)], env=GUILTY | share).bundles
     report = stack.json("replay", bundle, env={"SIM_MPS": 1})
     assert (report["differences"], report["verdict"]["cause"]) == ([], "earlier_kernel")
 

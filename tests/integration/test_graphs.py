@@ -37,7 +37,9 @@ def test_memory_that_was_freed_after_the_capture_is_named_with_its_line(stack, r
     report = stack.json("inspect", bundle)
     observed = subject(report["manifest"])["observed"]
     assert verdict_of(report) == (cause, "certain")
-    assert (observed["freed"]["role"], observed["freed"]["after_capture"]) == (role, True)
+    # A classic call writes D over C.
+    assert observed["freed"]["role"] == {"c": "d"}.get(role, role)
+    assert observed["freed"]["after_capture"]
     assert observed["place"]["user"]["line"] == script.line("gemm")
     assert f"freed at train.py:{script.line('free')} in" in report["verdict"]["evidence"][0]
 
@@ -54,7 +56,8 @@ def test_minimize_drops_the_graph_and_its_other_calls(stack):
     whole = stack.json("inspect", bundle)["manifest"]
     assert verbs(whole) == ["begin_capture", *["call"] * 3, "end_capture", "free", "launch"]
     small = stack.json("minimize", bundle, "-o", "small.gemmrepro")
-    assert verbs(small["manifest"]) == ["free", "call"]
+    # The call's own record says that its memory is gone.
+    assert verbs(small["manifest"]) == ["call"]
     assert (small["outcome"]["result"], small["verdict"]["cause"]) == (
         "device_fault",
         "out_of_bounds",
@@ -149,7 +152,9 @@ def test_the_gemms_of_a_running_graph_are_suspects(stack):
         Script(stack, RUNNING + "    graph.launch(on)  # launch\n    sync()"),
         {"SIM_BUGS": "fault@m=7"},
     )
-    report = stack.json("replay", script.bundle(env=bug), env=bug)
+    bundle = script.bundle(env=bug)
+    assert stack.json("replay", bundle)["verdict"]["cause"] == "undetermined"
+    report = stack.json("replay", bundle, env=bug)
     [launch] = report["manifest"]["launches"]["suspects"]
     assert (launch["by"], launch["place"]["user"]["line"]) == ("graph", script.line("launch"))
     assert (report["call"]["m"], report["verdict"]["cause"]) == (7, "library_bug")

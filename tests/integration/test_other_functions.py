@@ -40,10 +40,17 @@ def test_a_refused_workspace_gives_one_too(stack):
 
 
 @pytest.mark.simulated
-@pytest.mark.parametrize(("error", "cause"), [(710, "earlier_kernel"), (700, "undetermined")])
-def test_a_fault_that_such_a_function_meets_may_be_its_own(stack, error, cause):
+@pytest.mark.parametrize(
+    ("error", "options", "cause"),
+    [
+        (710, ["--no-timeline"], "earlier_kernel"),
+        (700, ["--no-timeline"], "undetermined"),
+        (700, [], "earlier_kernel"),  # The simulated GEMV launches nothing.
+    ],
+)
+def test_a_fault_that_such_a_function_meets_may_be_its_own(stack, error, options, cause):
     items = [{"step": "gemv", "lda": 4}, {"step": "raise_fault", "error": error}]
-    [bundle] = stack.record([*items, {"step": "gemv", "lda": 4}]).bundles
+    [bundle] = stack.record([*items, {"step": "gemv", "lda": 4}], *options).bundles
     report = stack.json("inspect", bundle)
     assert (report["call"]["entry"], report["verdict"]["cause"]) == ("cublasSgemv_v2", cause)
 

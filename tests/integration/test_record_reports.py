@@ -109,7 +109,7 @@ def test_the_closing_report_puts_the_fatal_failure_first_and_groups_the_rest(sta
     steps = "gemm:-1:30 gemm:-1:30 gemm:77 sync gemm:8 gemm:8 exit:1"
     said = record_job(stack, steps, env={"SIM_BUGS": "fault@m=77"}).stderr
     fault, refusals = (" ".join(x.split()) for x in said.split("\nVerdict")[1:])
-    assert "-fault-" in fault and "seen" not in fault.split("Next:")[0]
+    assert "-fault-" in fault and " times" not in fault.split("Launches")[0]
     assert "seen 2 times" in refusals
     assert "29 other distinct calls failed in the same way, 58 times in all" in refusals
 

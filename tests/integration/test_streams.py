@@ -100,8 +100,9 @@ IN_TWO_GRAPHS = """
 """
 
 
-@pytest.mark.parametrize(("code", "graphs"), [(IN_ONE_GRAPH, 1), (IN_TWO_GRAPHS, 2)])
-def test_races_in_and_between_graphs(stack, code, graphs):
+@pytest.mark.parametrize("graphs", [1, 2])
+def test_races_in_and_between_graphs(stack, graphs):
+    code = {1: IN_ONE_GRAPH, 2: IN_TWO_GRAPHS}[graphs]
     script_of(stack, code.replace("ORDER", "wait(second, mark(first))")).assert_quiet()
     report = stack.json(
         "replay", script_of(stack, code.replace("ORDER", "pass")).bundle(), env=ASYNC

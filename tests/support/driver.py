@@ -149,9 +149,11 @@ class Driver:
 
     def raise_fault(self, error):
         """Leaves a fault on the context, unobserved. On a real GPU it is always error 700."""
-        if hasattr(self.library, "simRaiseFault"):
-            self.library.simRaiseFault(error)
-            return
-        module = self.get("cuModuleLoadData", _FAULTING_KERNEL)
-        kernel = self.get("cuModuleGetFunction", module, b"stray_store")
-        self.call("cuLaunchKernel", kernel, 1, 1, 1, 1, 1, 1, 0, None, None, None)
+        if hasattr(self.library, "simKernel"):
+            self.library.simKernel.restype = c_void_p
+            kernel, code = self.library.simKernel(b"stray_store"), c_int(error)
+            parameters = (c_void_p * 1)(ctypes.addressof(code))
+        else:
+            module = self.get("cuModuleLoadData", _FAULTING_KERNEL)
+            kernel, parameters = self.get("cuModuleGetFunction", module, b"stray_store"), None
+        self.call("cuLaunchKernel", kernel, 1, 1, 1, 1, 1, 1, 0, None, parameters, None)

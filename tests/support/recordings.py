@@ -8,6 +8,8 @@ import threading
 import time
 from pathlib import Path
 
+# On the simulated stack: a kernel of the program's own that does no harm.
+OTHER_KERNEL = {"step": "raise_fault", "error": 0}
 SGEMM, MATMUL = "cublasSgemm_v2", "cublasLtMatmul"
 
 

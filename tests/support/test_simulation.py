@@ -106,9 +106,9 @@ def test_mistakes(mistake, outcome):
 
 
 def test_faults_are_sticky_and_can_be_late():
-    fault = {"step": "raise_fault", "error": 710}
+    fault = {"step": "raise_fault", "error": 716}
     assert errors([fault, SGEMM]) == [(1, 0)]
-    assert errors([{"step": "create"}, fault, SGEMM, LT]) == [(14, 710), (13, 710)]
+    assert errors([{"step": "create"}, fault, SGEMM, LT]) == [(14, 716), (13, 716)]
     late = errors([{**SGEMM, "sync": False}] * 4, SIM_BUGS="fault@call=1", SIM_FAULT_DELAY="2")
     assert late == [(0, 0), (0, 0), (0, 0), (14, 0)]
 
