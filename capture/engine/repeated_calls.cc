@@ -33,7 +33,7 @@ Engine::Likeness Engine::LikenessOf(const Invocation& invocation, const Options&
                               stream))
     return {};
   const int64_t now = CoarseMilliseconds();
-  print.Add(handles_.edition(), reinterpret_cast<uint64_t>(&options));
+  print.Add(handles_.edition(), static_cast<uint64_t>(options.all));
   if (!is_gemm) return {.fingerprint = print.value(), .now = now};
   const ContextState context = ProbeContext(*cuda, static_cast<CUstream>(stream));
   if (context.context == nullptr || context.capturing || context.sticky_error != 0) return {};

@@ -84,6 +84,7 @@ struct TimelineLog {
     Activity& place = activities[activity_count++ % kActivities];
     if (place.order != 0 && place.is_launch()) streams[place.stream].lost = place.order;
     place = activity;
+    __builtin_prefetch(&activities[(activity_count + 1) % kActivities], 1);
     return last_order;
   }
 

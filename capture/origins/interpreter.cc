@@ -10,8 +10,8 @@
 #include <filesystem>
 
 #include "capture/origins/loaded_library.h"
+#include "capture/probes/fingerprint.h"
 #include "core/base/text.h"
-#include "core/call/number.h"
 
 namespace gemmrepro {
 namespace {
@@ -49,11 +49,17 @@ const PythonLayout* LayoutOf(std::string_view version) {
   return layout != kLayouts.end() ? layout : nullptr;
 }
 
-uint64_t HashOfEnds(std::string_view bytes) {
-  constexpr size_t kEnd = 24;
-  const std::hash<std::string_view> hash;
-  if (bytes.size() <= 2 * kEnd) return hash(bytes);
-  return Mix(hash(bytes.substr(0, kEnd)) + bytes.size()) + hash(bytes.substr(bytes.size() - kEnd));
+// Its first and last 32 bytes. Where it is shorter, the end of its object's header counts too.
+void AddEnds(Fingerprint& print, std::string_view bytes) {
+  constexpr size_t kEnd = 32;
+  const auto add = [&](uintptr_t at) {
+    print.Add(DirectReader::At<uint64_t>(at), DirectReader::At<uint64_t>(at + 8));
+    print.Add(DirectReader::At<uint64_t>(at + 16), DirectReader::At<uint64_t>(at + 24));
+  };
+  if (bytes.empty()) return;
+  const auto start = reinterpret_cast<uintptr_t>(bytes.data());
+  add(start + bytes.size() - kEnd);
+  if (bytes.size() > kEnd) add(start);
 }
 
 }  // namespace
@@ -130,8 +136,12 @@ uint64_t Interpreter::Identity(Position position) const {
                                    ? position.instruction
                                    : static_cast<uint32_t>(position.instruction);
   const auto first_line = DirectReader::At<uint32_t>(position.code + layout_.code_first_line);
-  return Mix(Mix(position.code + Mix(instruction)) + first_line) + Mix(HashOfEnds(lines)) +
-         HashOfEnds(RawLetters(field(layout_.code_filename)));
+  Fingerprint print;
+  print.Add(position.code, instruction);
+  print.Add(first_line, lines.size());
+  AddEnds(print, lines);
+  AddEnds(print, RawLetters(field(layout_.code_filename)));
+  return print.value();
 }
 
 bool Interpreter::IsCodeNamed(uintptr_t code, std::string_view name) const {

@@ -68,7 +68,7 @@ class Interpreter {
   void Walk(uintptr_t thread_state, const Visit& visit) const {
     constexpr int kMostFrames = 1000;
     constexpr uint8_t kFirstOwnerWithoutPython = 3;
-    const auto pointer = Reader::template At<uintptr_t>;
+    const auto pointer = [](uintptr_t at) { return Reader::template At<uintptr_t>(at); };
     uintptr_t frame = pointer(thread_state + layout_.thread_frame);
     if (layout_.cframe_frame >= 0 && frame != 0) frame = pointer(frame + layout_.cframe_frame);
     for (int depth = 0; frame != 0 && depth < kMostFrames; ++depth) {

@@ -31,6 +31,7 @@ OriginFinder::~OriginFinder() {
 
 // A program may load either of them late. The looks get ever rarer.
 void OriginFinder::LookForRuntimes() {
+  next_look_ *= 2;
   if (python_ == nullptr && (python_ = Interpreter::Find()) != nullptr)
     lines_.emplace(*python_, board_.names_);
   if (autograd_ == nullptr) autograd_ = Autograd::Find();
@@ -98,7 +99,7 @@ void OriginFinder::NoteForwardGemm(uint64_t product, const Origin& origin) {
 }
 
 Origin OriginFinder::Find(const OriginQuery& query, const std::string& module) {
-  if (std::has_single_bit(++queries_)) LookForRuntimes();
+  if (++queries_ == next_look_) LookForRuntimes();
   if (module != module_.first) module_ = {module, board_.names_.OfText(module)};
   Origin origin{.module = module_.second,
                 .steps_begun = OriginBoard::steps_begun.load(std::memory_order_relaxed)};

@@ -66,6 +66,7 @@ class OriginFinder {
 
   OriginBoard& board_;
   uint64_t queries_ = 0;
+  uint64_t next_look_ = 1;
   const Interpreter* python_ = nullptr;
   const Autograd* autograd_ = nullptr;
   uintptr_t enrolled_state_ = 0;

@@ -33,7 +33,7 @@ PythonLines::Line PythonLines::Learn(Interpreter::Position position) {
   if (source.number < 1) return {};
   const bool is_installed = IsInstalled(path);
   if (const uint64_t code = python_.QuickIdentity(position.code); is_installed)
-    installed_code_[Mix(code) % installed_code_.size()] = code;
+    SlotOfCode(code) = code;
   return {.id = names_.OfText(source.Joined()),
           .is_users = !is_installed && !IsGenerated(path),
           .waits_in_backward = Contains(path, "torch/autograd/") &&
@@ -43,7 +43,7 @@ PythonLines::Line PythonLines::Learn(Interpreter::Position position) {
 bool PythonLines::Visit(Interpreter::Position position, Lines& lines) {
   if (!python_.IsCode<DirectReader>(position.code)) return true;
   const uint64_t code = python_.QuickIdentity(position.code);
-  const bool is_installed = installed_code_[Mix(code) % installed_code_.size()] == code;
+  const bool is_installed = SlotOfCode(code) == code;
   if (is_installed && lines.any()) return true;
   const uint64_t identity = is_installed
                                 ? Mix(code + Mix(static_cast<uint32_t>(position.instruction)))
@@ -64,8 +64,16 @@ bool PythonLines::Visit(Interpreter::Position position, Lines& lines) {
 
 PythonLines::Lines PythonLines::OfOwnThread(uintptr_t thread_state) {
   Lines lines;
-  python_.Walk<DirectReader>(
-      thread_state, [&](Interpreter::Position position) { return Visit(position, lines); });
+  bool has_innermost = false;
+  python_.Walk<DirectReader>(thread_state, [&](Interpreter::Position position) {
+    // Most frames are a framework's, and lie between the two that matter.
+    if (const uint64_t code = has_innermost ? python_.QuickIdentity(position.code) : 1;
+        SlotOfCode(code) == code)
+      return true;
+    const bool goes_on = Visit(position, lines);
+    has_innermost = lines.any();
+    return goes_on;
+  });
   return lines;
 }
 

@@ -34,13 +34,15 @@ class PythonLines {
     bool waits_in_backward = false;
   };
 
+  // By QuickIdentity(). One multiplication, since this is done for every frame.
+  uint64_t& SlotOfCode(uint64_t code) { return installed_code_[code * 0x9E3779B97F4A7C15 >> 55]; }
   // Returns whether to go on to the next frame.
   bool Visit(Interpreter::Position position, Lines& lines);
   Line Learn(Interpreter::Position position);
 
   const Interpreter& python_;
   NameBook& names_;
-  std::array<uint64_t, 512> installed_code_{};  // By QuickIdentity().
+  std::array<uint64_t, 512> installed_code_{};
   std::array<Line, 1024> lines_{};
   uintptr_t backward_code_ = 0;
 };
