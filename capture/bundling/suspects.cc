@@ -104,6 +104,7 @@ Gaps GapsOf(const Journal& journal, const std::vector<Event>& events, const Runn
 void KeepLastOfEach(Incident& incident) {
   std::vector<Event> kept;
   std::set<uint64_t> seen;
+  std::set<int64_t> stale;
   std::ranges::reverse(incident.events);
   for (Event& event : incident.events) {
     const Observed& observed = event.observed;
@@ -115,7 +116,11 @@ void KeepLastOfEach(Incident& incident) {
     const uint64_t key = SignatureOf(event) + Mix(observed.stream + observed.handle_misuse) +
                          observed.error_before + (observed.in_flight ? Mix(observed.thread) : 0) +
                          Mix(Mix(observed.freed_role) + static_cast<int>(observed.finished));
-    if (wanted && seen.insert(key).second) kept.push_back(std::move(event));
+    // A graph's call whose memory was freed is journaled again, and that record stands for both.
+    if (observed.freed_after_capture) stale.insert(observed.sequence);
+    const bool is_outdated = !observed.freed_after_capture && IsGemm(event.call.entry) &&
+                             stale.contains(observed.sequence);
+    if (wanted && !is_outdated && seen.insert(key).second) kept.push_back(std::move(event));
   }
   if (kept.size() > kMaxEvents) {
     kept.resize(kMaxEvents);

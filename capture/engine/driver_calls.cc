@@ -36,23 +36,25 @@ void Engine::NoteMissedDriverCalls() {
   NoteGap();
 }
 
+void Engine::NoteMachineOfLaunches() {
+  Guarded([&] {
+    const InLibrary in_library;
+    const Shield shield;
+    const Driver* cuda = LoadedDriver(true);
+    int device = -1;
+    if (cuda == nullptr || has_seen_cublas() || cuda->cuCtxGetDevice(&device) == CUDA_SUCCESS)
+      has_noted_machine_ = true;
+    if (device >= 0) reporter_.NoteMachine(cuda, 0, device);
+  });
+}
+
 CUresult Engine::ObserveDriver(const DriverCall& call) {
-  const Driver* cuda = LoadedDriver(false);
-  if (cuda == nullptr || !has_noted_machine_.load(std::memory_order_relaxed)) {
-    Guarded([&] {
-      const InLibrary in_library;
-      const Shield shield;
-      cuda = LoadedDriver(true);
-      int device = -1;
-      if (cuda == nullptr || has_seen_cublas() || cuda->cuCtxGetDevice(&device) == CUDA_SUCCESS)
-        has_noted_machine_ = true;
-      if (device >= 0) reporter_.NoteMachine(cuda, 0, device);
-    });
-  }
+  if (driver_ == nullptr || !has_noted_machine_) NoteMachineOfLaunches();
+  const Driver* cuda = driver_;
   return cuda != nullptr ? observer_.Intercept(*cuda, call) : call.Forward();
 }
 
-CUresult Engine::InterceptDriver(const DriverCall& call) {
+[[gnu::hot, gnu::flatten]] CUresult Engine::InterceptDriver(const DriverCall& call) {
   const GemmScope* scope = GemmScope::OfThisThread();
   const bool is_own_work = scope != nullptr && !scope->is_in_cublas();
   const bool is_observed = !is_in_driver_hook && !is_own_work && !CurrentOptions().no_timeline;

@@ -78,7 +78,8 @@ DriverObserver::DriverObserver(Reporter& reporter)
 
 Origin DriverObserver::OriginOf(const OriginQuery& query, ThreadState& thread) {
   std::unique_ptr<OriginFinder>& finder = thread.seen.origins;
-  if (!finder) finder = std::make_unique<OriginFinder>(origins_);
+  if (!finder) [[unlikely]]
+    finder = std::make_unique<OriginFinder>(origins_);
   return finder->Find(query, thread.module);
 }
 
@@ -100,9 +101,16 @@ NameBook::Kernel DriverObserver::NameOf(const Driver& cuda, uint64_t function, N
   auto& kernels = thread.seen.kernels;
   auto& known = kernels[Mix(function) % kernels.size()];
   if (known.function == function && known.epoch == epoch && known.kind == kind) return {known.name};
+  const NameBook::Kernel kernel = LookUpName(cuda, function, kind);
+  known = {function, epoch, kernel.id, kind};
+  return kernel;
+}
+
+[[gnu::cold, gnu::noinline]] NameBook::Kernel DriverObserver::LookUpName(const Driver& cuda,
+                                                                         uint64_t function,
+                                                                         NameKind kind) {
   const char* symbol = SymbolOf(cuda, function);
   const NameBook::Kernel kernel = origins_.names().OfKernel(kind, symbol != nullptr ? symbol : "");
-  known = {function, epoch, kernel.id, kind};
   // A new kernel often comes with a new library.
   if (kernel.is_new) hazards_.HookNewLibraries();
   return kernel;
@@ -252,7 +260,9 @@ void DriverObserver::After(const Driver& cuda, const DriverCall& call, Prelude& 
   }
 }
 
-void DriverObserver::NoteFault(const Driver& cuda, const DriverCall& call, CUresult error) {
+[[gnu::cold, gnu::noinline]] void DriverObserver::NoteFault(const Driver& cuda,
+                                                            const DriverCall& call,
+                                                            CUresult error) {
   int device = -1;
   cuda.cuCtxGetDevice(&device);
   const std::string_view symbol = call.symbol.function->name();
@@ -260,10 +270,22 @@ void DriverObserver::NoteFault(const Driver& cuda, const DriverCall& call, CUres
 }
 
 CUresult DriverObserver::Intercept(const Driver& cuda, const DriverCall& call) {
+  if (!IsKernelLaunch(call.effect()) || waits_for_each_launch_) return InterceptAny(cuda, call);
+  const CUresult result = call.Forward();
+  Guarded([&] {
+    if (result == CUDA_SUCCESS)
+      NoteKernel(cuda, call);
+    else if (IsSticky(result))
+      NoteFault(cuda, call, result);
+  });
+  return result;
+}
+
+[[gnu::noinline]] CUresult DriverObserver::InterceptAny(const Driver& cuda,
+                                                        const DriverCall& call) {
   Prelude prelude;
   prelude.horizon = timeline_.horizon();
-  const bool needs_no_prelude = IsKernelLaunch(call.effect()) && !launches_block_;
-  if (!needs_no_prelude && !Guarded([&] { Before(cuda, call, prelude); })) return call.Forward();
+  if (!Guarded([&] { Before(cuda, call, prelude); })) return call.Forward();
   const CUresult result = call.Forward();
   if (result == CUDA_ERROR_NOT_READY) return result;
   Guarded([&] {

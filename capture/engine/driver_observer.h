@@ -44,12 +44,15 @@ class DriverObserver {
   Origin OriginOf(const DriverCall& call);
   NameBook::Kernel NameOf(const Driver& cuda, uint64_t function, NameKind kind,
                           ThreadState& thread);
+  NameBook::Kernel LookUpName(const Driver& cuda, uint64_t function, NameKind kind);
   Launched NoteKernel(const Driver& cuda, const DriverCall& call);
   void WaitFor(const Driver& cuda, const DriverCall& call, const Launched& launched);
   void NoteGraphLaunch(const Driver& cuda, const DriverCall& call, Prelude& prelude);
   void Before(const Driver& cuda, const DriverCall& call, Prelude& prelude);
   void After(const Driver& cuda, const DriverCall& call, Prelude& prelude);
   void NoteFault(const Driver& cuda, const DriverCall& call, CUresult error);
+  // Intercept() has a shorter way for the commonest call, a launch that is not waited for.
+  CUresult InterceptAny(const Driver& cuda, const DriverCall& call);
 
   Reporter& reporter_;
   Timeline& timeline_;

@@ -60,7 +60,7 @@ const Driver* Engine::LoadedDriver(bool look) {
   return none;
 }
 
-void Engine::Track(const Invocation& invocation, int status) {
+[[gnu::hot]] void Engine::Track(const Invocation& invocation, int status) {
   auto* handle = invocation.arguments.As<Handle>(Arg::kHandle);
   const Form form = FormOf(invocation.entry);
   if (status != status::kSuccess) {
@@ -220,7 +220,7 @@ std::unique_ptr<Watch> Engine::StartWatch(const Invocation& invocation, const Op
 }
 
 // Whatever goes wrong in the library, the program's call is made exactly once.
-int Engine::Record(const Invocation& invocation, const Likeness& likeness) {
+[[gnu::noinline]] int Engine::Record(const Invocation& invocation, const Likeness& likeness) {
   GemmScope scope;
   ThreadState* thread = nullptr;
   const Options* options = nullptr;
@@ -274,7 +274,7 @@ int Engine::Record(const Invocation& invocation, const Likeness& likeness) {
   return observed.status;
 }
 
-int Engine::Intercept(const Invocation& invocation) {
+[[gnu::hot]] int Engine::Intercept(const Invocation& invocation) {
   if (IsRecorded(invocation.entry) && !finished_.load(std::memory_order_relaxed))
     return RecordOrRepeat(invocation);
   // Beforehand, since another thread may get the same address as soon as it is free.

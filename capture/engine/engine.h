@@ -18,16 +18,22 @@
 
 namespace gemmrepro {
 
+class Engine;
 struct KnownGemm;
 struct ThreadState;
+
+inline std::atomic<Engine*> the_engine = nullptr;
 
 // One for each process that calls cuBLAS or launches a kernel. It is never destroyed: calls arrive
 // until the very end.
 class Engine {
  public:
   // For a hook of cuBLAS. Creates it on first use. Null if that failed.
-  static Engine* Get() noexcept;
-  static Engine* IfStarted() noexcept;
+  static Engine* Get() noexcept {
+    Engine* engine = IfStarted();
+    return engine != nullptr && engine->has_seen_cublas() ? engine : StartForCublas();
+  }
+  static Engine* IfStarted() noexcept { return the_engine.load(std::memory_order_acquire); }
   // Throws Error for a bad option.
   static void Configure(std::string_view name, std::string_view value);
   // The labels of this thread.
@@ -42,9 +48,7 @@ class Engine {
   static void NoteMissedDriverCalls();
   void NoteDriverOutput(std::string_view text) { observer_.NoteDriverOutput(text); }
 
-  bool has_seen_cublas() const {
-    return reporter_.journal().status().called_cublas.load(std::memory_order_relaxed) != 0;
-  }
+  bool has_seen_cublas() const { return has_seen_cublas_.load(std::memory_order_relaxed); }
   int Intercept(const Invocation& invocation);
   // Of an Entry::other that has returned already.
   void RecordOtherFailure(const Invocation& invocation, std::string_view function, int status);
@@ -62,7 +66,8 @@ class Engine {
   explicit Engine(const Options& options);
 
   // process_state.cc
-  static Engine* Start() noexcept;
+  [[gnu::cold, gnu::noinline]] static Engine* Start() noexcept;
+  [[gnu::cold]] static Engine* StartForCublas() noexcept;
   // Reports any fault, and returns whether all the GPUs have finished their work.
   bool AwaitGpus();
   void HelpOnce();
@@ -70,6 +75,7 @@ class Engine {
 
   // driver_calls.cc
   static void NoteGap();
+  [[gnu::cold, gnu::noinline]] void NoteMachineOfLaunches();
   CUresult ObserveDriver(const DriverCall& call);
 
   // repeated_calls.cc
@@ -114,6 +120,11 @@ class Engine {
                     bool chosen, const Watch* watch, std::unique_ptr<Incident> wrong);
   void ReportNan(const Options& options, const Event* current, const Watch* watch);
 
+  // What each hook reads lies together.
+  std::atomic<const Driver*> driver_ = nullptr;
+  std::atomic<bool> has_seen_cublas_ = false;
+  std::atomic<bool> has_noted_machine_ = false;
+  std::atomic<bool> finished_ = false;
   const int pid_ = getpid();
   Reporter reporter_;
   DriverObserver observer_;
@@ -122,11 +133,8 @@ class Engine {
   Watchers watchers_;
   HandleBook handles_;
   static inline std::atomic<bool> program_uses_log = false;
-  std::atomic<const Driver*> driver_ = nullptr;
   std::atomic<int> threads_ = 0;
   std::atomic<bool> saw_device_ = false;
-  std::atomic<bool> has_noted_machine_ = false;
-  std::atomic<bool> finished_ = false;
   std::mutex mutex_;
   std::map<int, CUcontext> contexts_;
 };

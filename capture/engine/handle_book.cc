@@ -6,6 +6,14 @@
 
 namespace gemmrepro {
 
+HandleBook::Page* HandleBook::FindPage(Handle handle) {
+  if (recent_.first == handle) return recent_.second;
+  const auto found = pages_.find(handle);
+  if (found == pages_.end()) return nullptr;
+  recent_ = {handle, &found->second};
+  return recent_.second;
+}
+
 void HandleBook::Created(Handle handle, Entry by, int cublas_version, const ContextState& context) {
   const std::lock_guard lock(mutex_);
   ++edition_;
@@ -16,6 +24,7 @@ void HandleBook::Destroyed(Handle handle) {
   constexpr size_t kMostRemembered = 4096;
   const std::lock_guard lock(mutex_);
   ++edition_;
+  recent_ = {};
   if (pages_.size() > kMostRemembered)
     std::erase_if(pages_, [](const auto& entry) { return entry.second.destroyed; });
   pages_[handle] = {.destroyed = true};
@@ -23,14 +32,14 @@ void HandleBook::Destroyed(Handle handle) {
 
 void HandleBook::WorkspaceSet(Handle handle, uint64_t address, int64_t bytes) {
   const std::lock_guard lock(mutex_);
-  pages_[handle].workspace = {address, bytes, true, false};
+  Page* page = FindPage(handle);
+  (page != nullptr ? *page : pages_[handle]).workspace = {address, bytes, true, false};
 }
 
 void HandleBook::StreamSet(Handle handle) {
   const std::lock_guard lock(mutex_);
-  const auto found = pages_.find(handle);
-  if (found != pages_.end() && found->second.workspace.set)
-    found->second.workspace = {.dropped = true};
+  Page* page = FindPage(handle);
+  if (page != nullptr && page->workspace.set) page->workspace = {.dropped = true};
 }
 
 unsigned HandleBook::MisuseOf(Page& page, const ContextState& context, const Event& event) {
@@ -51,14 +60,14 @@ void HandleBook::Describe(Handle handle, const ContextState& context, Event& eve
   Call& call = event.call;
   Observed& observed = event.observed;
   const std::lock_guard lock(mutex_);
-  const auto found = pages_.find(handle);
-  if (found == pages_.end()) {
+  Page* found = FindPage(handle);
+  if (found == nullptr) {
     // The first argument of any other function need not be a handle at all.
     if (HasShape(call.entry) && handle != nullptr)
       observed.handle_misuse = field::Misuse::MISUSE_UNSEEN;
     return;
   }
-  Page& page = found->second;
+  Page& page = *found;
   observed.handle_misuse = static_cast<int32_t>(MisuseOf(page, context, event));
   if (observed.handle_misuse != 0) observed.handle_device = page.home.device;
   if (!IsClassicGemm(call.entry)) return;
@@ -70,9 +79,9 @@ void HandleBook::Describe(Handle handle, const ContextState& context, Event& eve
 
 void HandleBook::AddTo(Fingerprint& print, Handle handle) {
   const std::lock_guard lock(mutex_);
-  const auto found = pages_.find(handle);
-  if (found == pages_.end()) return;
-  const auto& workspace = found->second.workspace;
+  const Page* page = FindPage(handle);
+  if (page == nullptr) return;
+  const Workspace& workspace = page->workspace;
   print.Add(workspace.address, workspace.bytes);
   print.Add(static_cast<uint64_t>(workspace.set), static_cast<uint64_t>(workspace.dropped));
 }

@@ -9,6 +9,7 @@
 #include "capture/journal/event.h"
 #include "capture/probes/context.h"
 #include "capture/probes/fingerprint.h"
+#include "core/base/spin_lock.h"
 #include "core/cuda/cublas.h"
 
 namespace gemmrepro {
@@ -46,9 +47,11 @@ class HandleBook {
   };
 
   static unsigned MisuseOf(Page& page, const ContextState& context, const Event& event);
+  Page* FindPage(Handle handle);
 
-  std::mutex mutex_;
+  SpinLock mutex_;
   std::unordered_map<Handle, Page> pages_;
+  std::pair<Handle, Page*> recent_;
   std::atomic<uint64_t> edition_ = 1;
 };
 

@@ -28,7 +28,7 @@ std::optional<Racer> Hazards::RacerOf(const Writer& writer,
   return Racer{*found, writer.launched_graph};
 }
 
-void Hazards::ReportRace(const Race& race) {
+[[gnu::cold, gnu::noinline]] void Hazards::ReportRace(const Race& race) {
   // To read the journal takes a millisecond, and a program may race at every call. After the first
   // few, races get this share of its time, and the rest are passed over.
   constexpr int64_t kAlwaysRead = 32;

@@ -65,7 +65,7 @@ int SignalThatKilled(int pid) noexcept;
 // So if stderr is neither the file that it was nor a terminal, the line goes through `record`.
 void Say(std::string_view message) noexcept;
 // Says the library's first failure of its own, and no later one.
-void SayTrouble(std::string_view message) noexcept;
+[[gnu::cold, gnu::noinline]] void SayTrouble(std::string_view message) noexcept;
 
 // Runs the library's own work, and returns whether it did not fail. It leaves errno alone, and
 // takes little of a small stack.

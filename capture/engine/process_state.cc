@@ -11,12 +11,9 @@
 namespace gemmrepro {
 namespace {
 
-std::atomic<Engine*> the_engine = nullptr;
 std::atomic<bool> engine_failed = false;
-std::atomic<const Options*> the_options = nullptr;
 // Not a std::mutex, because a forked child must be able to start it afresh.
 pthread_mutex_t creation_mutex = PTHREAD_MUTEX_INITIALIZER;
-thread_local ThreadState* this_thread __attribute__((tls_model("initial-exec"))) = nullptr;
 
 // The child has neither the journal's mapping nor the other threads. It starts its own engine.
 void AfterForkInChild() {
@@ -38,9 +35,8 @@ class CreationLock {
 
 }  // namespace
 
-ThreadState& ThisThread() {
+ThreadState& StartThreadState() {
   const Engine* engine = Engine::IfStarted();
-  if (this_thread != nullptr && this_thread->engine == engine) return *this_thread;
   if (this_thread != nullptr) {
     this_thread->seen = {};
     this_thread->engine = engine;
@@ -58,8 +54,7 @@ ThreadState& ThisThread() {
   return *this_thread;
 }
 
-const Options& CurrentOptions() {
-  if (const Options* options = the_options.load(std::memory_order_acquire)) return *options;
+const Options& ReadFirstOptions() {
   auto fresh = std::make_unique<const Options>(
       OptionsFromEnvironment([](const std::string& problem) { Say(problem + "; it is ignored"); }));
   const Options* none = nullptr;
@@ -76,12 +71,11 @@ Engine::Engine(const Options& options)
   FinishAtExit();
 }
 
-Engine* Engine::IfStarted() noexcept { return the_engine.load(std::memory_order_acquire); }
-
-Engine* Engine::Get() noexcept {
+Engine* Engine::StartForCublas() noexcept {
   Engine* engine = Start();
-  if (engine != nullptr && !engine->has_seen_cublas())
-    engine->reporter_.journal().status().called_cublas = 1;
+  if (engine == nullptr) return nullptr;
+  engine->reporter_.journal().status().called_cublas = 1;
+  engine->has_seen_cublas_ = true;
   return engine;
 }
 

@@ -23,7 +23,7 @@ uint32_t EraAt(int64_t milliseconds) {
 Engine::Likeness Engine::LikenessOf(const Invocation& invocation, const Options& options,
                                     ThreadState& thread) {
   const bool is_gemm = IsGemm(invocation.entry);
-  const Driver* cuda = LoadedDriver(false);
+  const Driver* cuda = driver_.load(std::memory_order_acquire);
   const bool may_be_short = !is_gemm || (driver_news.sees_frees.load(std::memory_order_relaxed) &&
                                          !options.watches_calls() && options.match.empty());
   Fingerprint print;
@@ -35,9 +35,10 @@ Engine::Likeness Engine::LikenessOf(const Invocation& invocation, const Options&
   const int64_t now = CoarseMilliseconds();
   print.Add(handles_.edition(), static_cast<uint64_t>(options.all));
   if (!is_gemm) return {.fingerprint = print.value(), .now = now};
-  const ContextState context = ProbeContext(*cuda, static_cast<CUstream>(stream));
-  if (context.context == nullptr || context.capturing || context.sticky_error != 0) return {};
-  print.Add(context.id, invocation.caller);
+  // Another context may get this one's address, but only in a later era.
+  CUcontext context = ContextIfOrdinary(*cuda, static_cast<CUstream>(stream));
+  if (context == nullptr) return {};
+  print.Add(reinterpret_cast<uint64_t>(context), invocation.caller);
   print.Add(thread.label_edition);
   if (!IsLt(invocation.entry)) handles_.AddTo(print, invocation.arguments.As<Handle>(Arg::kHandle));
   return {print.value(), EraAt(now), now};
@@ -101,14 +102,15 @@ int Engine::RepeatGemm(const Invocation& invocation, const Likeness& likeness,
   return status;
 }
 
-int Engine::RecordOrRepeat(const Invocation& invocation) {
+[[gnu::hot, gnu::flatten]] int Engine::RecordOrRepeat(const Invocation& invocation) {
   ThreadState* thread = nullptr;
   Likeness likeness;
   const KnownGemm* known = nullptr;
   const bool is_gemm = IsGemm(invocation.entry);
   Guarded([&] {
     thread = &ThisThread();
-    if (!thread->seen.known) thread->seen.known = std::make_unique<KnownCalls>();
+    if (!thread->seen.known) [[unlikely]]
+      thread->seen.known = std::make_unique<KnownCalls>();
     likeness = LikenessOf(invocation, CurrentOptions(), *thread);
     if (likeness.fingerprint != 0 && is_gemm)
       known = thread->seen.known->FindGemm(likeness.fingerprint, likeness.era);

@@ -35,7 +35,7 @@ uint64_t SelectedCalls::SignatureOf(const Event& event) {
   return gemmrepro::SignatureOf(TRIGGER_SELECTED, gemmrepro::SignatureOf(event), 0);
 }
 
-void SelectedCalls::CountRepeat(uint64_t signature) {
+[[gnu::noinline]] void SelectedCalls::CountRepeat(uint64_t signature) {
   reporter_.journal().tallies().Count(signature, TRIGGER_SELECTED);
 }
 

@@ -18,7 +18,8 @@ struct RoomyRange {
 inline thread_local RoomyRange roomy_range __attribute__((tls_model("initial-exec")));
 
 // The slow way, for where the range is not known yet or does not hold.
-void FindStackRoom(void (*work)(const void*), const void* argument) noexcept;
+[[gnu::cold, gnu::noinline]] void FindStackRoom(void (*work)(const void*),
+                                                const void* argument) noexcept;
 
 // `work` must not throw.
 template <class Work>

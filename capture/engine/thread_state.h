@@ -1,9 +1,11 @@
 #pragma once
 
+#include <atomic>
 #include <string>
 #include <vector>
 
 #include "capture/bundling/incident.h"
+#include "capture/engine/engine.h"
 #include "capture/engine/known_calls.h"
 #include "capture/options/options.h"
 #include "capture/origins/origin_finder.h"
@@ -52,7 +54,21 @@ struct ThreadState {
   FixedText<256> last_error;
 };
 
-ThreadState& ThisThread();
-const Options& CurrentOptions();
+// Only process_state.cc writes these. They stand here so that a hook reads them without a call.
+inline std::atomic<const Options*> the_options = nullptr;
+inline thread_local ThreadState* this_thread __attribute__((tls_model("initial-exec"))) = nullptr;
+
+[[gnu::cold, gnu::noinline]] ThreadState& StartThreadState();
+[[gnu::cold, gnu::noinline]] const Options& ReadFirstOptions();
+
+inline ThreadState& ThisThread() {
+  const bool is_ready = this_thread != nullptr && this_thread->engine == Engine::IfStarted();
+  return is_ready ? *this_thread : StartThreadState();
+}
+
+inline const Options& CurrentOptions() {
+  const Options* options = the_options.load(std::memory_order_acquire);
+  return options != nullptr ? *options : ReadFirstOptions();
+}
 
 }  // namespace gemmrepro

@@ -125,8 +125,9 @@ void Engine::RecordOtherFailure(const Invocation& invocation, std::string_view f
   RecordAfterwards(invocation, status, nullptr, function);
 }
 
-void Engine::RecordAfterwards(const Invocation& invocation, int status, const GemmScope* begun,
-                              std::string_view function) {
+[[gnu::cold, gnu::noinline]] void Engine::RecordAfterwards(const Invocation& invocation, int status,
+                                                           const GemmScope* begun,
+                                                           std::string_view function) {
   Guarded([&] {
     ThreadState& thread = ThisThread();
     const ContextState context = Observe(invocation, thread, begun);

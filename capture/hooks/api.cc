@@ -4,6 +4,7 @@
 #include "capture/engine/host_manners.h"
 #include "capture/engine/thread_state.h"
 #include "capture/hooks/routes.h"
+#include "capture/probes/describer.h"
 
 namespace gemmrepro {
 namespace {
@@ -100,6 +101,7 @@ void* gemmrepro_intercept(const char* symbol, gemmrepro_lookup lookup) {
     const std::optional<int> route =
         gemmrepro::RouteFor(reinterpret_cast<const void*>(lookup), lookup);
     if (!route) throw Error("too many copies of cuBLAS are in use");
+    gemmrepro::Describer::NoteUnseenSetters();
     hook = gemmrepro::HookOf(*route, *entry);
   });
   return hook;

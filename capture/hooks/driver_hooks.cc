@@ -34,7 +34,7 @@ std::array<Target, kStubs> targets;
 
 // cuGetProcAddress(symbol, function, version, flags, status). A later CUDA may give a name another
 // signature, so the function must be the one that the version built against gets.
-CUresult GetProcAddress(const DriverCall& call) {
+[[gnu::cold, gnu::noinline]] CUresult GetProcAddress(const DriverCall& call) {
   const CUresult result = call.Forward();
   const auto* name = reinterpret_cast<const char*>(call.words[0]);
   auto* found = reinterpret_cast<void**>(call.words[1]);
@@ -45,11 +45,11 @@ CUresult GetProcAddress(const DriverCall& call) {
   if (function == nullptr) return result;
   void* known = *found;
   if (version > CUDA_VERSION) {
-    DriverCall again = call;
-    again.words[1] = reinterpret_cast<Word>(&(known = nullptr));
-    again.words[2] = CUDA_VERSION;
-    again.words[4] = 0;
-    again.Forward();
+    known = nullptr;
+    DriverCall{call.symbol,
+               call.next,
+               {call.words[0], reinterpret_cast<Word>(&known), CUDA_VERSION, call.words[3]}}
+        .Forward();
   }
   const bool per_thread = (call.words[3] & CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM) != 0;
   if (known == *found || IsInThisLibrary(reinterpret_cast<uint64_t>(known)))
@@ -59,7 +59,7 @@ CUresult GetProcAddress(const DriverCall& call) {
   return result;
 }
 
-[[gnu::noinline]] CUresult Dispatch(size_t stub, const DriverCall::Words& words) {
+[[gnu::hot, gnu::noinline]] CUresult Dispatch(size_t stub, const DriverCall::Words& words) {
   const Target& target = targets[stub];
   const DriverCall call{{target.function.load(std::memory_order_acquire),
                          target.per_thread.load(std::memory_order_relaxed)},
@@ -81,9 +81,10 @@ CUresult NarrowStub(Word a, Word b, Word c, Word d, Word e, Word f) {
 }
 
 template <size_t kStub>
-[[gnu::no_sanitize("address", "thread")]] CUresult WideStub(Word a, Word b, Word c, Word d, Word e,
-                                                            Word f, Word g, Word h, Word i, Word j,
-                                                            Word k) {
+[[gnu::hot, gnu::no_sanitize("address", "thread")]] CUresult WideStub(Word a, Word b, Word c,
+                                                                      Word d, Word e, Word f,
+                                                                      Word g, Word h, Word i,
+                                                                      Word j, Word k) {
   return Dispatch(kStub, {a, b, c, d, e, f, g, h, i, j, k});
 }
 

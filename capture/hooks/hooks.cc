@@ -20,7 +20,7 @@ void* NextOf(const Binding* binding, Entry entry) {
   return next;
 }
 
-int Dispatch(Site site, const Arguments& arguments) {
+[[gnu::hot]] int Dispatch(Site site, const Arguments& arguments) {
   const bool nested = InLibrary::OnThisThread();
   const InLibrary in_library;
   const Binding* binding = BindingOf(site.route, site.entry, site.caller);
@@ -36,7 +36,7 @@ struct Collector;
 
 template <Arg... kArgs, class... Types>
 struct Collector<ArgList<kArgs...>, int(Types...)> {
-  [[gnu::noinline]] static int Collect(Types... values, Site site) {
+  [[gnu::hot, gnu::noinline]] static int Collect(Types... values, Site site) {
     Arguments arguments;
     (arguments.Set(kArgs, values), ...);
     return Dispatch(site, arguments);

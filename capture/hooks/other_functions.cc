@@ -8,6 +8,7 @@
 #include "capture/engine/host_manners.h"
 #include "capture/hooks/other_function_names.h"
 #include "capture/hooks/routes.h"
+#include "capture/probes/describer.h"
 
 namespace gemmrepro {
 namespace {
@@ -27,9 +28,6 @@ constexpr size_t kStubBytes = 16;
 // By the number of the stub: its route times the count of functions, plus its function.
 std::array<std::atomic<void*>, kRoutes * kOtherFunctions.size()> targets;
 
-// cuBLAS calls these functions itself, and deals with their failures.
-thread_local int other_depth __attribute__((tls_model("initial-exec"))) = 0;
-
 struct Stub {
   size_t number;
   uint64_t caller;
@@ -48,6 +46,7 @@ struct Stub {
   const Shield shield;
   // The library's own use of the log goes to cuBLAS directly, so this is the program's.
   if (stub.name().starts_with("cublasLtLogger")) Engine::NoteProgramUsesLog();
+  Describer::NoteUseOf(stub.name());
   const Binding* binding = stub.binding();
   void* target = nullptr;
   if (binding != nullptr) Guarded([&] { target = binding->find_next(stub.name().data()); });
@@ -105,8 +104,6 @@ std::optional<int> FindOtherFunction(std::string_view symbol) {
   return found != kOtherFunctions.end() ? std::optional<int>(found - kOtherFunctions.begin())
                                         : std::nullopt;
 }
-
-bool IsInOtherFunction() { return other_depth > 0; }
 
 void* HookOfOther(int route, int function) {
   const auto first = reinterpret_cast<uintptr_t>(&gemmrepro_other_stubs);

@@ -10,7 +10,9 @@ namespace gemmrepro {
 // The function's number.
 std::optional<int> FindOtherFunction(std::string_view symbol);
 void* HookOfOther(int route, int function);
-// Whether this thread is inside one.
-bool IsInOtherFunction();
+
+// How many this thread is inside. cuBLAS calls them itself, and deals with their failures.
+inline thread_local int other_depth __attribute__((tls_model("initial-exec"))) = 0;
+inline bool IsInOtherFunction() { return other_depth > 0; }
 
 }  // namespace gemmrepro

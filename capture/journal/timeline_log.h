@@ -79,11 +79,12 @@ struct TimelineLog {
   };
 
   // Returns the activity's order.
-  Order Add(Activity activity) {
-    activity.order = ++last_order;
+  Order Add(const Activity& activity, StreamSlot stream) {
     Activity& place = activities[activity_count++ % kActivities];
     if (place.order != 0 && place.is_launch()) streams[place.stream].lost = place.order;
     place = activity;
+    place.order = ++last_order;
+    place.stream = stream;
     __builtin_prefetch(&activities[(activity_count + 1) % kActivities], 1);
     return last_order;
   }

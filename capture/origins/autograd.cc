@@ -75,7 +75,7 @@ std::optional<Autograd::Node> Autograd::CurrentNode() const {
                          : AskForNode<std::shared_ptr<SharedNode>>(current_node_);
 }
 
-std::string Autograd::NameOf(const Node& node) {
+[[gnu::cold, gnu::noinline]] std::string Autograd::NameOf(const Node& node) {
   // The C++ ABI puts a class's type_info just before its virtual functions.
   const auto* info = DirectReader::At<const std::type_info*>(
       reinterpret_cast<uintptr_t>(node.type) - sizeof(void*));

@@ -11,7 +11,7 @@ uint64_t KeyOf(NameKind kind, std::string_view text) {
 
 }  // namespace
 
-NameId NameBook::OfText(std::string_view text) {
+[[gnu::cold, gnu::noinline]] NameId NameBook::OfText(std::string_view text) {
   const uint64_t key = KeyOf(NameKind::kText, text);
   const std::lock_guard lock(mutex_);
   if (const auto known = ids_.find(key); known != ids_.end()) return known->second;

@@ -30,7 +30,7 @@ bool IsCudas(const Frame& frame, std::string_view kernel) {
 
 }  // namespace
 
-NativeCaller::Site NativeCaller::Learn(NameId kernel) {
+[[gnu::cold, gnu::noinline]] NativeCaller::Site NativeCaller::Learn(NameId kernel) {
   const StackTrace trace = StackTraceHere();
   for (size_t i = 0; i < trace.count && trace.addresses[i] != 0; ++i) {
     const Frame frame = frames_.Of(trace.addresses[i]);

@@ -30,7 +30,7 @@ OriginFinder::~OriginFinder() {
 }
 
 // A program may load either of them late. The looks get ever rarer.
-void OriginFinder::LookForRuntimes() {
+[[gnu::cold, gnu::noinline]] void OriginFinder::LookForRuntimes() {
   next_look_ *= 2;
   if (python_ == nullptr && (python_ = Interpreter::Find()) != nullptr)
     lines_.emplace(*python_, board_.names_);
@@ -38,7 +38,7 @@ void OriginFinder::LookForRuntimes() {
 }
 
 // Lets the thread of a backward pass find this one.
-void OriginFinder::Enrol(uintptr_t thread_state) {
+[[gnu::cold, gnu::noinline]] void OriginFinder::Enrol(uintptr_t thread_state) {
   enrolled_state_ = thread_state;
   if (enrolment_ != nullptr) return enrolment_->store(thread_state);
   for (std::atomic<uintptr_t>& place : board_.python_threads_) {
@@ -98,7 +98,8 @@ void OriginFinder::NoteForwardGemm(uint64_t product, const Origin& origin) {
   place.store(std::bit_cast<uint64_t>(gemm), std::memory_order_relaxed);
 }
 
-Origin OriginFinder::Find(const OriginQuery& query, const std::string& module) {
+[[gnu::hot, gnu::flatten]] Origin OriginFinder::Find(const OriginQuery& query,
+                                                     const std::string& module) {
   if (++queries_ == next_look_) LookForRuntimes();
   if (module != module_.first) module_ = {module, board_.names_.OfText(module)};
   Origin origin{.module = module_.second,

@@ -25,7 +25,7 @@ bool IsGenerated(std::string_view path) {
 
 }  // namespace
 
-PythonLines::Line PythonLines::Learn(Interpreter::Position position) {
+[[gnu::cold, gnu::noinline]] PythonLines::Line PythonLines::Learn(Interpreter::Position position) {
   const std::string path = python_.FileOf(position.code);
   const SourceLine source{path.substr(path.rfind('/') + 1), python_.LineAt(position),
                           python_.FunctionOf(position.code)};
@@ -77,7 +77,7 @@ PythonLines::Lines PythonLines::OfOwnThread(uintptr_t thread_state) {
   return lines;
 }
 
-PythonLines::Lines PythonLines::OfThreadInBackward(uintptr_t thread_state) {
+[[gnu::noinline]] PythonLines::Lines PythonLines::OfThreadInBackward(uintptr_t thread_state) {
   const auto is_backward = [&](uintptr_t code) {
     return code == backward_code_ || std::ranges::any_of(kBackwardFunctions, [&](auto name) {
              return python_.IsCodeNamed(code, name);

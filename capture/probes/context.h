@@ -14,6 +14,15 @@ struct ContextState {
 };
 
 ContextState ProbeContext(const Driver& cuda, CUstream stream);
+// The thread's context, at half that cost. Null if it is dead, or the stream is being captured.
+inline CUcontext ContextIfOrdinary(const Driver& cuda, CUstream stream) {
+  CUcontext context = nullptr;
+  CUstreamCaptureStatus capture = CU_STREAM_CAPTURE_STATUS_NONE;
+  const bool is_ordinary = cuda.cuCtxGetCurrent(&context) == CUDA_SUCCESS && context != nullptr &&
+                           cuda.cuStreamIsCapturing(stream, &capture) == CUDA_SUCCESS &&
+                           capture == CU_STREAM_CAPTURE_STATUS_NONE;
+  return is_ordinary ? context : nullptr;
+}
 // How many SMs the context or the stream has, where that is not all of its GPU's. Else 0.
 int SmShare(const Driver& cuda, const ContextState& context, CUstream stream);
 // Whether a graph capture forbids this thread to allocate memory. To ask ruins such a capture, so

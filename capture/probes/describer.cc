@@ -25,16 +25,15 @@ std::vector<uint64_t> MaskOf(int (*initialize)(Handle, size_t, Parameters...), s
 
 constexpr AlgorithmBytes kAllBits = {~0ULL, ~0ULL, ~0ULL, ~0ULL, ~0ULL, ~0ULL, ~0ULL, ~0ULL};
 constexpr CallRecord kBlank{};
-
-void AddContent(Fingerprint& print, const void* object, std::span<const uint64_t> mask) {
-  if (object == nullptr) return print.Add(0);
-  const auto* words = static_cast<const uint64_t*>(object);
-  size_t i = 0;
-  for (; i + 1 < mask.size(); i += 2) print.Add(words[i] & mask[i], words[i + 1] & mask[i + 1]);
-  print.Add(i < mask.size() ? words[i] & mask[i] : 0, 1);
-}
+constexpr size_t kCommonModes = 2;  // The first of kHandleModes.
 
 }  // namespace
+
+void Describer::NoteUseOf(std::string_view function) {
+  for (const HandleMode& mode : std::span(kHandleModes).subspan(kCommonModes)) {
+    if (function == mode.set) asks_all_modes = true;
+  }
+}
 
 void* Describer::Describe(const Cublas& cublas, Entry entry, const Arguments& arguments,
                           Call& call) {
@@ -71,11 +70,13 @@ void* Describer::Describe(const Cublas& cublas, Entry entry, const Arguments& ar
   return stream;
 }
 
-bool Describer::AddTo(Fingerprint& print, const Cublas& cublas, Entry entry,
-                      const Arguments& arguments, void*& stream) {
+[[gnu::hot, gnu::flatten]] bool Describer::AddTo(Fingerprint& so_far, const Cublas& cublas,
+                                                 Entry entry, const Arguments& arguments,
+                                                 void*& stream) {
   using enum Arg;
   auto* handle = arguments.As<Handle>(kHandle);
   if (!HasShape(entry) || IsGrouped(FormOf(entry)) || handle == nullptr) return false;
+  Fingerprint print = so_far;  // A copy stays in registers.
   const auto add = [&](Arg first, Arg second) { print.Add(arguments[first], arguments[second]); };
   print.Add(reinterpret_cast<uint64_t>(&cublas), static_cast<uint64_t>(entry));
   add(kHandle, kA);
@@ -87,11 +88,13 @@ bool Describer::AddTo(Fingerprint& print, const Cublas& cublas, Entry entry,
       add(static_cast<Arg>(arg), static_cast<Arg>(arg + 1));
     if (cublas.cublasGetStream_v2 != nullptr) cublas.cublasGetStream_v2(handle, &stream);
     print.Add(reinterpret_cast<uint64_t>(stream));
-    for (const auto get : cublas.get_mode) {
+    const size_t modes = asks_all_modes ? kHandleModes.size() : kCommonModes;
+    for (const auto get : std::span(cublas.get_mode).first(modes)) {
       int value = 0;
       const int status = get != nullptr ? get(handle, &value) : 0;
       print.Add(value, status);
     }
+    so_far = print;
     return true;
   }
   const Masks& masks = MasksOf(cublas);
@@ -99,12 +102,15 @@ bool Describer::AddTo(Fingerprint& print, const Cublas& cublas, Entry entry,
   add(kD, kWorkspace);
   add(kWorkspaceBytes, kStream);
   print.Add(arguments[kRequested], arguments[kReturned] != 0 ? 1 : 0);
-  AddContent(print, arguments.As<const void*>(kDesc), masks.desc);
-  for (const Arg layout : {kADesc, kBDesc, kCDesc, kDDesc})
-    AddContent(print, arguments.As<const void*>(layout), masks.layout);
-  AddContent(print, arguments.As<const void*>(kPreference), masks.preference);
-  AddContent(print, arguments.As<const void*>(kAlgo), kAllBits);
+  print.AddMasked(arguments.As<const void*>(kDesc), masks.desc);
+  for (const Arg layout : {kADesc, kBDesc, kCDesc})
+    print.AddMasked(arguments.As<const void*>(layout), masks.layout);
+  if (arguments[kDDesc] != arguments[kCDesc])
+    print.AddMasked(arguments.As<const void*>(kDDesc), masks.layout);
+  print.AddMasked(arguments.As<const void*>(kPreference), masks.preference);
+  print.AddMasked(arguments.As<const void*>(kAlgo), kAllBits);
   stream = arguments.As<void*>(kStream);
+  so_far = print;
   return true;
 }
 
@@ -115,7 +121,7 @@ const Describer::Masks& Describer::MasksOf(const Cublas& cublas) {
 
 // Only for the versions whose descriptors are known to own nothing, and to be as large when created
 // as their structs are. Elsewhere every attribute is read on every call.
-const Describer::Masks& Describer::LearnMasksOf(const Cublas& cublas) {
+[[gnu::noinline]] const Describer::Masks& Describer::LearnMasksOf(const Cublas& cublas) {
   const auto [found, is_new] = masks_.try_emplace(&cublas);
   constexpr int kFirstKnown = CublasVersion(12, 2, 5);
   constexpr int kFirstUnknown = CublasVersion(13, 12);
@@ -125,6 +131,7 @@ const Describer::Masks& Describer::LearnMasksOf(const Cublas& cublas) {
   // The sizes of the structs, in words of 8 bytes.
   const bool grown = cublas.version >= kFirstWithLargerStructs;
   const size_t desc_words = 32;
+  static_assert(desc_words <= Fingerprint::kMostMaskedWords);
   const size_t layout_words = grown ? 14 : 8;
   const size_t preference_words = grown ? 12 : 8;
   return found->second = {

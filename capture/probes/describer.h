@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <atomic>
 #include <cstdint>
 #include <map>
 #include <span>
@@ -62,10 +63,17 @@ class Describer {
   // Whether that call's descriptors point to no other, which could change while they stay the same.
   bool last_is_self_contained() const { return last_is_self_contained_; }
   // Adds all that Describe() would read, at a fraction of its cost. False where that is not known.
-  bool AddTo(Fingerprint& print, const Cublas& cublas, Entry entry, const Arguments& arguments,
+  bool AddTo(Fingerprint& so_far, const Cublas& cublas, Entry entry, const Arguments& arguments,
              void*& stream);
 
+  // Hardly any program sets a handle's modes past the first two, so AddTo() asks for those only
+  // after the first use of one of their setters, or where such a use would not be seen.
+  static void NoteUseOf(std::string_view function);
+  static void NoteUnseenSetters() { asks_all_modes = true; }
+
  private:
+  static inline std::atomic<bool> asks_all_modes = false;
+
   struct Desc {
     Settings settings;
     PerRole<Pointer> pointers;

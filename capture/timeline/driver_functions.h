@@ -92,7 +92,7 @@ struct DriverCall {
 
   DriverSymbol symbol;
   void* next = nullptr;
-  Words words{};
+  const Words& words;
   bool in_cublas = false;  // In a function of cuBLAS that is no GEMM.
 
   Effect effect() const { return symbol.function->effect; }

@@ -43,7 +43,7 @@ std::shared_ptr<Graph> Graphs::Enrol(Graph graph, bool is_executable) {
 
 std::shared_ptr<Graph> Graphs::Begin() { return Enrol({.is_open = true}, false); }
 
-void Graphs::AddGemm(Graph& graph, const Event& event, Writes writes) {
+[[gnu::noinline]] void Graphs::AddGemm(Graph& graph, const Event& event, Writes writes) {
   if (gemm_counter_.use_count() > kMostGemms || graph.gemms.size() >= kMostGemmsOfGraph) {
     graph.may_hold_more = true;
     return;

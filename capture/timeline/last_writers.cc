@@ -8,7 +8,7 @@
 namespace gemmrepro {
 
 // A pool hands freed memory to another stream only once that is safe, and does not say how it knew.
-bool LastWriters::MayHaveBeenFreedSince(uint64_t address, Order order) const {
+[[gnu::noinline]] bool LastWriters::MayHaveBeenFreedSince(uint64_t address, Order order) const {
   const FreedRange& oldest = log_.frees[log_.free_count % TimelineLog::kFrees];
   return oldest.order > order || std::ranges::any_of(log_.frees, [&](const FreedRange& range) {
            return range.order > order && range.Overlaps(address, 1);

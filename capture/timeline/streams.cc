@@ -103,7 +103,7 @@ void Streams::EndCapture(const Graph* graph) {
   }
 }
 
-void Streams::TakeTurns(Stream& stream) {
+[[gnu::noinline]] void Streams::TakeTurns(Stream& stream) {
   for (const Stream& other : slots_) {
     const bool takes_turns = stream.is_legacy ? other.is_blocking : other.is_legacy;
     if (takes_turns && other.context == stream.context &&

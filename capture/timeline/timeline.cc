@@ -44,7 +44,12 @@ StreamFacts FactsOf(const Driver& cuda, CUstream handle, bool& is_capturing) {
 
 Stream* Timeline::StreamOf(const Driver& cuda, CUstream handle, Lock& lock) {
   const StreamKey key = KeyOf(cuda, handle);
-  if (Stream* known = streams_.Find(key)) return known;
+  Stream* known = streams_.Find(key);
+  return known != nullptr ? known : AddStream(cuda, handle, key, lock);
+}
+
+[[gnu::cold, gnu::noinline]] Stream* Timeline::AddStream(const Driver& cuda, CUstream handle,
+                                                         StreamKey key, Lock& lock) {
   // A profiler may hook these questions, and make calls of its own.
   lock.unlock();
   bool is_capturing = false;
@@ -60,22 +65,22 @@ Stream* Timeline::StreamOf(const Driver& cuda, CUstream handle, Lock& lock) {
   return streams_.JoinCapture(*stream, graph);
 }
 
-Order Timeline::Append(Stream& stream, Activity activity) {
-  activity.stream = stream.slot;
+Order Timeline::Append(Stream& stream, const Activity& activity) {
   // What is only captured would push the launches that ran out of the log.
-  const Order order = stream.capture ? ++log_.last_order : log_.Add(activity);
+  const Order order = stream.capture ? ++log_.last_order : log_.Add(activity, stream.slot);
   streams_.Advance(stream, order);
   horizon_.store(order, std::memory_order_release);
   return order;
 }
 
-Launched Timeline::Launch(Stream& stream, Activity launch) {
+Launched Timeline::Launch(Stream& stream, const Activity& launch) {
   const Order order = Append(stream, launch);
   if (!stream.capture) stream.last_launch = order;
   return {order, stream.key, !stream.capture, stream.is_stuck};
 }
 
-Launched Timeline::NoteKernel(const Driver& cuda, CUstream handle, Activity launch) {
+[[gnu::hot, gnu::flatten]] Launched Timeline::NoteKernel(const Driver& cuda, CUstream handle,
+                                                         const Activity& launch) {
   Lock lock(mutex_);
   Stream* stream = StreamOf(cuda, handle, lock);
   if (launch.by == Issuer::kGemm) log_.saw_gemm_launch = 1;
@@ -143,7 +148,7 @@ void Timeline::NoteOrdering(const Driver& cuda, const DriverCall& call, Order ho
     case kAwaitStream:
       // A loop that polls would otherwise fill the log.
       if (stream->last_launch > log_.streams[stream->slot].finished)
-        log_.Add({.kind = Activity::Kind::kSync, .stream = stream->slot});
+        log_.Add({.kind = Activity::Kind::kSync}, stream->slot);
       return streams_.Finish(*stream, horizon);
     case kAwaitContext:
     case kAwaitNamedContext:
@@ -172,8 +177,9 @@ std::optional<Race> Timeline::NoteWrites(const Stream& stream, Writes writes,
   return std::nullopt;
 }
 
-std::optional<Race> Timeline::NoteGemm(int64_t sequence, Writes writes, const QueuedWork& work,
-                                       const Event* captured) {
+[[gnu::hot, gnu::flatten]] std::optional<Race> Timeline::NoteGemm(int64_t sequence, Writes writes,
+                                                                  const QueuedWork& work,
+                                                                  const Event* captured) {
   // A kernel cannot know what scratch memory holds, so a call that uses its workspace queues
   // something to fill that and something to read it. One that queues a single kernel does not.
   if (work.operations < 2) writes.workspace = 0;

@@ -9,6 +9,7 @@
 #include "capture/timeline/driver_functions.h"
 #include "capture/timeline/graphs.h"
 #include "capture/timeline/last_writers.h"
+#include "core/base/spin_lock.h"
 #include "core/cuda/driver.h"
 
 namespace gemmrepro {
@@ -49,7 +50,7 @@ class Timeline {
 
   // These follow a call that has succeeded.
 
-  Launched NoteKernel(const Driver& cuda, CUstream stream, Activity launch);
+  Launched NoteKernel(const Driver& cuda, CUstream stream, const Activity& launch);
   Launched NoteStreamWork(const Driver& cuda, const DriverCall& call);
   void NoteOrdering(const Driver& cuda, const DriverCall& call, Order horizon);
   void NoteGraphChange(const Driver& cuda, const DriverCall& call);
@@ -88,17 +89,18 @@ class Timeline {
   std::vector<Event> GemmsOfGraph(uint32_t number) const;
 
  private:
-  using Lock = std::unique_lock<std::mutex>;
+  using Lock = std::unique_lock<SpinLock>;
 
   // Null where it cannot be followed. It may let go of the lock for a moment.
   Stream* StreamOf(const Driver& cuda, CUstream handle, Lock& lock);
-  Order Append(Stream& stream, Activity activity);
-  Launched Launch(Stream& stream, Activity launch);
+  Stream* AddStream(const Driver& cuda, CUstream handle, StreamKey key, Lock& lock);
+  Order Append(Stream& stream, const Activity& activity);
+  Launched Launch(Stream& stream, const Activity& launch);
   void NoteEventRecord(Stream& stream, const DriverCall& call);
   void NoteEventWait(Stream& waiter, const DriverCall& call);
   std::optional<Race> NoteWrites(const Stream& stream, Writes writes, const Writer& writer);
 
-  mutable std::mutex mutex_;
+  mutable SpinLock mutex_;
   std::atomic<Order> horizon_ = 0;
   std::atomic<bool> has_fault_ = false;
   TimelineLog& log_;

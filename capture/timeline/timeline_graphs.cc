@@ -36,8 +36,7 @@ void Timeline::NoteGraphChange(const Driver& cuda, const DriverCall& call) {
       // That may be the body of a conditional node, in a graph which is not named.
       if (call.effect() == kCaptureIntoGraph) graphs_.NoteEdit();
       if (stream == nullptr) return;
-      log_.Add(
-          {.kind = Activity::Kind::kBeginCapture, .detail = graph->number, .stream = stream->slot});
+      log_.Add({.kind = Activity::Kind::kBeginCapture, .detail = graph->number}, stream->slot);
       streams_.JoinCapture(*stream, graph);
       return;
     }
@@ -64,7 +63,7 @@ void Timeline::NoteEndOfCapture(const Driver& cuda, const DriverCall& call, CUre
   const std::shared_ptr<Graph> graph = stream != nullptr ? stream->capture : nullptr;
   if (!graph) return;
   graph->is_open = false;
-  log_.Add({.kind = Activity::Kind::kEndCapture, .detail = graph->number, .stream = stream->slot});
+  log_.Add({.kind = Activity::Kind::kEndCapture, .detail = graph->number}, stream->slot);
   streams_.EndCapture(graph.get());
   if (result == CUDA_SUCCESS && call.words[1] != 0) graphs_.Name(call.ResultIn(1), graph);
 }
@@ -133,7 +132,7 @@ void Timeline::NoteAllocation(const Driver& cuda, const DriverCall& call) {
     stream->capture->own_allocations.push_back({.start = call.ResultIn(0), .bytes = bytes});
     return;
   }
-  log_.Add({.kind = Activity::Kind::kAllocate, .detail = static_cast<uint32_t>(bytes / kKiB)});
+  log_.Add({.kind = Activity::Kind::kAllocate, .detail = static_cast<uint32_t>(bytes / kKiB)}, 0);
 }
 
 void Timeline::NoteFree(const Driver& cuda, const DriverCall& call, const FreedRange& range) {

@@ -76,8 +76,8 @@ void SayClosingWords(const Recording& recording, const pb::RecordSummary& summar
   }
   for (const Culprit& culprit : recording.culprits()) {
     if (result.failures.empty())
-      Warn(Format("{} in kernel {}, before any GEMM", CudaErrorText(culprit.cuda_error),
-                  culprit.kernel));
+      Warn(Format("{} in {}, before any GEMM", CudaErrorText(culprit.cuda_error),
+                  culprit.kernel.empty() ? "a kernel" : "kernel " + culprit.kernel));
   }
   for (const Document& document : ClosingDocuments(result, summary)) Show(document);
   SaySelected(result, recording.options().out);

@@ -95,7 +95,8 @@ MaybeVerdict EarlierKernel(const Evidence& evidence) {
     return innocent(pb::CONFIDENCE_CERTAIN, Proof::kAssert);
   if (evidence.Culprit() != nullptr && evidence.NamesAnotherKindOfKernel())
     return innocent(pb::CONFIDENCE_CERTAIN, Proof::kNamedKernel);
-  if (evidence.call.entry == Entry::other && AllLaunchesAreBy(pb::ISSUER_PROGRAM, evidence.manifest))
+  if (evidence.call.entry == Entry::other &&
+      AllLaunchesAreBy(pb::ISSUER_PROGRAM, evidence.manifest))
     return innocent(pb::CONFIDENCE_CERTAIN, Proof::kNoSuspects);
   // The kernel may be this function's own.
   if (evidence.call.entry == Entry::other && !evidence.FailedAlone())

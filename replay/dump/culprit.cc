@@ -6,6 +6,9 @@
 //  2. The grid's entry in a table of grids holds the kernel's address.
 //  3. Each loaded module is a section that holds a whole ELF file of its own. The symbols of one of
 //     those give the name at that address.
+//
+// A short kernel may have ended before its bad store was noticed. Then no thread is left, and a
+// table of SMs holds the exception, with the address of the instruction.
 #include "replay/dump/culprit.h"
 
 #include <fcntl.h>
@@ -28,9 +31,13 @@ namespace {
 // These facts are from NVIDIA's cudacoredump.h and cudadebugger.h, which come with cuda-gdb and not
 // with the compiler. A newer driver adds fields only at the end of an entry, so the offsets hold.
 constexpr std::string_view kThreadTablePrefix = ".cudbg.lntbl";
+constexpr std::string_view kSmTablePrefix = ".cudbg.smtbl";
 constexpr std::string_view kGridTablePrefix = ".cudbg.gridtbl";
 constexpr std::string_view kModuleImagePrefix = ".cudbg.relfimg";
 constexpr size_t kExceptionInThread = 32;    // CudbgThreadTableEntry::exception
+constexpr size_t kExceptionInSm = 8;         // CudbgSmTableEntry::exception, since driver 555
+constexpr size_t kHasAddressInSm = 12;       // CudbgSmTableEntry::errorPCValid
+constexpr size_t kAddressInSm = 16;          // CudbgSmTableEntry::errorPC
 constexpr size_t kGridIdInBlock = 0;         // CudbgCTATableEntry::gridId64
 constexpr size_t kGridIdInGrid = 0;          // CudbgGridTableEntry::gridId64
 constexpr size_t kFunctionEntryInGrid = 24;  // CudbgGridTableEntry::functionEntry
@@ -92,6 +99,11 @@ class ElfImage {
     elf_.reset(elf_memory(bytes.data(), bytes.size()));
   }
 
+  bool IsCoreDump() const {
+    GElf_Ehdr header;
+    return gelf_getehdr(elf_.get(), &header) != nullptr && header.e_type == ET_CORE;
+  }
+
   ElfSection SectionAt(size_t index) const {
     ElfSection section{elf_getscn(elf_.get(), index)};
     return gelf_getshdr(section.handle, &section.header) != nullptr ? section : ElfSection();
@@ -124,6 +136,7 @@ class ElfImage {
 struct GpuFault {
   GpuException exception = GpuException::kNone;
   std::optional<uint64_t> grid_id;
+  std::optional<uint64_t> instruction;
 };
 
 std::optional<uint64_t> GridIdOf(const ElfImage& dump, const ElfSection& threads) {
@@ -140,7 +153,15 @@ GpuFault FirstGpuFault(const ElfImage& dump) {
     for (size_t thread = 0; thread < threads.EntryCount(); ++thread)
       code = std::max(code, threads.FieldOf<uint32_t>(thread, kExceptionInThread));
     const GpuException exception{code};
-    if (exception != GpuException::kNone) return {exception, GridIdOf(dump, threads)};
+    if (exception != GpuException::kNone) return {exception, GridIdOf(dump, threads), {}};
+  }
+  for (const ElfSection& sms : dump.SectionsNamed(kSmTablePrefix)) {
+    for (size_t sm = 0; sm < sms.EntryCount(); ++sm) {
+      GpuFault fault{.exception = sms.FieldOf<GpuException>(sm, kExceptionInSm)};
+      if (sms.FieldOf<uint32_t>(sm, kHasAddressInSm) != 0)
+        fault.instruction = sms.FieldOf<uint64_t>(sm, kAddressInSm);
+      if (fault.exception != GpuException::kNone) return fault;
+    }
   }
   return {};
 }
@@ -153,7 +174,8 @@ std::optional<std::string> FunctionInModule(const ElfImage& image, uint64_t addr
     Elf_Data* symbols = elf_getdata(table.handle, nullptr);
     GElf_Sym symbol;
     for (int index = 0; gelf_getsym(symbols, index, &symbol) != nullptr; ++index) {
-      if (GELF_ST_TYPE(symbol.st_info) == STT_FUNC && symbol.st_value == address)
+      const bool holds_address = address - symbol.st_value < std::max<uint64_t>(symbol.st_size, 1);
+      if (GELF_ST_TYPE(symbol.st_info) == STT_FUNC && holds_address)
         return std::string(names.StringAt(symbol.st_name));
     }
   }
@@ -189,21 +211,29 @@ int CudaErrorOf(GpuException exception) {
   }
 }
 
-// Several kernels may be running. Where no thread shows which one faulted, this takes the first
-// that has a name. It gives nothing for a file that is no dump, or that holds no running kernel.
-std::optional<Culprit> ReadCoreDump(std::string bytes) {
-  const ElfImage dump(bytes);
-  const GpuFault fault = FirstGpuFault(dump);
-  const std::vector<ElfSection> modules = dump.SectionsNamed(kModuleImagePrefix);
+// An address in the kernel that faulted. Where nothing shows an exception, a kernel is taken only
+// if no other was running.
+std::optional<uint64_t> AddressOfCulprit(const ElfImage& dump, const GpuFault& fault) {
+  if (fault.exception != GpuException::kNone && !fault.grid_id) return fault.instruction;
+  std::vector<uint64_t> kernels;
   for (const ElfSection& grids : dump.SectionsNamed(kGridTablePrefix)) {
     for (size_t grid = 0; grid < grids.EntryCount(); ++grid) {
-      if (fault.grid_id && *fault.grid_id != grids.FieldOf<uint64_t>(grid, kGridIdInGrid)) continue;
-      const std::string symbol =
-          FunctionAt(modules, grids.FieldOf<uint64_t>(grid, kFunctionEntryInGrid));
-      if (!symbol.empty()) return Culprit{KernelName(symbol), CudaErrorOf(fault.exception)};
+      if (!fault.grid_id || *fault.grid_id == grids.FieldOf<uint64_t>(grid, kGridIdInGrid))
+        kernels.push_back(grids.FieldOf<uint64_t>(grid, kFunctionEntryInGrid));
     }
   }
-  return std::nullopt;
+  return kernels.size() == 1 ? std::optional(kernels[0]) : std::nullopt;
+}
+
+// The driver dumps only at a fault, so even a dump that was cut short tells of one.
+std::optional<Culprit> ReadCoreDump(std::string bytes) {
+  const ElfImage dump(bytes);
+  if (!dump.IsCoreDump()) return std::nullopt;
+  const GpuFault fault = FirstGpuFault(dump);
+  Culprit culprit{.cuda_error = CudaErrorOf(fault.exception)};
+  if (const std::optional<uint64_t> address = AddressOfCulprit(dump, fault))
+    culprit.kernel = KernelName(FunctionAt(dump.SectionsNamed(kModuleImagePrefix), *address));
+  return culprit;
 }
 
 }  // namespace

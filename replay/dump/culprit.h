@@ -12,7 +12,7 @@
 namespace gemmrepro {
 
 struct Culprit {
-  std::string kernel;  // Demangled.
+  std::string kernel;  // Demangled. Empty where the dump does not show which it was.
   int cuda_error = 0;
   int pid = 0;
 };

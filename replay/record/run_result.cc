@@ -86,14 +86,19 @@ void NameCulpritInBundles(const RunResult& result, const std::vector<Culprit>& c
                           const Complain& warn) {
   std::set<std::string> kernels;
   for (const Culprit& culprit : culprits) kernels.insert(culprit.kernel);
+  kernels.erase("");
   for (const RunResult::Failure& failure : result.failures) {
     if (failure.trigger != pb::TRIGGER_DEVICE_FAULT || failure.bundle.empty()) continue;
     AmendBundle(failure.bundle, warn, [&](pb::Manifest& manifest) {
       // Where each rank has a `record` of its own, another may have named the kernel already.
       if (kernels.empty() && manifest.recorded_with().culprit()) return false;
       manifest.mutable_recorded_with()->set_culprit(true);
+      const pb::Launches& launches = manifest.launches();
+      const bool has_own_name = launches.exact() && launches.suspects_size() == 1 &&
+                                !launches.suspects(0).kernel().empty();
       manifest.mutable_process()->set_faulting_kernel(
-          Enumerate({kernels.begin(), kernels.end()}, "or"));
+          has_own_name ? launches.suspects(0).kernel()
+                       : Enumerate({kernels.begin(), kernels.end()}, "or"));
       return true;
     });
   }

@@ -65,9 +65,10 @@ Section RecordedSection(const pb::Report& report) {
 
 Section CallsSection(const pb::Report& report) {
   const pb::Manifest& manifest = report.manifest();
-  Section section{"Calls", manifest.has_rival() ? "in order"
-                                                : Format("the last {} distinct ones, in order",
-                                                         manifest.events_size())};
+  Section section{
+      "Calls", manifest.has_rival()
+                   ? (report.outcomes().empty() ? "in order" : "in order, each replayed by itself")
+                   : Format("the last {} distinct ones, in order", manifest.events_size())};
   const int hidden = std::max(manifest.events_size() - kMostCallsShown, 0);
   if (hidden > 0) section.facts.emplace_back("", "--json lists the earlier ones too");
   for (int i = 0; i < manifest.events_size(); ++i) {

@@ -105,8 +105,9 @@ std::string ShortKernelName(std::string_view kernel) {
     for (size_t at = name.find(noise); at != std::string::npos; at = name.find(noise, at))
       name.erase(at, noise.size());
   }
-  name.resize(std::min(name.size(), name.find('(', 1)));
-  return name.size() > kLongest ? name.substr(0, kLongest) + "..." : name;
+  name.resize(std::min({name.size(), name.find('(', 1), name.find("::{lambda")}));
+  const bool is_cut_in_arguments = std::ranges::count(name, '<') > std::ranges::count(name, '>');
+  return name.size() > kLongest || is_cut_in_arguments ? name.substr(0, kLongest) + "..." : name;
 }
 
 std::optional<Section> LineSection(const pb::Place& place) {

@@ -15,7 +15,7 @@ pytestmark = pytest.mark.gpu
 FAULTS = [
     ("token", "gather", "embedding"),
     ("label", "nll_loss", "cross_entropy"),
-    ("five_lines", "index", None),
+    ("five_lines", "gather", None),
     ("triton_kernel", "poke", "__call__"),
     ("cupy_kernel", "poke", None),
 ]
@@ -48,6 +48,7 @@ def test_a_plain_recording_lists_the_launch(stack, fault, kernel, innermost):
         assert (launches["suspects"][0], cause) == (culprit, "earlier_kernel")
 
 
+@pytest.mark.alone
 @pytest.mark.parametrize(("fault", "kernel", "_"), FAULTS)
 def test_culprit_names_the_one_launch(stack, fault, kernel, _):
     launches, verdict = launches_after(stack, fault, "--culprit")
@@ -63,7 +64,8 @@ def test_a_wrong_gemm_has_its_lines_and_its_module(stack, watches):
     recording = stack.record_command(command, "--verify", env={"PYTHONPATH": path})
     print(recording.process.stderr)
     places = [subject(x)["observed"]["place"] for x in manifests(stack, recording)]
-    forward, backward = sorted(places, key=lambda x: x["autograd_node"])
+    # The forward GEMM is wrong in both steps.
+    *_, forward, backward = sorted(places, key=lambda x: (x["autograd_node"], x.get("step", 0)))
     text = (PROGRAMS / "adapters.py").read_text()
     assert forward["user"]["line"] == backward["forward"]["line"] == marked_line(text, "forward")
     assert backward["user"]["line"] == marked_line(text, "backward")

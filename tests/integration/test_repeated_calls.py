@@ -47,3 +47,16 @@ def test_a_free_between_two_equal_calls_is_seen(stack):
 
 def test_repeats_of_a_selected_call_are_counted(stack):
     assert only_manifest(stack, stack.record(sgemm(repeat=50), "--all"))["occurrences"] == 50
+
+
+@pytest.mark.parametrize(("setter", "value"), [("MathMode", 16), ("SmCountTarget", 8)])
+def test_a_mode_that_changes_between_equal_calls_is_seen(stack, setter, value):
+    code = f"""
+import framework
+gemm = Gemm(k=8)
+for mode in (0, 0, {value}, {value}, 0):
+    call(cublas.cublasSet{setter}, framework._handle, mode)
+    gemm()"""
+    events = Script(stack, code + SAVE).manifest()["events"]
+    first, changed, last = (x["call"] for x in events)
+    assert first == last != changed

@@ -67,7 +67,8 @@ std::string ModuleWithKernel(const std::string& kernel, uint64_t address) {
   const uint32_t names = image.Add(".strtab", '\0' + kernel + '\0', {.sh_type = SHT_STRTAB});
   image.Add(".symtab",
             RawBytes(Elf64_Sym{.st_info = STT_SECTION, .st_value = address}) +
-                RawBytes(Elf64_Sym{.st_name = 1, .st_info = STT_FUNC, .st_value = address}),
+                RawBytes(Elf64_Sym{
+                    .st_name = 1, .st_info = STT_FUNC, .st_value = address, .st_size = 0x200}),
             {.sh_type = SHT_SYMTAB, .sh_link = names, .sh_entsize = sizeof(Elf64_Sym)});
   return image.Finish(ET_EXEC);
 }
@@ -77,6 +78,8 @@ struct FakeDump {
   uint32_t exception = 14;
   std::string kernel = "_Z6guiltyPf";
   size_t other_sections = 0;
+  bool has_ended = false;            // The kernel is gone, and only its SM knows of the fault.
+  std::optional<int> instruction{};  // Where in the kernel, if the SM knows that too.
 
   std::string Bytes() const {
     struct Grid {
@@ -88,6 +91,10 @@ struct FakeDump {
     struct Thread {
       uint32_t position[8], exception, more;
     };
+    struct Sm {
+      uint32_t id, padding, exception, has_address;
+      uint64_t address;
+    };
     constexpr Grid kBystander{.id = 7, .function_entry = 0x7f0000001000};
     constexpr Grid kGuilty{.id = 9, .function_entry = 0x7f0000002000};
 
@@ -96,6 +103,13 @@ struct FakeDump {
     dump.Add(".cudbg.relfimg.dev0.ctx0", "not an ELF file");
     dump.Add(".cudbg.relfimg.dev0.ctx0", ModuleWithKernel("bystander", kBystander.function_entry));
     dump.Add(".cudbg.relfimg.dev0.ctx0", ModuleWithKernel(kernel, kGuilty.function_entry));
+    if (has_ended) {
+      const Sm sm{1, 0, exception, instruction.has_value(),
+                  kGuilty.function_entry + instruction.value_or(0)};
+      dump.Add(".cudbg.smtbl.dev0", RawBytes(Sm{}) + RawBytes(sm), {.sh_entsize = sizeof(Sm)});
+      dump.Add(".cudbg.gridtbl.dev0", RawBytes(kBystander), {.sh_entsize = sizeof(Grid)});
+      return dump.Finish(ET_CORE);
+    }
     dump.Add(".cudbg.gridtbl.dev0", RawBytes(kBystander) + RawBytes(kGuilty),
              {.sh_entsize = sizeof(Grid)});
     const uint32_t blocks = dump.Add(".cudbg.ctatbl.dev0.sm0",
@@ -138,9 +152,32 @@ TEST(CoreDump, TurnsExceptionsIntoCudaErrors) {
     EXPECT_EQ(CulpritsOfDump(FakeDump{exception}.Bytes()).at(0).cuda_error, error) << exception;
 }
 
-TEST(CoreDump, TakesTheFirstKernelWhereNoThreadHasAnException) {
+TEST(CoreDump, NamesNoneOfSeveralKernelsWhereNoThreadHasAnException) {
   const Culprit culprit = CulpritsOfDump(FakeDump{.exception = 0}.Bytes()).at(0);
-  EXPECT_EQ(culprit.kernel, "bystander");
+  EXPECT_EQ(culprit.kernel, "");
+  EXPECT_EQ(culprit.cuda_error, cuda_error::kLaunchFailed);
+}
+
+TEST(CoreDump, NamesAKernelThatHasEndedByItsInstruction) {
+  const Culprit culprit =
+      CulpritsOfDump(FakeDump{.has_ended = true, .instruction = 0x1f0}.Bytes()).at(0);
+  EXPECT_EQ(culprit.kernel, "guilty(float*)");
+  EXPECT_EQ(culprit.cuda_error, cuda_error::kIllegalAddress);
+}
+
+TEST(CoreDump, BlamesNoBystanderForAKernelThatHasEnded) {
+  for (const std::optional<int> instruction : {std::optional<int>(), std::optional(0x200)}) {
+    const Culprit culprit =
+        CulpritsOfDump(FakeDump{.has_ended = true, .instruction = instruction}.Bytes()).at(0);
+    EXPECT_EQ(culprit.kernel, "");
+    EXPECT_EQ(culprit.cuda_error, cuda_error::kIllegalAddress);
+  }
+}
+
+TEST(CoreDump, TellsOfAFaultThoughItWasCutShort) {
+  const std::string dump = FakeDump().Bytes();
+  const Culprit culprit = CulpritsOfDump(dump.substr(0, dump.size() / 2)).at(0);
+  EXPECT_EQ(culprit.kernel, "");
   EXPECT_EQ(culprit.cuda_error, cuda_error::kLaunchFailed);
 }
 
@@ -168,9 +205,8 @@ TEST(CoreDump, ShortensAndEscapesTheName) {
 }
 
 TEST(CoreDump, FindsNothingInOtherFiles) {
-  const std::string dump = FakeDump().Bytes();
-  for (const std::string& bytes : {std::string(), std::string("text"), std::string(ELFMAG),
-                                   dump.substr(0, dump.size() / 2), ModuleWithKernel("k", 0)})
+  for (const std::string& bytes :
+       {std::string(), std::string("text"), std::string(ELFMAG), ModuleWithKernel("k", 0)})
     EXPECT_TRUE(CulpritsOfDump(bytes).empty());
 }
 
