@@ -34,8 +34,11 @@ Incident HistoryOf(const Journal& journal) {
 Incident Completed(const Journal& journal, Incident incident, unsigned trigger,
                    std::string_view dumped_kernel = "") {
   incident.trigger = incident.cuda_error != 0 ? TRIGGER_DEVICE_FAULT : trigger;
-  if (GravityOf(incident.trigger) == Gravity::kFatal)
-    KeepSuspects(journal, journal.timeline(), {.kernel = dumped_kernel}, incident);
+  if (GravityOf(incident.trigger) == Gravity::kFatal) {
+    const auto log = std::make_unique<TimelineLog>(journal.timeline());
+    if (!dumped_kernel.empty()) ReopenLaunchOf(dumped_kernel, journal.names(), *log);
+    KeepSuspects(journal, *log, {.kernel = dumped_kernel}, incident);
+  }
   LookUpNames(journal.names(), incident);
   if (const std::optional<Frame> caller =
           journal.Caller(incident.events[incident.subject].observed.caller))

@@ -142,6 +142,18 @@ bool HasLostLaunches(const TimelineLog& log, int device) {
   });
 }
 
+void ReopenLaunchOf(std::string_view kernel, const Names& names, TimelineLog& log) {
+  const auto may_have_run_it = [&](const Activity& x) {
+    return x.kind == Activity::Kind::kGraph || (x.is_launch() && names[x.name_or_gemms] == kernel);
+  };
+  if (std::ranges::any_of(UnfinishedLaunches(log, -1), may_have_run_it)) return;
+  const std::vector<Activity> all = log.Activities();
+  const auto last = std::find_if(all.rbegin(), all.rend(), may_have_run_it);
+  if (last == all.rend()) return;
+  log.streams[last->stream % TimelineLog::kStreams].finished = last->order - 1;
+  log.has_gaps = 1;
+}
+
 Launches SuspectsOf(const Fault& fault, const Journal& journal, const TimelineLog& log) {
   const std::vector<Activity> unfinished = UnfinishedLaunches(log, fault.device);
   Launches launches{.suspects = Grouped(unfinished, journal),

@@ -35,6 +35,10 @@ std::vector<Activity> UnfinishedLaunches(const TimelineLog& log, int device);
 // Whether the log has overwritten any of those.
 bool HasLostLaunches(const TimelineLog& log, int device);
 
+// A core dump is better evidence than a wait. If the kernel that it names seems to have finished,
+// this takes that back. The launch that faulted may then be any of that kernel's.
+void ReopenLaunchOf(std::string_view kernel, const Names& names, TimelineLog& log);
+
 // `log` is that of the journal, or a copy of it that holds still.
 Launches SuspectsOf(const Fault& fault, const Journal& journal, const TimelineLog& log);
 

@@ -12,7 +12,7 @@ bool Take(uint32_t& flag) {
 
 }  // namespace
 
-NanWatch::Ticket NanWatch::Enrol(const Driver& cuda, const Event& event, bool on_device) {
+NanWatch::Ticket NanWatch::Enrol(const Driver& cuda, Pending call, bool on_device) {
   const std::lock_guard lock(mutex_);
   if (!block_) {
     block_.emplace(sizeof(Board));
@@ -29,7 +29,7 @@ NanWatch::Ticket NanWatch::Enrol(const Driver& cuda, const Event& event, bool on
     board = reinterpret_cast<Board*>(address);
   }
   const size_t slot = next_++ % kPending;
-  pending_[slot] = event;
+  pending_[slot] = std::move(call);
   Take(board_.load()->flags[slot].bad_c);
   return {&board->flags[slot], &board->alarm};
 }
@@ -45,9 +45,12 @@ std::vector<Incident> NanWatch::Collect() {
     const bool inherited = Take(board->flags[slot].inherited);
     if (!born && (!inherited || std::exchange(found_inherited_, true))) continue;
     found_born_ = born;
+    Event event = *pending_[slot].event;
+    event.observed.sequence = pending_[slot].sequence;
+    event.observed.origin = pending_[slot].origin;
     incidents.push_back({.trigger = born ? field::Trigger::TRIGGER_NON_FINITE_OUTPUT
                                          : field::Trigger::TRIGGER_NON_FINITE_INPUT,
-                         .events = {pending_[slot]}});
+                         .events = {std::move(event)}});
     if (born) incidents.back().can_overflow = Take(board->flags[slot].large);
   }
   return incidents;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <atomic>
+#include <memory>
 #include <mutex>
 #include <optional>
 #include <vector>
@@ -19,10 +20,17 @@ class NanWatch {
     uint32_t* alarm = nullptr;
   };
 
+  // A call whose scan has not been read. Its repeats share the event.
+  struct Pending {
+    std::shared_ptr<const Event> event;
+    int64_t sequence = 0;
+    Origin origin;
+  };
+
   // False once the first GEMM that made a NaN has been found.
   bool active() const { return !found_born_; }
   // Remembers the call until its scan has run.
-  Ticket Enrol(const Driver& cuda, const Event& event, bool on_device);
+  Ticket Enrol(const Driver& cuda, Pending call, bool on_device);
   // Incidents, with only their trigger and call, for what the scans have found since last asked.
   // The first call with a bad input is reported too, but the search goes on.
   std::vector<Incident> Collect();
@@ -39,7 +47,7 @@ class NanWatch {
   std::mutex mutex_;
   std::optional<PinnableBlock> block_;
   std::atomic<Board*> board_ = nullptr;
-  std::vector<Event> pending_;
+  std::vector<Pending> pending_;
   size_t next_ = 0;
   std::atomic<bool> found_born_ = false;
   bool found_inherited_ = false;

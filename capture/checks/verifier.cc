@@ -30,13 +30,23 @@ std::optional<Judgement> RunWithExactData(Runner& runner, const Kernels* kernels
 
 }  // namespace
 
-Verifier::Turn Verifier::Decide(uint64_t signature, double budget) {
-  const std::lock_guard lock(mutex_);
+bool Verifier::EarnBudget(double budget) {
   const double now = Now();
   busy_seconds_ += std::min(now - std::exchange(last_call_, now), kLongestGapSeconds);
+  return budget >= 1 || spent_on_repeats_ < budget * busy_seconds_;
+}
+
+bool Verifier::HasBudget(double budget) {
+  const std::lock_guard lock(mutex_);
+  return EarnBudget(budget);
+}
+
+Verifier::Turn Verifier::Decide(uint64_t signature, double budget) {
+  const std::lock_guard lock(mutex_);
+  const bool has_budget = EarnBudget(budget);
   if (states_.size() >= kMostCallsRemembered) states_.clear();
   if (states_.emplace(signature, CallState::kChecked).second) return Turn::kFirst;
-  return budget >= 1 || spent_on_repeats_ < budget * busy_seconds_ ? Turn::kRepeat : Turn::kSkip;
+  return has_budget ? Turn::kRepeat : Turn::kSkip;
 }
 
 void Verifier::Account(Turn turn, double seconds, bool judged) {

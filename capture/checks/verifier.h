@@ -20,6 +20,8 @@ class Verifier {
 
   // `budget` is the share of the time so far that checks of repeats may have taken.
   Turn Decide(uint64_t signature, double budget);
+  // The same for a call that has had its first turn: whether Decide() would give it another.
+  bool HasBudget(double budget);
   void Account(Turn turn, double seconds, bool judged);
 
   // Makes the call again, with exact data in memory of its own, if `seen` is suspicious. Returns
@@ -30,6 +32,8 @@ class Verifier {
  private:
   // Of each distinct call: it was seen, a suspicion of it proved false, or it has its bundle.
   enum class CallState : uint8_t { kChecked, kCleared, kReported };
+
+  bool EarnBudget(double budget);  // With the lock held.
 
   Counters& counters_;
   std::mutex mutex_;

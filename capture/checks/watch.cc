@@ -117,24 +117,11 @@ std::shared_ptr<const ScanPlan> Watch::PlanOnHost() const {
 }
 
 void Watch::StartScan() {
-  plan_ = kernels_ != nullptr ? watchers_.scan_plans.For(event_.call) : PlanOnHost();
-  if (plan_->empty()) return plan_.reset();
-  ticket_ = watchers_.nan.Enrol(queue_.cuda, event_, kernels_ != nullptr);
-  Scan(true);
-}
-
-void Watch::Scan(bool before_call) {
-  for (const PlannedScan& planned : *plan_) {
-    if (before_call && !planned.also_before_call) continue;
-    ScanJob job = planned.job;
-    job.flags = ticket_.flags;
-    job.alarm = ticket_.alarm;
-    job.before_call = before_call;
-    if (kernels_ != nullptr)
-      kernels_->Launch(queue_, job, 0, job.size(), 0);
-    else
-      MakeHostExecutor()->RunAll(job);
-  }
+  auto plan = kernels_ != nullptr ? watchers_.scan_plans.For(event_.call) : PlanOnHost();
+  if (plan->empty()) return;
+  scan_ = std::make_shared<CallScan>(
+      CallScan{queue_, kernels_, std::move(plan), std::make_shared<Event>(event_)});
+  ticket_ = scan_->BeforeCall(watchers_.nan, event_.observed.sequence, event_.observed.origin);
 }
 
 // With the GPU idle: reads what lies behind pointers, and keeps what the call will overwrite.
@@ -200,8 +187,8 @@ Judgement Watch::JudgeOutput() {
 std::optional<Incident> Watch::Examine() {
   if (snapshot_) DownloadAll(queue_, parts_, operands_, true);
   has_outputs_ = snapshot_ != nullptr;
-  if (plan_) Scan(false);
-  if (plan_ && waits_) queue_.Wait();
+  if (scan_) scan_->AfterCall(ticket_);
+  if (scan_ && waits_) queue_.Wait();
   if (!judges_) return std::nullopt;
   const std::shared_ptr<Handles> handles = watchers_.resources.BorrowHandles(*context_, cublas_);
   Launcher launcher(cublas_, queue_, *handles);
@@ -210,7 +197,7 @@ std::optional<Incident> Watch::Examine() {
 
 std::unique_ptr<Incident> Watch::After() {
   Observed& observed = event_.observed;
-  if (observed.error_before != 0 || (!waits_ && !plan_)) return nullptr;
+  if (observed.error_before != 0 || (!waits_ && !scan_)) return nullptr;
   const RelaxedCapture relaxed(queue_.cuda);
   const double start = waits_ ? Now() : 0;
   const bool healthy = !waits_ || Wait(observed.error_after);

@@ -3,6 +3,7 @@
 #include <memory>
 #include <optional>
 
+#include "capture/checks/call_scan.h"
 #include "capture/checks/nan_watch.h"
 #include "capture/checks/resources.h"
 #include "capture/checks/scan_plans.h"
@@ -30,6 +31,8 @@ class Watch {
   std::unique_ptr<Incident> After();
   // Gives an incident about this call its operands, or the reason why it has none.
   void Attach(Incident& incident) const;
+  // What --nan queued, if that can be queued again as it is. Else null.
+  std::shared_ptr<const CallScan> RepeatableScan() const { return waits_ ? nullptr : scan_; }
 
  private:
   bool Wait(int32_t& error);
@@ -40,7 +43,6 @@ class Watch {
   Problem ProblemOf(int64_t part) const;
   std::shared_ptr<const ScanPlan> PlanOnHost() const;
   void StartScan();
-  void Scan(bool before_call);
   bool FactorsHaveChanged() const;
   Judgement JudgeOutput();
   std::optional<Incident> Examine();
@@ -58,7 +60,7 @@ class Watch {
   Resources::Context* context_ = nullptr;
   const Kernels* kernels_ = nullptr;
   std::vector<Call> parts_;
-  std::shared_ptr<const ScanPlan> plan_;  // Null if nothing is scanned.
+  std::shared_ptr<const CallScan> scan_;  // Null if nothing is scanned.
   NanWatch::Ticket ticket_;
   std::shared_ptr<PinnableBlock> snapshot_;
   Operands operands_;

@@ -1,14 +1,10 @@
 #include "capture/engine/driver_observer.h"
 
-#include <unistd.h>
-
 #include <cstdlib>
 
 #include "capture/engine/host_manners.h"
 #include "capture/engine/thread_state.h"
-#include "capture/probes/context.h"
 #include "capture/probes/driver_news.h"
-#include "core/base/clock.h"
 #include "core/call/number.h"
 #include "core/call/placement.h"
 
@@ -137,27 +133,15 @@ Launched DriverObserver::NoteKernel(const Driver& cuda, const DriverCall& call) 
   return launched;
 }
 
-// The wait has an end, since a kernel may be waiting for one that the program has yet to launch.
-// Such a kernel is not waited for again, and neither is its stream until that has caught up.
 void DriverObserver::WaitFor(const Driver& cuda, const DriverCall& call, const Launched& launched) {
-  constexpr double kLongestWaitSeconds = 10;
-  constexpr double kSpinSeconds = 0.001;
   if (!launched.runs) return;
-  if (launches_block_) return timeline_.NoteWaitFor(launched, true);
-  std::unique_lock lock(mutex_);
-  const bool is_slow = launched.stream_is_stuck || slow_launches_.contains(LaunchedHandle(call));
-  lock.unlock();
-  const RelaxedCapture relaxed(cuda);
-  const double start = Now();
-  CUresult result = cuda.cuStreamQuery(call.stream());
-  while (result == CUDA_ERROR_NOT_READY && !is_slow && Now() - start < kLongestWaitSeconds) {
-    if (Now() - start > kSpinSeconds) usleep(100);
-    result = cuda.cuStreamQuery(call.stream());
-  }
+  // Without --culprit, it is CUDA_LAUNCH_BLOCKING that has waited.
+  const CUresult result =
+      CurrentOptions().waits_for_each_launch
+          ? waiter_.Wait({cuda, call.stream()}, LaunchedHandle(call), launched.stream_is_stuck)
+          : CUDA_SUCCESS;
   timeline_.NoteWaitFor(launched, result == CUDA_SUCCESS);
   if (IsSticky(result)) NoteFault(cuda, call, result);
-  lock.lock();
-  if (result == CUDA_ERROR_NOT_READY && !is_slow) slow_launches_.insert(LaunchedHandle(call));
 }
 
 void DriverObserver::NoteGraphLaunch(const Driver& cuda, const DriverCall& call, Prelude& prelude) {

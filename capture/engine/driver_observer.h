@@ -2,10 +2,10 @@
 #pragma once
 
 #include <mutex>
-#include <set>
 
 #include "capture/engine/hazards.h"
 #include "capture/engine/invocation.h"
+#include "capture/engine/launch_waiter.h"
 #include "capture/engine/reporter.h"
 #include "capture/origins/origin_finder.h"
 
@@ -60,8 +60,8 @@ class DriverObserver {
   Hazards hazards_;
   const bool launches_block_;  // CUDA_LAUNCH_BLOCKING
   const bool waits_for_each_launch_;
-  std::mutex mutex_;  // For all that follows.
-  std::set<uint64_t> slow_launches_;
+  LaunchWaiter waiter_;
+  std::mutex mutex_;  // For what follows.
   std::string driver_output_;
 };
 

@@ -263,7 +263,7 @@ std::unique_ptr<Watch> Engine::StartWatch(const Invocation& invocation, const Op
     if (is_gemm && observed.status == status::kSuccess)
       observer_.NoteGemm(scope, WritesOf(event.call), context.capturing ? &event : nullptr);
     if (!failed && !is_mistaken && record)
-      Remember(invocation, likeness, *record, *options, *thread);
+      Remember(invocation, likeness, *record, *options, watch.get(), *thread);
   });
   if (failed || wrong || options->nan || options->selects_calls() || is_mistaken)
     Guarded(

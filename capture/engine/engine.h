@@ -88,10 +88,12 @@ class Engine {
   int RecordOrRepeat(const Invocation& invocation);
   Likeness LikenessOf(const Invocation& invocation, const Options& options, ThreadState& thread);
   static void Remember(const Invocation& invocation, const Likeness& likeness, uint64_t record,
-                       const Options& options, ThreadState& thread);
+                       const Options& options, const Watch* watch, ThreadState& thread);
+  // Whether the checks that are on can do without the long path.
+  bool ChecksAllowRepeat(const Options& options, const CallScan* scan);
   int RepeatQuery(const Invocation& invocation, const Likeness& likeness, ThreadState& thread);
   int RepeatGemm(const Invocation& invocation, const Likeness& likeness, const KnownGemm& known,
-                 ThreadState& thread);
+                 const CallScan* scan, ThreadState& thread);
 
   // engine.cc
   const Driver* LoadedDriver(bool look);
@@ -118,7 +120,8 @@ class Engine {
   void ExplainFailure(const Invocation& invocation, Incident& incident) const;
   void FireTriggers(const Invocation& invocation, const Event& event, const Options& options,
                     bool chosen, const Watch* watch, std::unique_ptr<Incident> wrong);
-  void ReportNan(const Options& options, const Event* current, const Watch* watch);
+  [[gnu::noinline]] void ReportNan(const Options& options, const Event* current,
+                                   const Watch* watch);
 
   // What each hook reads lies together.
   std::atomic<const Driver*> driver_ = nullptr;

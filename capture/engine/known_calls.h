@@ -5,7 +5,10 @@
 
 #include <array>
 #include <cstring>
+#include <memory>
+#include <vector>
 
+#include "capture/checks/call_scan.h"
 #include "capture/probes/fingerprint.h"
 #include "capture/timeline/graphs.h"
 #include "core/call/arguments.h"
@@ -41,16 +44,26 @@ struct alignas(64) KnownGemm {
 class KnownCalls {
  public:
   const KnownGemm* FindGemm(uint64_t fingerprint, uint32_t era) const {
-    for (const KnownGemm& gemm : gemms_[fingerprint % gemms_.size()]) {
+    for (const KnownGemm& gemm : gemms_[fingerprint % kSets]) {
       if (gemm.fingerprint == fingerprint && gemm.era == era) return &gemm;
     }
     return nullptr;
   }
 
-  void AddGemm(const KnownGemm& gemm) {
-    auto& [first, second] = gemms_[gemm.fingerprint % gemms_.size()];
-    const bool first_is_free = first.era != gemm.era || first.fingerprint == gemm.fingerprint;
-    (first_is_free ? first : second) = gemm;
+  // `scan` is given under --nan.
+  void AddGemm(const KnownGemm& gemm, std::shared_ptr<const CallScan> scan) {
+    const size_t set = gemm.fingerprint % kSets;
+    const KnownGemm& first = gemms_[set][0];
+    const size_t way = first.era != gemm.era || first.fingerprint == gemm.fingerprint ? 0 : 1;
+    gemms_[set][way] = gemm;
+    if (scan) scans_.resize(kSets);
+    if (!scans_.empty()) scans_[set][way] = std::move(scan);
+  }
+
+  // Of a GEMM that FindGemm() has given. Null where it has none.
+  const CallScan* ScanOf(const KnownGemm& gemm) const {
+    const size_t set = gemm.fingerprint % kSets;
+    return scans_.empty() ? nullptr : scans_[set][&gemm - gemms_[set].data()].get();
   }
 
   // A heuristic query that found an algorithm. It has no pointers, and so no era.
@@ -60,7 +73,10 @@ class KnownCalls {
   void AddQuery(uint64_t fingerprint) { queries_[fingerprint % queries_.size()] = fingerprint; }
 
  private:
-  std::array<std::array<KnownGemm, 2>, 512> gemms_{};
+  static constexpr size_t kSets = 512;
+
+  std::array<std::array<KnownGemm, 2>, kSets> gemms_{};
+  std::vector<std::array<std::shared_ptr<const CallScan>, 2>> scans_;
   std::array<uint64_t, 1024> queries_{};
 };
 

@@ -17,6 +17,11 @@ uint32_t EraAt(int64_t milliseconds) {
          static_cast<uint32_t>(milliseconds / 1024);
 }
 
+// The options that change what is done for a call.
+uint64_t ChecksIn(const Options& options) {
+  return (options.all ? 1 : 0) | (options.nan ? 2 : 0) | (options.verify ? 4 : 0);
+}
+
 }  // namespace
 
 // Of all that the call's record would hold, but for what the driver says of its pointers.
@@ -24,8 +29,9 @@ Engine::Likeness Engine::LikenessOf(const Invocation& invocation, const Options&
                                     ThreadState& thread) {
   const bool is_gemm = IsGemm(invocation.entry);
   const Driver* cuda = driver_.load(std::memory_order_acquire);
-  const bool may_be_short = !is_gemm || (driver_news.sees_frees.load(std::memory_order_relaxed) &&
-                                         !options.watches_calls() && options.match.empty());
+  const bool may_be_short =
+      !is_gemm || (driver_news.sees_frees.load(std::memory_order_relaxed) && !options.sync &&
+                   !options.operands && options.match.empty());
   Fingerprint print;
   void* stream = nullptr;
   if (!may_be_short || cuda == nullptr ||
@@ -33,7 +39,7 @@ Engine::Likeness Engine::LikenessOf(const Invocation& invocation, const Options&
                               stream))
     return {};
   const int64_t now = CoarseMilliseconds();
-  print.Add(handles_.edition(), static_cast<uint64_t>(options.all));
+  print.Add(handles_.edition(), ChecksIn(options));
   if (!is_gemm) return {.fingerprint = print.value(), .now = now};
   // Another context may get this one's address, but only in a later era.
   CUcontext context = ContextIfOrdinary(*cuda, static_cast<CUstream>(stream));
@@ -45,7 +51,7 @@ Engine::Likeness Engine::LikenessOf(const Invocation& invocation, const Options&
 }
 
 void Engine::Remember(const Invocation& invocation, const Likeness& likeness, uint64_t record,
-                      const Options& options, ThreadState& thread) {
+                      const Options& options, const Watch* watch, ThreadState& thread) {
   const Call& call = thread.event.call;
   if (likeness.fingerprint == 0 || !thread.describer.last_is_self_contained() ||
       thread.event.observed.handle_misuse != field::Misuse::MISUSE_NONE)
@@ -66,7 +72,12 @@ void Engine::Remember(const Invocation& invocation, const Likeness& likeness, ui
                  .alpha_bytes = call.alpha.size,
                  .beta_bytes = call.beta.size};
   gemm.scalars = gemm.ScalarsIn(invocation.arguments);
-  thread.seen.known->AddGemm(gemm);
+  thread.seen.known->AddGemm(gemm, watch != nullptr ? watch->RepeatableScan() : nullptr);
+}
+
+bool Engine::ChecksAllowRepeat(const Options& options, const CallScan* scan) {
+  if (options.nan && scan == nullptr && watchers_.nan.active()) return false;
+  return !options.verify || !watchers_.verifier.HasBudget(options.verify_budget);
 }
 
 int Engine::RepeatQuery(const Invocation& invocation, const Likeness& likeness,
@@ -82,11 +93,16 @@ int Engine::RepeatQuery(const Invocation& invocation, const Likeness& likeness,
 }
 
 int Engine::RepeatGemm(const Invocation& invocation, const Likeness& likeness,
-                       const KnownGemm& known, ThreadState& thread) {
+                       const KnownGemm& known, const CallScan* scan, ThreadState& thread) {
   Journal& journal = reporter_.journal();
   GemmScope scope;
   scope.sequence = journal.NextSequence();
-  Guarded([&] { scope.origin = observer_.OriginOfCall(invocation, known.product, thread); });
+  NanWatch::Ticket ticket;
+  Guarded([&] {
+    scope.origin = observer_.OriginOfCall(invocation, known.product, thread);
+    if (scan != nullptr && watchers_.nan.active())
+      ticket = scan->BeforeCall(watchers_.nan, scope.sequence, scope.origin);
+  });
   journal.repeats().Add({scope.sequence, known.record, scope.origin});
   journal.repeats().Enter({invocation.entry, thread.seen.number, scope.sequence, likeness.now});
   const int status = scope.Forward(invocation);
@@ -98,6 +114,9 @@ int Engine::RepeatGemm(const Invocation& invocation, const Likeness& likeness,
   Guarded([&] {
     if (known.selected_signature != 0) selected_.CountRepeat(known.selected_signature);
     observer_.NoteGemm(scope, known.writes, nullptr);
+    if (ticket.flags == nullptr) return;
+    scan->AfterCall(ticket);
+    ReportNan(CurrentOptions(), nullptr, nullptr);
   });
   return status;
 }
@@ -118,8 +137,11 @@ int Engine::RepeatGemm(const Invocation& invocation, const Likeness& likeness,
   if (likeness.fingerprint != 0 && !is_gemm && thread->seen.known->HasQuery(likeness.fingerprint))
     return RepeatQuery(invocation, likeness, *thread);
   if (known != nullptr && reporter_.journal().IsRecent(known->record) &&
-      known->scalars == known->ScalarsIn(invocation.arguments))
-    return RepeatGemm(invocation, likeness, *known, *thread);
+      known->scalars == known->ScalarsIn(invocation.arguments)) {
+    const CallScan* scan = thread->seen.known->ScanOf(*known);
+    if (ChecksAllowRepeat(CurrentOptions(), scan))
+      return RepeatGemm(invocation, likeness, *known, scan, *thread);
+  }
   return Record(invocation, likeness);
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/base/arithmetic.h"
 #include "core/case/edits.h"
 #include "core/run/stream_set.h"
 #include "core/system/environment.h"

@@ -74,9 +74,11 @@ VerdictWords VerdictWriter::operator()(reason::EarlierKernel why) const {
         "max() of those. ";
   }
   if (evidence.Culprit() != nullptr) {
-    words.advice += "Check what that launch is given.";
-    if (why.proof == reason::EarlierKernel::Proof::kAssert) return words;
-    words.advice += " NVIDIA's compute-sanitizer names the address.";
+    words.advice +=
+        why.proof == reason::EarlierKernel::Proof::kAssert
+            ? "If they are in range, NVIDIA's compute-sanitizer finds a kernel that overwrites "
+              "them."
+            : "Check what that launch is given. NVIDIA's compute-sanitizer names the address.";
     words.next_command = kRunSanitizer;
     return words;
   }

@@ -92,6 +92,14 @@ def test_nan_tells_calls_on_the_same_memory_apart(stack):
     }
 
 
+def test_nan_scans_each_repeat_of_a_call(stack):
+    [found] = manifests(stack, stack.record_command(torch_case("late_overflow"), "--nan"))
+    assert (found["trigger"], found["events"][0]["observed"]["sequence"]) == (
+        "non_finite_output",
+        41,
+    )
+
+
 @pytest.mark.parametrize("case", ["embedding", "embedding_before_create"])
 def test_embedding_out_of_range(stack, case):
     recording = stack.record_command(torch_case(case))

@@ -18,6 +18,7 @@ FAULTS = [
     ("five_lines", "gather", None),
     ("triton_kernel", "poke", "__call__"),
     ("cupy_kernel", "poke", None),
+    ("five_stores", "poke", None),
 ]
 
 
@@ -49,7 +50,7 @@ def test_a_plain_recording_lists_the_launch(stack, fault, kernel, innermost):
 
 
 @pytest.mark.alone
-@pytest.mark.parametrize(("fault", "kernel", "_"), FAULTS)
+@pytest.mark.parametrize(("fault", "kernel", "_"), [*FAULTS, ("in_graph", "gather", None)])
 def test_culprit_names_the_one_launch(stack, fault, kernel, _):
     launches, verdict = launches_after(stack, fault, "--culprit")
     [culprit] = launches["suspects"]

@@ -1,5 +1,8 @@
 """A call that repeats a known one takes a short path, which must lose nothing."""
 
+import itertools
+import re
+
 import pytest
 
 from tests.support.recordings import MATMUL, only_manifest, sgemm, subject
@@ -9,16 +12,22 @@ pytestmark = pytest.mark.simulated
 SAVE = "\nctypes.CDLL(None).gemmrepro_save(100, None, 0)"
 
 
+def saved_events(stack, code):
+    """The last of each run of equal calls. The clock may start a fresh record at any of them."""
+    events = Script(stack, code + SAVE).manifest()["events"]
+    return [list(run)[-1] for _, run in itertools.groupby(events, lambda x: x["call"])]
+
+
 def test_repeats_keep_their_order_and_their_numbers(stack):
-    code = "a, b = Gemm(1, k=8), Gemm(2, k=8)\nfor x in (a, b, a, a, a, b, a): x()" + SAVE
-    events = Script(stack, code).manifest()["events"]
+    code = "a, b = Gemm(1, k=8), Gemm(2, k=8)\nfor x in (a, b, a, a, a, b, a): x()"
+    events = saved_events(stack, code)
     found = [(x["call"]["m"], x["observed"]["sequence"]) for x in events]
     assert found == [(1, 1), (2, 2), (1, 5), (2, 6), (1, 7)]
 
 
 def test_another_alpha_at_the_same_address_is_another_call(stack):
-    code = "gemm = Gemm(k=8)\nfor alpha in (1, 1, 2): gemm(alpha=alpha)" + SAVE
-    events = Script(stack, code).manifest()["events"]
+    code = "gemm = Gemm(k=8)\nfor alpha in (1, 1, 2): gemm(alpha=alpha)"
+    events = saved_events(stack, code)
     assert [x["call"]["alpha"] for x in events] == ["0000803f", "00000040"]
 
 
@@ -57,6 +66,13 @@ gemm = Gemm(k=8)
 for mode in (0, 0, {value}, {value}, 0):
     call(cublas.cublasSet{setter}, framework._handle, mode)
     gemm()"""
-    events = Script(stack, code + SAVE).manifest()["events"]
-    first, changed, last = (x["call"] for x in events)
+    first, changed, last = (x["call"] for x in saved_events(stack, code))
     assert first == last != changed
+
+
+def test_verify_checks_repeats_only_within_its_budget(stack):
+    def checked(budget):
+        recording = stack.record(sgemm(repeat=20), "--verify", "--verify-budget", budget)
+        return int(re.search(r"--verify checked (\d+)", recording.process.stderr)[1])
+
+    assert (checked(0), checked(100)) == (1, 20)

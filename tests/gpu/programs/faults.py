@@ -76,6 +76,33 @@ def cupy_kernel():
     print((x @ x).sum().item())
 
 
+def five_stores():
+    """Each kernel has ended by the time that its store is found to be bad."""
+    import cupy
+
+    source = 'extern "C" __global__ void poke(float* x, long long at) { x[at] = 1; }'
+    poke, x = cupy.RawKernel(source, "poke"), cupy.ones((64, 64), cupy.float32)
+    good, bad = ((x, cupy.int64(offset)) for offset in (3, 1 << 40))
+    poke((1,), (1,), good)
+    poke((1,), (1,), good)
+    poke((1,), (1,), bad)  # five_stores
+    poke((1,), (1,), good)
+    poke((1,), (1,), good)
+    print((x @ x).sum().item())
+
+
+def in_graph():
+    x, rows = torch.randn(64, 64, device="cuda"), torch.arange(64, device="cuda")
+    graph = torch.cuda.CUDAGraph()
+    (x @ x)[rows].sum().item()
+    with torch.cuda.graph(graph):
+        y = (x @ x)[rows] @ x
+    graph.replay()
+    rows[5] = 64
+    graph.replay()  # in_graph
+    print(y.sum().item())
+
+
 def freed_under_graph():
     x, weight = torch.randn(8, 4096, device="cuda"), torch.randn(4096, 4096, device="cuda")
     graph = torch.cuda.CUDAGraph()

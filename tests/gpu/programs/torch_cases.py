@@ -80,6 +80,14 @@ def same_memory():
     torch.cuda.synchronize()
 
 
+def late_overflow():
+    """Call 41 overflows. It is exactly like those before it, but for its data."""
+    a, b, c = torch.ones(3, 64, 64, device="cuda").half()
+    for step in range(50):
+        torch.mm(a.fill_(60000 if step == 40 else 1), b, out=c)
+    torch.cuda.synchronize()
+
+
 def _model():
     torch.manual_seed(0)
     layer = torch.nn.TransformerEncoderLayer(256, 4, 1024, dropout=0.0, batch_first=True)
