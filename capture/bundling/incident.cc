@@ -74,6 +74,9 @@ uint64_t SignatureOf(const Incident& incident) {
   const Event& subject = incident.events[incident.subject];
   int64_t detail = incident.cuda_error;
   if (incident.trigger == field::Trigger::TRIGGER_STATUS) detail = subject.observed.status;
+  if (incident.rival)
+    detail = static_cast<int32_t>(SignatureOf(incident.events[incident.rival->event]) +
+                                  static_cast<int>(incident.rival->role));
   if (incident.trigger == field::Trigger::TRIGGER_REQUESTED)
     detail = incident.calls * 1024 + std::ssize(incident.events);
   return SignatureOf(incident.trigger, SignatureOf(subject), static_cast<int>(detail));

@@ -156,10 +156,17 @@ void ReopenLaunchOf(std::string_view kernel, const Names& names, TimelineLog& lo
 
 Launches SuspectsOf(const Fault& fault, const Journal& journal, const TimelineLog& log) {
   const std::vector<Activity> unfinished = UnfinishedLaunches(log, fault.device);
-  Launches launches{.suspects = Grouped(unfinished, journal),
-                    .count = std::ssize(unfinished),
-                    .incomplete = log.has_gaps != 0 || HasLostLaunches(log, fault.device) ||
-                                  (journal.calls() > 0 && !log.is_whole())};
+  // A GEMM that ran and showed no launch means that cuBLAS's launches go unseen.
+  const auto has_run = [](const Event& x) {
+    return IsGemm(x.call.entry) && x.observed.error_before == 0 &&
+           !status::IsRefusal(x.observed.status);
+  };
+  const bool misses_cublas = !log.is_whole() && (journal.has_overwritten_calls() ||
+                                                 std::ranges::any_of(journal.Events(), has_run));
+  Launches launches{
+      .suspects = Grouped(unfinished, journal),
+      .count = std::ssize(unfinished),
+      .incomplete = log.has_gaps != 0 || HasLostLaunches(log, fault.device) || misses_cublas};
   std::vector<LaunchSuspect>& suspects = launches.suspects;
   const bool is_pinned_down = fault.kernel.empty()
                                   ? log.waits_for_each_launch != 0

@@ -101,7 +101,15 @@ Gaps GapsOf(const Journal& journal, const std::vector<Event>& events, const Runn
   return gaps;
 }
 
+// It was refused on a healthy context, so it ran nothing, and has a bundle of its own.
+bool WasOnlyRefused(const Event& event) {
+  return status::IsRefusal(event.observed.status) && !event.observed.in_flight &&
+         StickyErrorOf(event) == 0;
+}
+
 void KeepLastOfEach(Incident& incident) {
+  if (!std::ranges::all_of(incident.events, WasOnlyRefused))
+    std::erase_if(incident.events, WasOnlyRefused);
   std::vector<Event> kept;
   std::set<uint64_t> seen;
   std::set<int64_t> stale;

@@ -30,7 +30,7 @@ struct Target {
 // The first stubs pass on arguments from the stack too.
 constexpr size_t kWideStubs = 48;
 constexpr size_t kStubs = 448;
-std::array<Target, kStubs> targets;
+std::array<Target, kStubs> stub_targets;
 
 // cuGetProcAddress(symbol, function, version, flags, status). A later CUDA may give a name another
 // signature, so the function must be the one that the version built against gets.
@@ -60,7 +60,7 @@ std::array<Target, kStubs> targets;
 }
 
 [[gnu::hot, gnu::noinline]] CUresult Dispatch(size_t stub, const DriverCall::Words& words) {
-  const Target& target = targets[stub];
+  const Target& target = stub_targets[stub];
   const DriverCall call{{target.function.load(std::memory_order_acquire),
                          target.per_thread.load(std::memory_order_relaxed)},
                         target.next.load(std::memory_order_relaxed),
@@ -129,7 +129,7 @@ void* HookOfDriver(DriverSymbol symbol, void* next) {
   if (next == nullptr || IsInThisLibrary(reinterpret_cast<uint64_t>(next))) return next;
   const bool is_wide = symbol.function->has_many_arguments();
   for (size_t stub = is_wide ? 0 : kWideStubs; stub < (is_wide ? kWideStubs : kStubs); ++stub) {
-    Target& target = targets[stub];
+    Target& target = stub_targets[stub];
     if (target.function == symbol.function && target.next == next &&
         target.per_thread == symbol.per_thread)
       return StubAt(stub);

@@ -20,7 +20,7 @@ void MakeRepeat(const Repeat& repeat, Observed& observed) {
   observed.sequence = repeat.sequence;
   observed.origin = repeat.origin;
   observed.status = observed.error_before = observed.error_after = 0;
-  observed.in_flight = false;
+  observed.in_flight = observed.synchronized = false;
   observed.repeats_last = true;
 }
 

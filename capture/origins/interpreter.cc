@@ -149,7 +149,7 @@ bool Interpreter::IsCodeNamed(uintptr_t code, std::string_view name) const {
   const auto text = CarefulReader::At<uintptr_t>(code + layout_.code_filename + sizeof(uintptr_t));
   std::string letters(name.size() + 1, '\0');
   CarefulReader::Copy(text + layout_.ascii_letters, letters.data(), letters.size());
-  return letters.c_str() == name;
+  return letters.starts_with(name) && letters.back() == 0;
 }
 
 int Interpreter::LineAt(Position position) const {

@@ -33,6 +33,7 @@ struct DirectReader {
   template <class Value>
   static Value At(uintptr_t address) {
     Value value;
+    // NOLINTNEXTLINE(bugprone-sizeof-expression): the value may be a pointer.
     std::memcpy(&value, reinterpret_cast<const void*>(address), sizeof(value));
     return value;
   }

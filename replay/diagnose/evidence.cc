@@ -66,9 +66,10 @@ bool Evidence::MetAnotherFailure() const {
     case pb::TRIGGER_NON_FINITE_OUTPUT:
       return !harms_memory &&
              !IsOneOf(now.result(), pb::RESULT_WRONG_RESULT, pb::RESULT_NON_FINITE);
+    case pb::TRIGGER_RACE:
+      return FailedAlone();
     case pb::TRIGGER_NON_FINITE_INPUT:
     case pb::TRIGGER_MISTAKE:
-    case pb::TRIGGER_RACE:
       return false;
     default:
       break;
@@ -116,6 +117,13 @@ int Evidence::Status() const {
 bool Evidence::Refused() const {
   return status::IsRefusal(Status()) || manifest.trigger() == pb::TRIGGER_NO_ALGORITHM ||
          (replayed_ != nullptr && replayed_->result() == pb::RESULT_NO_ALGORITHM);
+}
+
+bool Evidence::OutlivedItsRefusal() const {
+  return IsOneOf(manifest.trigger(), pb::TRIGGER_DEVICE_FAULT, pb::TRIGGER_PROCESS_DEATH,
+                 pb::TRIGGER_HANG) &&
+         status::IsRefusal(observed.status()) && !observed.in_flight() &&
+         observed.error_before() == 0 && observed.error_after() == 0;
 }
 
 int Evidence::Fault() const {

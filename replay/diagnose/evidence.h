@@ -74,6 +74,8 @@ class Evidence {
   int Status() const;
   // Whether cuBLAS declined the call, and so ran nothing.
   bool Refused() const;
+  // The program went on after that refusal, and the bundle is of a later fault, death or hang.
+  bool OutlivedItsRefusal() const;
   // The sticky error of the recorded process. 0 for none.
   int Fault() const;
   // The one launch that faulted, or null where that is not known.

@@ -14,7 +14,8 @@ namespace {
 // A GEMM that ran on a live context and was not seen to finish.
 bool IsSuspect(const pb::Event& event) {
   const pb::Observation& x = event.observed();
-  return event.call().has_a() && x.error_before() == 0 && !x.finished() &&
+  const bool ran_nothing = status::IsRefusal(x.status()) && !x.in_flight() && x.error_after() == 0;
+  return event.call().has_a() && x.error_before() == 0 && !x.finished() && !ran_nothing &&
          (!x.synchronized() || x.error_after() != 0);
 }
 
@@ -51,6 +52,10 @@ std::optional<reason::FaultInAGap::Gap> GapOf(const pb::Manifest& manifest) {
   // A bundle with no word on gaps is from a release that cut its list at this length.
   constexpr int kLengthOfACutList = 32;
   if (manifest.has_gaps() ? manifest.gaps().calls_dropped() : events.size() >= kLengthOfACutList)
+    return kCallsDropped;
+  const auto is_of_a_gemm = [](const pb::Launch& x) { return x.by() == pb::ISSUER_GEMM; };
+  if (std::ranges::any_of(manifest.launches().suspects(), is_of_a_gemm) &&
+      std::ranges::none_of(events, IsSuspect))
     return kCallsDropped;
   return std::nullopt;
 }

@@ -7,8 +7,7 @@ namespace gemmrepro {
 
 MaybeVerdict UnorderedWrites(const Evidence& evidence) {
   const pb::Manifest& manifest = evidence.manifest;
-  // A call that fails by itself has a problem that no order would mend.
-  if (!manifest.has_rival() || evidence.FailedAlone() ||
+  if (!manifest.has_rival() ||
       !MayRunTogether(ReadSequence(manifest), manifest.rival().event(), manifest.subject()))
     return std::nullopt;
   const bool is_workspace = FindRole(manifest.rival().role()) == Role::workspace;

@@ -49,6 +49,7 @@ reason::Undetermined AfterAPass(const Evidence& evidence) {
   using enum reason::Undetermined;
   const bool failed_where_bisected = Failed(evidence.manifest.findings().baseline());
   if (!failed_where_bisected && !evidence.FailedWhenRecorded()) return kNothingFailed;
+  if (!failed_where_bisected && evidence.manifest.has_rival()) return kRaceIsNowOrdered;
   if (!failed_where_bisected && DiedOutsideCublas(evidence)) return kDiedOutsideAndCallsPass;
   if (!evidence.replayed()->substitutions().empty()) return kReplayWasSubstituted;
   if (failed_where_bisected) return kFailedOnlyWhereBisected;
@@ -78,6 +79,8 @@ reason::Undetermined WhyUndetermined(const Evidence& evidence) {
 }  // namespace
 
 Verdict Diagnose(const Evidence& evidence) {
+  if (evidence.OutlivedItsRefusal())
+    return EarlierKernel(evidence).value_or(Verdict{.reason = reason::Undetermined::kDiedOutside});
   for (const auto rule : kRules) {
     if (MaybeVerdict verdict = rule(evidence)) return std::move(*verdict);
   }

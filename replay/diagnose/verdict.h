@@ -115,6 +115,7 @@ enum class Undetermined : uint8_t {
   kInputsChanged,
   // After a replay that passed.
   kNothingFailed,
+  kRaceIsNowOrdered,
   kDiedOutsideAndCallsPass,
   kReplayWasSubstituted,
   kFailedOnlyWhereBisected,

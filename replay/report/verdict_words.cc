@@ -103,6 +103,10 @@ VerdictWords VerdictWriter::operator()(reason::Undetermined why) const {
               "Suspect the driver or the installation, and not this call. Replay it on another "
               "machine.",
               "gemmrepro doctor"};
+    case kRaceIsNowOrdered:
+      return words("The two calls that raced are ordered in this sequence, and it passes.",
+                   "Put the same wait into the program, and record it again.",
+                   "gemmrepro record -- YOUR COMMAND");
     case kFailsOnlyTogether:
       return words("The calls fail when they run together, and no known rule says why.",
                    "`minimize` drops the steps that are not needed.", Share());

@@ -20,10 +20,15 @@ pb::Outcome TrySequence(Lab& lab, const Bundle& bundle, const Sequence& sequence
   return outcome;
 }
 
-// To drop a wait may make two other calls race, and that would be another failure.
+// To drop a wait may make two other calls race, and that would be another failure. A call whose
+// memory was freed faults by itself too, but then nothing would show when that memory went.
 bool IsTheSameStory(const pb::Manifest& manifest, const Sequence& sequence) {
   if (FlawOf(sequence, manifest.events_size()) ||
       std::ranges::count(StepsOf(sequence), manifest.subject()) == 0)
+    return false;
+  const auto has = [&](Verb verb) { return std::ranges::count(sequence, verb, &Action::verb) > 0; };
+  if (manifest.events(static_cast<int>(manifest.subject())).observed().freed().after_capture() &&
+      !(has(Verb::kFree) && has(Verb::kLaunch)))
     return false;
   return !manifest.has_rival() ||
          MayRunTogether(sequence, manifest.rival().event(), manifest.subject());

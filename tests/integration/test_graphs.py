@@ -51,13 +51,12 @@ def test_memory_that_was_freed_after_the_capture_is_named_with_its_line(stack, r
     )
 
 
-def test_minimize_drops_the_graph_and_its_other_calls(stack):
+def test_minimize_drops_the_other_calls_of_the_graph(stack):
     bundle = script_of(stack, LAUNCHED).bundle()
     whole = stack.json("inspect", bundle)["manifest"]
     assert verbs(whole) == ["begin_capture", *["call"] * 3, "end_capture", "free", "launch"]
     small = stack.json("minimize", bundle, "-o", "small.gemmrepro")
-    # The call's own record says that its memory is gone.
-    assert verbs(small["manifest"]) == ["call"]
+    assert verbs(small["manifest"]) == ["begin_capture", "call", "end_capture", "free", "launch"]
     assert (small["outcome"]["result"], small["verdict"]["cause"]) == (
         "device_fault",
         "out_of_bounds",

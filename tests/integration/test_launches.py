@@ -256,3 +256,26 @@ def test_variables_with_the_names_of_the_drivers_functions_are_left_alone(stack)
         assert c_void_p.in_dll(library, "cuLaunchKernel").value == 1234
     """
     Script(stack, code).assert_quiet()
+
+
+@pytest.mark.parametrize("command", ["inspect", "replay"])
+@pytest.mark.parametrize("before", ["", "Gemm(k=8)()"])
+def test_a_refused_gemm_is_not_blamed_for_a_later_fault(stack, before, command):
+    code = f"{before}\nGemm(m=-1)()\nsync()\nlaunch('gather', 700)\nsync()"
+    [bundle] = [x for x in Script(stack, code).record().bundles if "fault" in x.name]
+    assert verdict_of(stack.json(command, bundle)) == ("earlier_kernel", "certain")
+
+
+def test_a_refused_gemm_is_not_blamed_for_a_later_kill(stack):
+    code = "Gemm(m=-1)()\nimport os\nos.kill(os.getpid(), 9)"
+    [bundle] = [x for x in Script(stack, code).record().bundles if "died" in x.name]
+    verdict = stack.json("inspect", bundle)["verdict"]
+    assert verdict["cause"] == "undetermined"
+    assert [x["cause"] for x in verdict["other_problems"]] == ["invalid_arguments"]
+
+
+def test_culprit_is_exact_where_the_first_gemm_meets_the_fault(stack):
+    script = Script(stack, "gemm = Gemm(k=8)\nlaunch('gather', 700)  # bad\ngemm()")
+    manifest = script.manifest("--culprit")
+    assert manifest["launches"]["exact"]
+    assert suspects(manifest) == [("gather", script.line("bad"))]

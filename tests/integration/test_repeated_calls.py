@@ -76,3 +76,11 @@ def test_verify_checks_repeats_only_within_its_budget(stack):
         return int(re.search(r"--verify checked (\d+)", recording.process.stderr)[1])
 
     assert (checked(0), checked(100)) == (1, 20)
+
+
+@pytest.mark.parametrize("options", [["--verify"], ["--verify", "--culprit"]])
+def test_a_repeat_is_not_cleared_by_the_check_of_its_first_call(stack, options):
+    env = {"SIM_BUGS": "fault@call=9", "SIM_FAULT_DELAY": 100}
+    script = Script(stack, "gemm = Gemm(k=8)\nfor _ in range(5): gemm(), gemm(), gemm(), sync()")
+    bundle = script.bundle(*options, "--verify-budget", 0, env=env)
+    assert verdict_of(stack.json("inspect", bundle))[0] == "undetermined"

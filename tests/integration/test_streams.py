@@ -63,6 +63,7 @@ def test_the_advised_wait_cures_the_replay(stack, role):
     path.write_text(json.dumps(edited))
     report = stack.json("replay", path, env=ASYNC)
     assert (report["exit_code"], report["verdict"]["cause"]) == (0, "undetermined")
+    assert "are ordered in this sequence" in report["verdict"]["summary"]
 
     edited["sequence"][2]["target"] = 5
     path.write_text(json.dumps(edited))
@@ -197,3 +198,22 @@ def test_random_schedules_are_named_exactly_where_they_race(stack):
     named = {int(x.name.split("-")[1].split("x")[0]) for x in Script(stack, code).record().bundles}
     assert 5 < len(racing) < 25
     assert named == racing
+
+
+@pytest.mark.simulated
+def test_a_race_for_an_output_is_not_hidden_by_one_for_a_workspace(stack):
+    code = """
+    first, second, shared = stream(), stream(), allocate(4 * MIB)
+    for role in ("workspace", "c"):
+        one, two = Gemm(**{role: shared}), Gemm(**{role: shared})
+        one(first), two(second), sync()
+    """
+    causes = {verdict_of(stack.json("inspect", x))[0] for x in Script(stack, code).record().bundles}
+    assert causes == {"workspace_lifetime", "stream_race"}
+
+
+@pytest.mark.simulated
+def test_a_replay_that_is_refused_does_not_hide_the_race(stack):
+    bundle = script_of(stack, RACE).bundle()
+    verdict = stack.json("replay", bundle, env={"SIM_BUGS": "status:15"})["verdict"]
+    assert (verdict["cause"], len(verdict["other_problems"])) == ("workspace_lifetime", 1)

@@ -228,7 +228,11 @@ KINDS = (
 
 
 def staged_failure(seed):
-    failure = KINDS[seed % len(KINDS)](random.Random(seed))
+    kind, rng = KINDS[seed % len(KINDS)], random.Random(seed)
+    failure = kind(rng)
+    is_only_a_fault = kind is guilty_gemm or (kind is earlier_kernel and not failure.machine)
+    if is_only_a_fault and not failure.options and rng.random() < 0.3:
+        failure.options = ("--verify",)
     if failure.cause == "handle_misuse":
         failure.machine = TWO_GPUS
     return failure
