@@ -102,7 +102,10 @@ std::optional<Incident> IncidentOf(const Journal& journal, const Death& death) {
   const JournalStatus& status = journal.status();
   Incident history = HistoryOf(journal);
   // The driver ends the process at the fault, before any call can see it.
-  if (history.cuda_error == 0) history.cuda_error = death.dumped_error;
+  if (history.cuda_error == 0 && death.dumped_error != 0) {
+    const bool has_asserted = journal.failed_assert().is_known != 0;
+    history.cuda_error = has_asserted ? cuda_error::kAssert : death.dumped_error;
+  }
   std::vector<Event>& events = history.events;
   if (events.empty() && history.cuda_error == 0) return std::nullopt;
   if (events.empty()) events = {EventOfFaultWithoutCalls(journal.timeline(), history.cuda_error)};

@@ -1,4 +1,6 @@
 // The short path, for a call that is exactly like one which this thread has just made with success.
+#include <algorithm>
+
 #include "capture/engine/engine.h"
 #include "capture/engine/host_manners.h"
 #include "capture/engine/thread_state.h"
@@ -63,6 +65,11 @@ void Engine::Remember(const Invocation& invocation, const Likeness& likeness, ui
   }
   // The program may yet allocate what is missing, and that ends no era.
   if (FirstOutOfBounds(call)) return;
+  // A check has read these from the GPU, where they may be others by the next call.
+  const bool holds_gpu_values = (call[Setting::pointer_mode] == pointer_mode::kDevice &&
+                                 (call.alpha.size | call.beta.size) != 0) ||
+                                !std::ranges::all_of(call.elements, &std::vector<Pointer>::empty);
+  if (holds_gpu_values) return;
   KnownGemm gemm{.fingerprint = likeness.fingerprint,
                  .record = record,
                  .selected_signature = options.all ? SelectedCalls::SignatureOf(thread.event) : 0,

@@ -84,3 +84,9 @@ def test_a_repeat_is_not_cleared_by_the_check_of_its_first_call(stack, options):
     script = Script(stack, "gemm = Gemm(k=8)\nfor _ in range(5): gemm(), gemm(), gemm(), sync()")
     bundle = script.bundle(*options, "--verify-budget", 0, env=env)
     assert verdict_of(stack.json("inspect", bundle))[0] == "undetermined"
+
+
+def test_a_repeat_is_not_given_the_scalars_that_a_check_read_from_the_gpu(stack):
+    call, env = sgemm(pointer_mode=1, repeat=6), {"SIM_BUGS": "segv@call=4"}
+    recording = stack.record(call, "--verify", "--verify-budget", 0, env=env)
+    assert subject(only_manifest(stack, recording))["call"]["alpha"] == ""

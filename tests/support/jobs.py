@@ -27,7 +27,8 @@ def waiting(stack, command, env=None, **options):
     """The process, once its job has come to the step "await"."""
     env = {"JOB_FOLDER": "out", **(env or {})}
     with started(stack, *command, env=env, stdin=subprocess.PIPE, **options) as process:
-        assert process.stdout.readline() == "waiting\n"
+        # cuBLAS prints its complaints there too.
+        assert "waiting\n" in iter(process.stdout.readline, "")
         yield process
 
 
