@@ -70,6 +70,8 @@ class Stack:
         result = {k: v for k, v in os.environ.items() if not k.startswith(("GEMMREPRO_", "SIM_"))}
         result["PYTHONPATH"] = os.pathsep.join(filter(None, [str(ROOT), result.get("PYTHONPATH")]))
         result["OPENBLAS_NUM_THREADS"] = "1"
+        # So that no run depends on an earlier one, or leaves anything in the user's home.
+        result["GEMMREPRO_NO_CACHE"] = "1"
         if not self.real:
             result["LD_LIBRARY_PATH"] = str(BUILD / "sim")
         result.update(env or {})

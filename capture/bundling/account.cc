@@ -31,6 +31,7 @@ void Account::See(const Occurrences& tally, std::optional<int> rank, bool fatal)
   Finding& finding = findings_[tally.signature];
   finding.trigger = tally.trigger;
   finding.occurrences = Plus(finding.occurrences, tally.count);
+  finding.recoveries = Plus(finding.recoveries, tally.recoveries);
   finding.fatal |= fatal;
   if (rank) finding.ranks.insert(*rank);
 }
@@ -61,6 +62,9 @@ void Account::AddLines(std::string_view lines) {
     if (words.size() == 6 && words[0] == "seen") {
       See({static_cast<uint64_t>(number(1)), static_cast<unsigned>(number(2)), number(3)},
           number(5) >= 0 ? std::optional<int>(number(5)) : std::nullopt, number(4) != 0);
+    } else if (words.size() == 3 && words[0] == "recovered") {
+      if (const auto found = findings_.find(number(1)); found != findings_.end())
+        found->second.recoveries = Plus(found->second.recoveries, number(2));
     } else if (words.size() == 3 && words[0] == "count") {
       if (static_cast<size_t>(number(1)) < kCounters)
         Add(static_cast<Counter>(number(1)), number(2));
@@ -79,6 +83,8 @@ std::string Account::Lines() const {
       lines += Format("seen {} {} {} {:d} {}\n", static_cast<int64_t>(signature), finding.trigger,
                       std::exchange(count, 0), finding.fatal, rank);
     }
+    if (finding.recoveries > 0)
+      lines += Format("recovered {} {}\n", static_cast<int64_t>(signature), finding.recoveries);
   }
   for (size_t i = 0; i < kCounters; ++i) {
     if (counts_[i] != 0) lines += Format("count {} {}\n", i, counts_[i]);

@@ -3,6 +3,7 @@
 // add it:
 //
 //   seen SIGNATURE TRIGGER COUNT FATAL RANK   a failure or a selected call (rank -1: none)
+//   recovered SIGNATURE COUNT                 how many of those the job got over
 //   count COUNTER COUNT                       a Counter, by its number
 //   fact COUNT KEY VALUE                      anything else, such as "module /lib/libcuda.so.1"
 //
@@ -27,6 +28,9 @@ class Account {
     int64_t occurrences = 0;
     bool fatal = false;  // A process did not survive it.
     std::set<int> ranks;
+    int64_t recoveries = 0;
+
+    bool is_recovered() const { return recoveries > 0 && recoveries >= occurrences; }
   };
   // The values under one key, with how often each was noted.
   using Facts = std::map<std::string, int64_t>;

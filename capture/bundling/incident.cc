@@ -56,8 +56,10 @@ void LookUpNames(const Names& names, Incident& incident) {
     look_up(event.observed.origin);
     look_up(event.observed.freed_at);
   }
-  if (!incident.launches) return;
-  for (const LaunchSuspect& suspect : incident.launches->suspects) look_up(suspect.last.origin);
+  for (const std::optional<Launches>* launches : {&incident.launches, &incident.unordered}) {
+    if (!launches->has_value()) continue;
+    for (const LaunchSuspect& suspect : (*launches)->suspects) look_up(suspect.last.origin);
+  }
 }
 
 uint64_t SignatureOf(const Event& event) {

@@ -28,6 +28,14 @@ struct Rival {
   Role role{};
 };
 
+// The schema's Rerun describes the fields.
+struct Rerun {
+  int64_t elements = 0;
+  int64_t differing = 0;
+  Example example;
+  bool is_repeatable = false;
+};
+
 using NameTexts = std::map<NameId, std::string>;
 
 struct Incident {
@@ -42,6 +50,7 @@ struct Incident {
   int64_t calls = 0;
   std::optional<Gaps> gaps;
   std::optional<Launches> launches;
+  std::optional<Launches> unordered;
   Sequence sequence;
   std::optional<Rival> rival;
   NameTexts names;
@@ -51,7 +60,10 @@ struct Incident {
   std::optional<Judgement> confirmation;
   std::optional<Steadiness> steadiness;
   std::optional<bool> can_overflow;
-  bool inputs_changed = false;
+  std::vector<Role> changed_inputs;
+  std::optional<Rerun> rerun;
+  unsigned guarding = 0;  // A field::Guarding.
+  Algorithm replacement;
   std::string logged_reason;
   unsigned algorithm_fit = 0;  // A field::Fit.
   Options recorded_with;

@@ -154,6 +154,17 @@ void ReopenLaunchOf(std::string_view kernel, const Names& names, TimelineLog& lo
   log.has_gaps = 1;
 }
 
+Launches UnorderedLaunchesOf(const Company& company, const Journal& journal) {
+  Launches launches{.suspects = Grouped(company.launches, journal),
+                    .count = std::ssize(company.launches),
+                    .incomplete = company.launches.size() >= Company::kMostLaunches};
+  for (LaunchSuspect& suspect : launches.suspects) suspect.hint = HINT_NONE;
+  std::ranges::sort(launches.suspects, {}, [&](const LaunchSuspect& x) {
+    return std::max(x.last.order, company.order) - std::min(x.last.order, company.order);
+  });
+  return launches;
+}
+
 Launches SuspectsOf(const Fault& fault, const Journal& journal, const TimelineLog& log) {
   const std::vector<Activity> unfinished = UnfinishedLaunches(log, fault.device);
   // A GEMM that ran and showed no launch means that cuBLAS's launches go unseen.

@@ -39,6 +39,9 @@ bool HasLostLaunches(const TimelineLog& log, int device);
 // this takes that back. The launch that faulted may then be any of that kernel's.
 void ReopenLaunchOf(std::string_view kernel, const Names& names, TimelineLog& log);
 
+// Launches of one kernel from one place count as one. The nearest to the GEMM come first.
+Launches UnorderedLaunchesOf(const Company& company, const Journal& journal);
+
 // `log` is that of the journal, or a copy of it that holds still.
 Launches SuspectsOf(const Fault& fault, const Journal& journal, const TimelineLog& log);
 

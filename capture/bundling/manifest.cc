@@ -48,6 +48,7 @@ Wire EncodeObserved(const Event& event, Numbering& streams, Numbering& workspace
       .Number(f::handle_misuse, x.handle_misuse)
       .Present(f::handle_device, When(x.handle_device >= 0, x.handle_device))
       .Number(f::sm_share, x.sm_share)
+      .Number(f::faulted_in_test, x.faulted_in_test)
       .Present(f::algorithms_found, When(x.algorithms_found >= 0, x.algorithms_found));
 }
 
@@ -58,8 +59,21 @@ void AddChecks(const Incident& incident, Wire& observed) {
   if (incident.confirmation)
     observed.Message(f::confirmation, EncodeJudgement(*incident.confirmation));
   if (incident.steadiness) observed.Message(f::steadiness, EncodeSteadiness(*incident.steadiness));
-  observed.Present(f::can_overflow, incident.can_overflow)
-      .Number(f::inputs_changed, incident.inputs_changed)
+  if (const std::optional<Rerun>& rerun = incident.rerun) {
+    observed.Message(f::rerun, Wire()
+                                   .Number(field::Rerun::elements, rerun->elements)
+                                   .Number(field::Rerun::differing, rerun->differing)
+                                   .Message(field::Rerun::example, EncodeElement(rerun->example))
+                                   .Number(field::Rerun::is_repeatable, rerun->is_repeatable)
+                                   .bytes());
+  }
+  if (incident.replacement.present)
+    observed.Message(f::replacement, EncodeAlgorithm(incident.replacement));
+  for (const Role role : incident.changed_inputs)
+    observed.Text(f::changed_inputs, InfoOf(role).name);
+  observed.Number(f::guarding, incident.guarding)
+      .Present(f::can_overflow, incident.can_overflow)
+      .Number(f::inputs_changed, !incident.changed_inputs.empty())
       .Text(f::logged_reason, incident.logged_reason)
       .Number(f::algorithm_fit, incident.algorithm_fit);
 }
@@ -79,6 +93,7 @@ std::string EncodeOptions(const Options& options) {
       .Number(f::operands, options.operands)
       .Number(f::verify, options.verify)
       .Number(f::nan, options.nan)
+      .Number(f::guard, options.guards())
       .bytes();
 }
 
@@ -95,7 +110,7 @@ std::string EncodeManifest(const Incident& incident) {
       .Number(f::trigger, incident.trigger)
       .Number(f::subject, incident.subject)
       .Bytes(f::environment, incident.environment);
-  if (incident.recorded_with.watches_calls())
+  if (incident.recorded_with.watches_calls() || incident.recorded_with.guards())
     wire.Message(f::recorded_with, EncodeOptions(incident.recorded_with));
   Numbering streams;
   Numbering workspaces;

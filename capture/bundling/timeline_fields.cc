@@ -83,6 +83,8 @@ void AddTimelineFields(const Incident& incident, Wire& manifest) {
   namespace f = field::Manifest;
   if (incident.launches)
     manifest.Message(f::launches, EncodeLaunches(*incident.launches, incident.names));
+  if (incident.unordered)
+    manifest.Message(f::unordered, EncodeLaunches(*incident.unordered, incident.names));
   for (const Action& action : incident.sequence)
     manifest.Message(f::sequence, EncodeAction(action));
   if (!incident.rival) return;

@@ -4,9 +4,10 @@ namespace gemmrepro {
 
 NanWatch::Ticket CallScan::BeforeCall(NanWatch& watch, int64_t sequence,
                                       const Origin& origin) const {
-  const NanWatch::Ticket ticket =
-      watch.Enrol(queue.cuda, {event, sequence, origin}, kernels != nullptr);
-  Run(ticket, true);
+  const NanWatch::Ticket ticket = event->call.in_graph_capture
+                                      ? watch.EnrolCaptured(context, *event)
+                                      : watch.Enrol(context, {event, sequence, origin});
+  if (ticket.flags != nullptr) Run(ticket, true);
   return ticket;
 }
 
@@ -17,8 +18,8 @@ void CallScan::Run(NanWatch::Ticket ticket, bool before_call) const {
     job.flags = ticket.flags;
     job.alarm = ticket.alarm;
     job.before_call = before_call;
-    if (kernels != nullptr)
-      kernels->Launch(queue, job, 0, job.size(), 0);
+    if (context.kernels)
+      context.kernels->Launch(queue, job, 0, job.size(), 0);
     else
       MakeHostExecutor()->RunAll(job);
   }

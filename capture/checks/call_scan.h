@@ -5,13 +5,12 @@
 
 #include "capture/checks/nan_watch.h"
 #include "capture/checks/scan_plans.h"
-#include "core/cuda/device_executor.h"
 
 namespace gemmrepro {
 
 struct CallScan {
   Queue queue;
-  const Kernels* kernels;  // Null where the host scans its copy of the operands.
+  const CheckContext& context;  // With no kernels, the host scans its copy of the operands.
   std::shared_ptr<const ScanPlan> plan;
   std::shared_ptr<const Event> event;
 

@@ -3,22 +3,50 @@
 #include <algorithm>
 #include <bit>
 
+#include "capture/probes/context.h"
 #include "core/base/arithmetic.h"
+#include "core/base/clock.h"
 
 namespace gemmrepro {
 
-Resources::Context& Resources::Current(const Driver& cuda) {
+CheckContext::CheckContext(const Driver& driver)
+    : cuda(driver), kernels(Kernels::Load(cuda)), pool(cuda) {
+  cuda.cuCtxGetDevice(&device);
+  int major = 0;
+  int minor = 0;
+  cuda.cuDeviceGetAttribute(&major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, device);
+  cuda.cuDeviceGetAttribute(&minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, device);
+  cuda.cuDeviceGetAttribute(&sms, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, device);
+  capability = major * 10 + minor;
+}
+
+char* MappedBlock::For(const CheckContext& context) {
+  if (!context.kernels) return data();
+  CUdeviceptr address = 0;
+  if (context.cuda.cuMemHostGetDevicePointer(&address, data(), 0) != CUDA_SUCCESS) {
+    block_.Pin(context.cuda);
+    Check(context.cuda.cuMemHostGetDevicePointer(&address, data(), 0), "mapping host memory");
+  }
+  return reinterpret_cast<char*>(address);
+}
+
+CheckContext* Resources::Current(const Driver& cuda) {
+  constexpr int64_t kRoomForKernels = 32 * kMiB;
+  constexpr int64_t kMillisecondsBetweenTries = 1000;
   CUcontext context = nullptr;
   cuda.cuCtxGetCurrent(&context);
   // After cudaDeviceReset a context comes back at the same address, with a new id.
   auto id = reinterpret_cast<unsigned long long>(context);  // NOLINT(google-runtime-int)
   if (cuda.cuCtxGetId != nullptr) cuda.cuCtxGetId(context, &id);
   std::unique_lock lock(mutex_);
-  if (const auto found = contexts_.find(id); found != contexts_.end()) return found->second;
+  if (const auto found = contexts_.find(id); found != contexts_.end()) return found->second.get();
+  if (CoarseMilliseconds() - was_full_at_ms_ < kMillisecondsBetweenTries) return nullptr;
   lock.unlock();
-  Context fresh{.kernels = Kernels::Load(cuda)};
+  auto fresh = FreeMemory(cuda) >= kRoomForKernels ? std::make_unique<CheckContext>(cuda) : nullptr;
   lock.lock();
-  return contexts_.try_emplace(id, std::move(fresh)).first->second;
+  if (fresh) return contexts_.try_emplace(id, std::move(fresh)).first->second.get();
+  was_full_at_ms_ = CoarseMilliseconds();
+  return nullptr;
 }
 
 std::shared_ptr<PinnableBlock> Resources::BorrowHost(const Driver& cuda, int64_t bytes,
@@ -59,36 +87,11 @@ std::shared_ptr<PinnableBlock> Resources::BorrowHost(const Driver& cuda, int64_t
   return lend(std::move(block));
 }
 
-std::shared_ptr<DeviceBlock> Resources::BorrowDevice(const Driver& cuda, Context& context,
-                                                     int64_t bytes) {
-  // GPU memory is the program's: only the smallest blocks are kept.
-  constexpr int64_t kKeptBytes = 2 * kMiB;
-  if (bytes > kKeptBytes) return std::make_shared<DeviceBlock>(cuda, bytes);
-  std::shared_ptr<DeviceBlock> block;
-  {
-    const std::lock_guard lock(mutex_);
-    if (!context.idle.empty()) {
-      block = std::move(context.idle.back());
-      context.idle.pop_back();
-    }
-  }
-  if (!block) block = std::make_shared<DeviceBlock>(cuda, kKeptBytes);
-  return {block.get(), [this, &context, block](DeviceBlock* /*lent*/) {
-            const std::lock_guard lock(mutex_);
-            context.idle.push_back(block);
-          }};
-}
-
-std::shared_ptr<Handles> Resources::BorrowHandles(Context& context, const Cublas& cublas) {
-  auto handles = std::make_shared<Handles>();
-  {
-    const std::lock_guard lock(mutex_);
-    if (const auto idle = context.idle_handles.extract(&cublas)) *handles = idle.mapped();
-  }
-  return {handles.get(), [this, &context, &cublas, handles](Handles* /*lent*/) {
-            const std::lock_guard lock(mutex_);
-            context.idle_handles.emplace(&cublas, *handles);
-          }};
+bool Resources::GiveWay() {
+  const std::lock_guard lock(mutex_);
+  bool has_freed = false;
+  for (const auto& [id, context] : contexts_) has_freed |= context->pool.GiveWay();
+  return has_freed;
 }
 
 }  // namespace gemmrepro

@@ -1,9 +1,5 @@
 #include "capture/checks/verifier.h"
 
-#include <algorithm>
-#include <utility>
-
-#include "core/run/runner.h"
 #include "proto/bundle_fields.h"
 
 namespace gemmrepro {
@@ -12,80 +8,93 @@ namespace {
 constexpr size_t kMostCallsRemembered = 100'000;
 // An error this many times its bound is reported even if exact data does not show it again.
 constexpr double kGrossExcess = 8;
-// A longer pause between calls earns no more budget, or an idle hour would buy a burst of checks.
-constexpr double kLongestGapSeconds = 0.01;
-
-std::optional<Judgement> RunWithExactData(Runner& runner, const Kernels* kernels,
-                                          const Case& subject) {
-  try {
-    TrialOptions options{.coverage = Coverage::kEveryIndex};
-    // An overrun that the program's own memory absorbs must not become a fault here.
-    options.slack_after.fill(true);
-    const RunResult result = runner.Run(subject, options, {.kernels = kernels});
-    return result.judgement.passes > 0 ? std::optional(result.judgement) : std::nullopt;
-  } catch (const Error&) {
-    return std::nullopt;
-  }
-}
 
 }  // namespace
 
-bool Verifier::EarnBudget(double budget) {
-  const double now = Now();
-  busy_seconds_ += std::min(now - std::exchange(last_call_, now), kLongestGapSeconds);
-  return budget >= 1 || spent_on_repeats_ < budget * busy_seconds_;
-}
-
-bool Verifier::HasBudget(double budget) {
-  const std::lock_guard lock(mutex_);
-  return EarnBudget(budget);
-}
-
-Verifier::Turn Verifier::Decide(uint64_t signature, double budget) {
-  const std::lock_guard lock(mutex_);
-  const bool has_budget = EarnBudget(budget);
-  if (states_.size() >= kMostCallsRemembered) states_.clear();
-  if (states_.emplace(signature, CallState::kChecked).second) return Turn::kFirst;
-  return has_budget ? Turn::kRepeat : Turn::kSkip;
-}
-
-void Verifier::Account(Turn turn, double seconds, bool judged) {
-  const std::lock_guard lock(mutex_);
-  if (turn == Turn::kRepeat) spent_on_repeats_ += seconds;
-  last_call_ = Now();
-  if (judged) counters_.Add(Counter::kVerified);
-  if (!judged && turn == Turn::kFirst) counters_.Add(Counter::kUnjudged);
-}
-
-std::optional<Incident> Verifier::Confirm(Launcher& launcher, const Kernels* kernels,
-                                          const Call& call, uint64_t signature,
-                                          const Judgement& seen) {
+std::optional<Incident> Verifier::Confirm(const Event& event, const Judgement& seen,
+                                          const Options& options, const WithBench& with_bench) {
   if (seen.bad() == 0 && seen.doubtful == 0) return std::nullopt;
-  const bool gross = seen.unwritten + seen.non_finite > 0 || seen.worst_excess > kGrossExcess;
+  const bool is_gross = seen.unwritten + seen.non_finite > 0 || seen.worst_excess > kGrossExcess;
+  const uint64_t signature = SignatureOf(event.call);
   std::unique_lock lock(mutex_);
-  if (states_[signature] == CallState::kCleared && !gross) return std::nullopt;
-  Incident incident{.trigger = field::Trigger::TRIGGER_WRONG_RESULT, .judgement = seen};
-  // A repeat is only counted.
-  if (states_[signature] == CallState::kReported) return incident;
+  if (suspicions_.size() >= kMostCallsRemembered) suspicions_.clear();
+  const Suspicion before = suspicions_[signature];
   lock.unlock();
-  Runner runner(launcher);
-  incident.confirmation = RunWithExactData(runner, kernels, CaseOf(call));
-  const bool confirmed = incident.confirmation && IsFailure(ResultOf(*incident.confirmation));
-  if (confirmed) {
-    incident.steadiness = MeasureSteadiness(CaseOf(call), [&](const Case& subject) {
-      const std::optional<Judgement> judgement = RunWithExactData(runner, kernels, subject);
-      return judgement ? std::optional(IsFailure(ResultOf(*judgement))) : std::nullopt;
+  Incident incident{.trigger = field::Trigger::TRIGGER_WRONG_RESULT};
+  if (before == Suspicion::kCleared && !is_gross) return std::nullopt;
+  bool is_confirmed = before == Suspicion::kReported;  // A repeat is only counted.
+  if (!is_confirmed) {
+    incident.notes = {"The call could not be made again in the program to confirm the error."};
+    with_bench([&](TestBench& bench) {
+      if (!Guard(bench, options, event.call).WhyNotToRun().empty()) return;
+      const Case subject = CaseToTest(event.call);
+      const TestResult test = bench.Test(subject);
+      is_confirmed = test.kind == TestResult::kFailed;
+      if (is_confirmed) {
+        incident = FailureOf(bench, subject, test);
+        tested_.Revoke(bench, options, event);
+      } else if (test.kind == TestResult::kPassed) {
+        incident.confirmation = test.run.judgement;
+        incident.notes = {
+            "The same call was right when it was made again with generated data: the error "
+            "depends on the data, or on other work on the GPU."};
+      }
     });
-  } else {
-    incident.notes.emplace_back(
-        incident.confirmation
-            ? "The same call was right when it was made again with generated data: the error "
-              "depends on the data, or on other work on the GPU."
-            : "The call could not be made again in the program to confirm the error.");
   }
+  incident.judgement = seen;
   lock.lock();
-  states_[signature] = confirmed || gross ? CallState::kReported : CallState::kCleared;
-  return confirmed || gross ? std::optional(std::move(incident)) : std::nullopt;
+  suspicions_[signature] = is_confirmed || is_gross ? Suspicion::kReported : Suspicion::kCleared;
+  return is_confirmed || is_gross ? std::optional(std::move(incident)) : std::nullopt;
+}
+
+// Other bits prove nothing of a call whose order of summation varies.
+std::optional<Rerun> Verifier::DifferenceIn(const PendingCheck& check,
+                                            const WithBench& with_bench) {
+  if (check.findings.differing == 0) return std::nullopt;
+  const uint64_t signature = SignatureOf(check.event.call);
+  std::optional<bool> repeats;
+  std::unique_lock lock(mutex_);
+  if (repeats_its_bits_.contains(signature)) repeats = repeats_its_bits_[signature];
+  lock.unlock();
+  if (!repeats)
+    with_bench(
+        [&](TestBench& bench) { repeats = bench.RepeatsItsBits(CaseToTest(check.event.call)); });
+  lock.lock();
+  if (repeats && repeats_its_bits_.size() < kMostCallsRemembered)
+    repeats_its_bits_[signature] = *repeats;
+  if (repeats == false) {
+    counters_.Add(Counter::kUnrepeatable);
+    return std::nullopt;
+  }
+  return Rerun{check.queued.elements, static_cast<int64_t>(check.findings.differing),
+               check.findings.difference, repeats.has_value()};
+}
+
+std::optional<Incident> Verifier::Conclude(const PendingCheck& check, const Options& options,
+                                           const WithBench& with_bench) {
+  const LiveFindings& found = check.findings;
+  const QueuedCheck& queued = check.queued;
+  Judgement seen = JudgementOf(found.judged);
+  seen.elements = queued.judged;
+  seen.sampled = queued.judged < queued.elements;
+  seen.group = check.group;
+  if (queued.judged > 0) {
+    // Inputs that are not finite, or whose squares are not, leave nothing to judge by.
+    const bool is_blind = queued.rows > 0 ? static_cast<int64_t>(found.unjudged_rows) >= queued.rows
+                                          : seen.unjudged >= seen.elements;
+    counters_.Add(is_blind ? Counter::kUnjudged : Counter::kVerified);
+    counters_.Add(Counter::kRerun, queued.was_rerun && !is_blind ? 1 : 0);
+  }
+  Incident race{.trigger = field::Trigger::TRIGGER_RACE};
+  if (found.InputHasChanged(0)) race.changed_inputs.push_back(Role::a);
+  if (found.InputHasChanged(1)) race.changed_inputs.push_back(Role::b);
+  if (!race.changed_inputs.empty()) return race;
+
+  std::optional<Incident> incident = Confirm(check.event, seen, options, with_bench);
+  const std::optional<Rerun> difference = DifferenceIn(check, with_bench);
+  if (difference && !incident) incident = {.trigger = field::Trigger::TRIGGER_WRONG_RESULT};
+  if (difference) incident->rerun = difference;
+  return incident;
 }
 
 }  // namespace gemmrepro

@@ -1,47 +1,42 @@
-// --verify: which calls to check, and whether a suspicion is worth a bundle.
+// --verify: whether what a check of the program's own data has found is worth a bundle.
 #pragma once
 
+#include <functional>
 #include <mutex>
 #include <optional>
 #include <unordered_map>
 
-#include "capture/bundling/incident.h"
-#include "core/base/clock.h"
-#include "core/cuda/device_executor.h"
-#include "core/run/launcher.h"
+#include "capture/checks/pending_checks.h"
+#include "capture/checks/tested_calls.h"
 
 namespace gemmrepro {
 
 class Verifier {
  public:
-  enum class Turn : uint8_t { kSkip, kFirst, kRepeat };
+  // Gives the work a bench in the call's context, if the thread can have one now.
+  using WithBench = std::function<void(const std::function<void(TestBench&)>&)>;
 
-  explicit Verifier(Counters& counters) : counters_(counters) {}
+  Verifier(Counters& counters, TestedCalls& tested) : counters_(counters), tested_(tested) {}
 
-  // `budget` is the share of the time so far that checks of repeats may have taken.
-  Turn Decide(uint64_t signature, double budget);
-  // The same for a call that has had its first turn: whether Decide() would give it another.
-  bool HasBudget(double budget);
-  void Account(Turn turn, double seconds, bool judged);
+  // Both return an incident with no call in it.
 
-  // Makes the call again, with exact data in memory of its own, if `seen` is suspicious. Returns
-  // an incident, with only its trigger, judgements and notes, if the result was really wrong.
-  std::optional<Incident> Confirm(Launcher& launcher, const Kernels* kernels, const Call& call,
-                                  uint64_t signature, const Judgement& seen);
+  // Tests the call again, if `seen` is suspicious.
+  std::optional<Incident> Confirm(const Event& event, const Judgement& seen, const Options& options,
+                                  const WithBench& with_bench);
+  std::optional<Incident> Conclude(const PendingCheck& check, const Options& options,
+                                   const WithBench& with_bench);
 
  private:
-  // Of each distinct call: it was seen, a suspicion of it proved false, or it has its bundle.
-  enum class CallState : uint8_t { kChecked, kCleared, kReported };
+  // Of a distinct call: a suspicion of it proved false, or it has its bundle.
+  enum class Suspicion : uint8_t { kNone, kCleared, kReported };
 
-  bool EarnBudget(double budget);  // With the lock held.
+  std::optional<Rerun> DifferenceIn(const PendingCheck& check, const WithBench& with_bench);
 
   Counters& counters_;
+  TestedCalls& tested_;
   std::mutex mutex_;
-  std::unordered_map<uint64_t, CallState> states_;
-  double last_call_ = Now();
-  // The program's own time between calls, of which the budget is a share.
-  double busy_seconds_ = 0;
-  double spent_on_repeats_ = 0;
+  std::unordered_map<uint64_t, Suspicion> suspicions_;
+  std::unordered_map<uint64_t, bool> repeats_its_bits_;
 };
 
 }  // namespace gemmrepro

@@ -4,6 +4,7 @@
 
 #include "capture/probes/bounds.h"
 #include "capture/probes/context.h"
+#include "core/base/clock.h"
 #include "core/call/placement.h"
 #include "core/cuda/transfer.h"
 #include "core/system/environment.h"
@@ -11,9 +12,16 @@
 namespace gemmrepro {
 namespace {
 
-// Beyond this many multiply-adds, a lattice of the output is judged: a few milliseconds' work.
-constexpr int64_t kMostTermsOnDevice = int64_t{1} << 30;
+// Beyond this many multiply-adds, a lattice of the output is judged.
 constexpr int64_t kMostTermsOnHost = int64_t{1} << 28;
+// Of the long path, for a call whose check could not be made.
+constexpr double kSecondsOfVainTry = 10e-6;
+
+// A second run costs as much as the call, so only a sample gets one even where all are checked.
+double RerunShareOf(const Options& options) {
+  constexpr double kMost = 0.02;
+  return std::min(options.verify_budget / 2, kMost);
+}
 
 }  // namespace
 
@@ -80,36 +88,11 @@ void Watch::Snapshot() {
   }
 }
 
-void Watch::KeepC() {
-  int64_t bytes = RoundUp(sizeof(CheckResults), kFullAlignment);
-  for (const Call& part : parts_) {
-    kept_c_.push_back(bytes);
-    if (OverwritesC(part))
-      bytes = Plus(bytes, RoundUp(PackedBytes(ShapeOf(part, Role::c)), kFullAlignment));
-  }
-  scratch_ = watchers_.resources.BorrowDevice(queue_.cuda, *context_, bytes);
-  for (int64_t part = 0; part < std::ssize(parts_); ++part) {
-    if (!OverwritesC(parts_[part])) continue;
-    const CopyJob copy{.from = ViewsInPlace(parts_[part])[Role::c], .to = ProblemOf(part).c};
-    kernels_->Launch(queue_, copy, 0, copy.size(), 0);
-  }
-}
-
-Problem Watch::ProblemOf(int64_t part) const {
-  const Call& call = parts_[part];
-  if (kernels_ == nullptr) return MakeProblem(call, operands_.ViewsOf(parts_, part), Data::kReal);
-  Views views = ViewsInPlace(call);
-  if (scratch_ && OverwritesC(call)) {
-    views[Role::c] = MakeView(call, Role::c, Packed(ShapeOf(call, Role::c)),
-                              static_cast<char*>(scratch_->data()) + kept_c_[part]);
-  }
-  return MakeProblem(call, views, Data::kReal);
-}
-
 std::shared_ptr<const ScanPlan> Watch::PlanOnHost() const {
   auto plan = std::make_shared<ScanPlan>();
   for (int64_t part = 0; part < std::ssize(parts_); ++part) {
-    plan->push_back({ScanOf(ProblemOf(part))});
+    plan->push_back(
+        {ScanOf(MakeProblem(parts_[part], operands_.ViewsOf(parts_, part), Data::kReal))});
     // The host's copy of C outlives the call.
     plan->back().job.p.in_place = false;
   }
@@ -117,103 +100,123 @@ std::shared_ptr<const ScanPlan> Watch::PlanOnHost() const {
 }
 
 void Watch::StartScan() {
-  auto plan = kernels_ != nullptr ? watchers_.scan_plans.For(event_.call) : PlanOnHost();
+  auto plan = context_->kernels ? watchers_.scan_plans.For(event_.call) : PlanOnHost();
   if (plan->empty()) return;
   scan_ = std::make_shared<CallScan>(
-      CallScan{queue_, kernels_, std::move(plan), std::make_shared<Event>(event_)});
+      CallScan{queue_, *context_, std::move(plan), std::make_shared<Event>(event_)});
   ticket_ = scan_->BeforeCall(watchers_.nan, event_.observed.sequence, event_.observed.origin);
 }
 
+void Watch::StartCheck(CheckWish wish) {
+  const int64_t now = CoarseMilliseconds();
+  const double share = options_.verify_budget;
+  std::vector<Call> parts = PartsOf(event_.call);
+  const auto seed = static_cast<uint64_t>(event_.observed.sequence);
+  checked_group_ = parts.empty() ? 0 : static_cast<int64_t>(Mix(seed) % parts.size());
+  std::optional<Counter> loss;
+  if (parts.empty() || !LiveCheck::Suits(parts[checked_group_], wish)) {
+    loss = Counter::kUnjudged;
+  } else if (context_ == nullptr || !watchers_.pending.has_room() ||
+             !check_.emplace(*context_, queue_, std::move(parts[checked_group_]), wish, seed)
+                  .Begin(options_.check_memory, options_.operand_budget)) {
+    check_.reset();
+    loss = Counter::kNoRoomToCheck;
+  }
+  if (loss && wish.judges) watchers_.counters.Add(*loss);
+  (wish.judges ? watchers_.budget : watchers_.input_budget)
+      .Spend(share, now, check_ ? check_->seconds() : kSecondsOfVainTry);
+  if (check_ && wish.reruns)
+    watchers_.rerun_budget.Spend(RerunShareOf(options_), now, check_->seconds_to_rerun());
+}
+
 // With the GPU idle: reads what lies behind pointers, and keeps what the call will overwrite.
-void Watch::PrepareWhileIdle(bool verifies, bool scans) {
+void Watch::PrepareWhileIdle(bool scans) {
   ReadIndirectArguments();
   parts_ = PartsOf(event_.call);
-  const bool is_judgeable = (verifies || scans) && WhyNotJudged(parts_, Data::kReal).empty();
-  const bool checks_on_host = kernels_ == nullptr;
-  if (options_.operands || (is_judgeable && checks_on_host)) Snapshot();
-  if (!is_judgeable || (checks_on_host && !snapshot_)) return;
-  if (scans) StartScan();
-  if (!verifies) return;
-  for (Call& part : parts_) part.tf32_forced = ThisProcessForcesTf32();
-  try {
-    if (!checks_on_host) KeepC();
-    judges_ = true;
-  } catch (const CudaError&) {  // NOLINT(bugprone-empty-catch): counted as not judged.
-  }
+  const bool is_judgeable = WhyNotJudged(parts_, Data::kReal).empty();
+  const bool scans_on_host = scans && !context_->kernels;
+  if (options_.operands || (is_judgeable && (scans_on_host || judges_at_once_))) Snapshot();
+  judges_at_once_ &= is_judgeable && snapshot_ != nullptr;
+  if (scans && is_judgeable && (!scans_on_host || snapshot_)) StartScan();
 }
 
-void Watch::Before() {
+void Watch::Before(const Circumstances& circumstances) {
   const Call& call = event_.call;
-  if (options_.verify) {
-    signature_ = SignatureOf(call);
-    turn_ = watchers_.verifier.Decide(signature_, options_.verify_budget);
-  }
-  const bool verifies = turn_ != Verifier::Turn::kSkip;
+  const RelaxedCapture relaxed(queue_.cuda);
+  if (options_.verify || options_.nan) context_ = watchers_.resources.Current(queue_.cuda);
   const bool scans =
-      options_.nan && watchers_.nan.active() && !InfoOf(call.matrices[Role::d].type).integer;
+      options_.nan && context_ != nullptr && !InfoOf(call.matrices[Role::d].type).integer;
+  if (call.in_graph_capture) {
+    if (scans && context_->kernels) StartScan();
+    return;
+  }
+  const int64_t now = CoarseMilliseconds();
+  const double share = options_.verify_budget;
   const bool user_wants_waits = options_.sync || options_.operands;
-  if (!verifies && !scans && !user_wants_waits) return;
-
-  const RelaxedCapture relaxed(queue_.cuda);
-  const double start = verifies ? Now() : 0;
-  if (verifies || scans) {
-    context_ = &watchers_.resources.Current(queue_.cuda);
-    kernels_ = context_->kernels.get();
-  }
-  // A scan by the GPU is only queued. Everything else needs the GPU to have caught up.
-  waits_ = user_wants_waits || verifies || kernels_ == nullptr;
-  if (!waits_)
-    StartScan();
-  else if (Wait(event_.observed.error_before))
-    PrepareWhileIdle(verifies, scans);
-  if (verifies) seconds_ = Now() - start;
+  const bool may_be_wrong = circumstances.has_failed_test && !circumstances.is_steered;
+  judges_at_once_ = options_.verify && circumstances.is_new && (may_be_wrong || options_.operands);
+  const bool judges =
+      options_.verify && (judges_at_once_ || (circumstances.is_new && circumstances.is_untested) ||
+                          watchers_.budget.IsDue(share, now));
+  const bool watches_inputs =
+      scans && circumstances.has_company && watchers_.input_budget.IsDue(share, now);
+  // The GPU's scans and checks are only queued. Everything else needs it to have caught up.
+  waits_ = user_wants_waits || judges_at_once_ ||
+           (context_ != nullptr && !context_->kernels && (scans || judges));
+  if (waits_ && !Wait(event_.observed.error_before)) return;
+  if (waits_) PrepareWhileIdle(scans);
+  if (!waits_ && scans) StartScan();
+  if (judges_at_once_ || (!judges && !watches_inputs)) return;
+  // What ran beside a call may have changed its bits, and a replacement is not the program's call.
+  const bool reruns = judges && !circumstances.has_company && !circumstances.is_steered &&
+                      !may_be_wrong && watchers_.rerun_budget.IsDue(RerunShareOf(options_), now) &&
+                      LiveCheck::CanRerun(call);
+  StartCheck({judges, reruns});
 }
 
-Judgement Watch::JudgeOutput() {
-  const auto seed = static_cast<uint64_t>(event_.observed.sequence);
-  if (kernels_ == nullptr)
-    return JudgeOnHost(parts_, operands_, {.most_terms = kMostTermsOnHost, .lattice_seed = seed});
-  DeviceExecutor executor(*kernels_, queue_, scratch_->begin());
-  Judgement total;
-  for (int64_t part = 0; part < std::ssize(parts_); ++part) {
-    Judgement one =
-        Judge(executor, ProblemOf(part), {.most_terms = kMostTermsOnDevice, .lattice_seed = seed});
-    one.group = part;
-    total.AddGroup(one);
-  }
-  return total;
-}
-
-std::optional<Incident> Watch::Examine() {
-  if (snapshot_) DownloadAll(queue_, parts_, operands_, true);
-  has_outputs_ = snapshot_ != nullptr;
-  if (scan_) scan_->AfterCall(ticket_);
-  if (scan_ && waits_) queue_.Wait();
-  if (!judges_) return std::nullopt;
-  const std::shared_ptr<Handles> handles = watchers_.resources.BorrowHandles(*context_, cublas_);
-  Launcher launcher(cublas_, queue_, *handles);
-  return watchers_.verifier.Confirm(launcher, kernels_, event_.call, signature_, JudgeOutput());
-}
-
-std::unique_ptr<Incident> Watch::After() {
+void Watch::After(const LiveCheck::Rerunner& rerun,
+                  const std::function<std::shared_ptr<const Company>()>& follow_company) {
   Observed& observed = event_.observed;
-  if (observed.error_before != 0 || (!waits_ && !scan_)) return nullptr;
+  if (observed.error_before != 0 || (!waits_ && !scan_ && !check_)) return;
   const RelaxedCapture relaxed(queue_.cuda);
-  const double start = waits_ ? Now() : 0;
   const bool healthy = !waits_ || Wait(observed.error_after);
   observed.synchronized = waits_ && (healthy || observed.error_after != 0);
-  const bool ran = healthy && observed.status == status::kSuccess;
-  std::optional<Incident> incident = ran ? Examine() : std::nullopt;
-  scratch_.reset();
-  if (turn_ != Verifier::Turn::kSkip && ran)
-    watchers_.verifier.Account(turn_, seconds_ + Now() - start, judges_);
-  return incident ? std::make_unique<Incident>(std::move(*incident)) : nullptr;
+  if (!healthy) return;
+  const bool has_run = observed.status == status::kSuccess;
+  has_outputs_ = has_run && snapshot_ != nullptr;
+  try {
+    if (has_outputs_) DownloadAll(queue_, parts_, operands_, true);
+    if (has_run && ticket_.flags != nullptr) {
+      scan_->AfterCall(ticket_);
+      watchers_.counters.Add(Counter::kScanned);
+    }
+    if (check_) {
+      watchers_.pending.Add(*context_, [&](LiveReport* report) {
+        PendingCheck pending{event_, &cublas_, context_, checked_group_};
+        pending.company = follow_company();
+        pending.queued = check_->Finish(has_run, rerun, report);
+        return pending;
+      });
+    }
+    if (waits_ && (scan_ || check_)) queue_.Wait();
+  } catch (const CudaError& error) {
+    // The program will hear of a fault by itself.
+    if (IsSticky(error.code())) return;
+    throw;
+  }
+  if (waits_ && scan_) watchers_.nan.NoteFinished(ticket_, options_.operands);
+  if (!judges_at_once_ || !has_outputs_) return;
+  for (Call& part : parts_) part.tf32_forced = ThisProcessForcesTf32();
+  judgement_ = JudgeOnHost(
+      parts_, operands_,
+      {.most_terms = kMostTermsOnHost, .lattice_seed = static_cast<uint64_t>(observed.sequence)});
+  watchers_.counters.Add(Counter::kVerified);
 }
 
 // Against the snapshot, which was taken before the call.
-bool Watch::FactorsHaveChanged() const {
+std::vector<Role> Watch::ChangedFactors() const {
   const RelaxedCapture relaxed(queue_.cuda);
-  return std::ranges::any_of(operands_.list(), [&](const OperandData& before) {
+  const auto has_changed = [&](const OperandData& before) {
     const Call& part = parts_[before.part];
     if (!IsFactor(before.role) || OverwrittenInput(part)) return false;
     std::vector<char> bytes(before.bytes.size());
@@ -226,16 +229,23 @@ bool Watch::FactorsHaveChanged() const {
       return false;
     }
     return !std::ranges::equal(bytes, before.bytes);
-  });
+  };
+  std::vector<Role> changed;
+  for (const OperandData& before : operands_.list()) {
+    if (std::ranges::count(changed, before.role) == 0 && has_changed(before))
+      changed.push_back(before.role);
+  }
+  return changed;
 }
 
 void Watch::Attach(Incident& incident) const {
   if (!options_.operands) return;
   if (snapshot_) {
     incident.operands = &operands_;
-    incident.inputs_changed = has_outputs_ && FactorsHaveChanged();
-    // Such an output cannot be judged by the stored inputs.
-    incident.with_outputs = has_outputs_ && !incident.inputs_changed;
+    if (has_outputs_ && incident.changed_inputs.empty()) incident.changed_inputs = ChangedFactors();
+    // Else the output cannot be judged by the stored inputs, or is not this call's.
+    incident.with_outputs =
+        has_outputs_ && incident.changed_inputs.empty() && !incident.replacement.present;
   } else {
     incident.notes.push_back(
         Format("Its operands were left out: {}.",

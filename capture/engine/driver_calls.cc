@@ -51,7 +51,14 @@ void Engine::NoteMachineOfLaunches() {
 CUresult Engine::ObserveDriver(const DriverCall& call) {
   if (driver_ == nullptr || !has_noted_machine_) NoteMachineOfLaunches();
   const Driver* cuda = driver_;
-  return cuda != nullptr ? observer_.Intercept(*cuda, call) : call.Forward();
+  if (cuda == nullptr) return call.Forward();
+  if (call.effect() == Effect::kEndContext ||
+      (call.effect() == Effect::kLaunchGraph && CurrentOptions().nan))
+    PrepareChecksFor(call);
+  const CUresult result = observer_.Intercept(*cuda, call);
+  // The checks never cost the program its memory.
+  return result == CUDA_ERROR_OUT_OF_MEMORY && GiveWay() ? observer_.InterceptAny(*cuda, call)
+                                                         : result;
 }
 
 [[gnu::hot, gnu::flatten]] CUresult Engine::InterceptDriver(const DriverCall& call) {

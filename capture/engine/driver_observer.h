@@ -19,7 +19,9 @@ class DriverObserver {
  public:
   explicit DriverObserver(Reporter& reporter);
 
+  // The first has a shorter way for the commonest call, a launch that is not waited for.
   CUresult Intercept(const Driver& cuda, const DriverCall& call);
+  CUresult InterceptAny(const Driver& cuda, const DriverCall& call);
 
   // `product` is given for a GEMM.
   Origin OriginOfCall(const Invocation& invocation, std::optional<uint64_t> product,
@@ -51,8 +53,6 @@ class DriverObserver {
   void Before(const Driver& cuda, const DriverCall& call, Prelude& prelude);
   void After(const Driver& cuda, const DriverCall& call, Prelude& prelude);
   void NoteFault(const Driver& cuda, const DriverCall& call, CUresult error);
-  // Intercept() has a shorter way for the commonest call, a launch that is not waited for.
-  CUresult InterceptAny(const Driver& cuda, const DriverCall& call);
 
   Reporter& reporter_;
   Timeline& timeline_;

@@ -26,8 +26,8 @@ bool IsChosen(const Options& options, const Event& event) {
           options.match.Selects(event.call, event.observed.sequence, event.observed.label.view()));
 }
 
-// Checks need a live context, and would become part of a graph that is being captured.
-bool CanTakeChecks(const ContextState& context) {
+// Some questions need a live context, and would ruin the capture of a graph.
+bool CanBeAsked(const ContextState& context) {
   return context.context != nullptr && !context.capturing && context.sticky_error == 0;
 }
 
@@ -149,7 +149,7 @@ ContextState Engine::Observe(const Invocation& invocation, ThreadState& thread,
       observed.alpha_meant_type = meant->type;
       observed.alpha_meant = meant->value;
     }
-    if (CanTakeChecks(context)) observed.sm_share = SmShareOf(*cuda, context, thread);
+    if (CanBeAsked(context)) observed.sm_share = SmShareOf(*cuda, context, thread);
   }
   NoteIfNewSite(thread, context);
   if (context.context == nullptr) return context;
@@ -180,7 +180,7 @@ void Engine::Conclude(const Invocation& invocation, ThreadState& thread,
       cuda != nullptr ? ProbeContext(*cuda, StreamOf(thread.event)) : ContextState{};
   observed.device = after.device;
   observed.error_after = std::max(observed.error_after, after.sticky_error);
-  if (failed && CanTakeChecks(after)) observed.free_bytes = FreeMemory(*cuda);
+  if (failed && CanBeAsked(after)) observed.free_bytes = FreeMemory(*cuda);
   if (creates && !failed) {
     handles_.Created(*invocation.arguments.As<Handle*>(Arg::kHandle), invocation.entry,
                      observed.cublas_version, after);
@@ -207,18 +207,6 @@ void Engine::NoteDeviceInUse() {
   });
 }
 
-// Null if the checks cannot be made. The call then runs without them.
-std::unique_ptr<Watch> Engine::StartWatch(const Invocation& invocation, const Options& options,
-                                          Event& event) {
-  std::unique_ptr<Watch> watch;
-  const bool started = Guarded([&] {
-    watch = std::make_unique<Watch>(watchers_, options, invocation.cublas,
-                                    Queue{*driver_.load(), StreamOf(event)}, event);
-    watch->Before();
-  });
-  return started ? std::move(watch) : nullptr;
-}
-
 // Whatever goes wrong in the library, the program's call is made exactly once.
 [[gnu::noinline]] int Engine::Record(const Invocation& invocation, const Likeness& likeness) {
   GemmScope scope;
@@ -236,18 +224,24 @@ std::unique_ptr<Watch> Engine::StartWatch(const Invocation& invocation, const Op
   Event& event = thread->event;
   Observed& observed = event.observed;
 
-  std::unique_ptr<Watch> watch;
-  if (chosen && options->watches_calls() && CanTakeChecks(context))
-    watch = StartWatch(invocation, *options, event);
-  Journal& journal = reporter_.journal();
-  const Journal::Slot slot = journal.Begin(event);
-  const std::optional<uint64_t> record = journal.RecordIn(slot);
   const bool is_gemm = IsGemm(invocation.entry);
   scope.sequence = is_gemm ? observed.sequence : 0;
   scope.origin = observed.origin;
-  observed.status = scope.Forward(invocation);
+
+  Admission admission;
+  if (chosen && options->tests_new_calls())
+    Guarded([&] { admission = Admit(invocation, *options, context, scope, event); });
+  std::unique_ptr<Watch> watch;
+  if (chosen && options->watches_calls() && context.context != nullptr && StickyErrorOf(event) == 0)
+    watch = StartWatch(invocation, *options, admission, event);
+  Journal& journal = reporter_.journal();
+  const Journal::Slot slot = journal.Begin(event);
+  const std::optional<uint64_t> record = journal.RecordIn(slot);
+  observed.status = MakeCall(invocation, admission.standing, scope, event);
   std::unique_ptr<Incident> wrong;
-  if (watch) Guarded([&] { wrong = watch->After(); });
+  if (watch || admission.failure)
+    Guarded(
+        [&] { wrong = FinishChecks(invocation, *options, admission, watch.get(), scope, event); });
   Guarded([&] { Conclude(invocation, *thread, context); });
 
   const bool failed = ShowsFailure(observed);
@@ -263,11 +257,13 @@ std::unique_ptr<Watch> Engine::StartWatch(const Invocation& invocation, const Op
     if (is_gemm && observed.status == status::kSuccess)
       observer_.NoteGemm(scope, WritesOf(event.call), context.capturing ? &event : nullptr);
     if (!failed && !is_mistaken && record)
-      Remember(invocation, likeness, *record, *options, watch.get(), *thread);
+      Remember(invocation, likeness, *record, *options, watch.get(), admission.standing, *thread);
   });
-  if (failed || wrong || options->nan || options->selects_calls() || is_mistaken)
+  if (failed || wrong || options->selects_calls() || is_mistaken)
     Guarded(
         [&] { FireTriggers(invocation, event, *options, chosen, watch.get(), std::move(wrong)); });
+  if (is_gemm && has_findings_to_collect())
+    Guarded([&] { CollectFindings(*options, {&event, watch.get()}, false); });
   if (watch) Guarded([&] { watch.reset(); });
   if (observed.device >= 0) NoteDeviceInUse();
   if (is_gemm) thread->bounds.Leave();

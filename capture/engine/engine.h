@@ -6,6 +6,7 @@
 #include <atomic>
 #include <map>
 #include <mutex>
+#include <set>
 
 #include "capture/checks/watch.h"
 #include "capture/engine/driver_observer.h"
@@ -88,9 +89,10 @@ class Engine {
   int RecordOrRepeat(const Invocation& invocation);
   Likeness LikenessOf(const Invocation& invocation, const Options& options, ThreadState& thread);
   static void Remember(const Invocation& invocation, const Likeness& likeness, uint64_t record,
-                       const Options& options, const Watch* watch, ThreadState& thread);
+                       const Options& options, const Watch* watch, const Standing& standing,
+                       ThreadState& thread);
   // Whether the checks that are on can do without the long path.
-  bool ChecksAllowRepeat(const Options& options, const CallScan* scan);
+  bool ChecksAllowRepeat(const Options& options, const CallScan* scan, int64_t now);
   int RepeatQuery(const Invocation& invocation, const Likeness& likeness, ThreadState& thread);
   int RepeatGemm(const Invocation& invocation, const Likeness& likeness, const KnownGemm& known,
                  const CallScan* scan, ThreadState& thread);
@@ -99,8 +101,6 @@ class Engine {
   const Driver* LoadedDriver(bool look);
   void NoteDeviceInUse();
   void Track(const Invocation& invocation, int status);
-  std::unique_ptr<Watch> StartWatch(const Invocation& invocation, const Options& options,
-                                    Event& event);
   int Record(const Invocation& invocation, const Likeness& likeness);
   // `begun` is given for a GEMM that has its number and its origin already.
   ContextState Observe(const Invocation& invocation, ThreadState& thread,
@@ -120,8 +120,41 @@ class Engine {
   void ExplainFailure(const Invocation& invocation, Incident& incident) const;
   void FireTriggers(const Invocation& invocation, const Event& event, const Options& options,
                     bool chosen, const Watch* watch, std::unique_ptr<Incident> wrong);
-  [[gnu::noinline]] void ReportNan(const Options& options, const Event* current,
-                                   const Watch* watch);
+
+  // checked_calls.cc
+  // Tests the call, unless one like it has been.
+  Admission Admit(const Invocation& invocation, const Options& options, ContextState context,
+                  GemmScope& scope, Event& event);
+  // `scope` is that of the hook in which the work is done.
+  void UseBench(CheckContext& context, const Cublas& cublas, const Options& options,
+                GemmScope& scope, const std::function<void(TestBench&)>& work);
+  std::unique_ptr<Watch> StartWatch(const Invocation& invocation, const Options& options,
+                                    const Admission& admission, Event& event);
+  // The program's call, or what the guard runs in its place.
+  int MakeCall(const Invocation& invocation, const Standing& standing, GemmScope& scope,
+               const Event& event);
+  // Returns an incident, with no call in it yet, for a call that is wrong.
+  std::unique_ptr<Incident> FinishChecks(const Invocation& invocation, const Options& options,
+                                         const Admission& admission, Watch* watch, GemmScope& scope,
+                                         const Event& event);
+  // Before a graph is launched or a context ends.
+  [[gnu::noinline]] void PrepareChecksFor(const DriverCall& call);
+  // Frees the GPU memory of the checks. Returns whether there was any.
+  [[gnu::cold, gnu::noinline]] bool GiveWay();
+
+  // late_findings.cc
+  // The call whose hook is collecting, for a finding about that very call.
+  struct CurrentCall {
+    const Event* event = nullptr;
+    const Watch* watch = nullptr;
+  };
+  bool has_findings_to_collect() const {
+    return !watchers_.pending.empty() || watchers_.nan.has_news();
+  }
+  [[gnu::noinline]] void CollectFindings(const Options& options, CurrentCall current,
+                                         bool all_have_run);
+  void ReportChecks(std::list<PendingCheck> checks, const Options& options, CurrentCall current);
+  void ReportLate(Incident incident, const Options& options, CurrentCall current);
 
   // What each hook reads lies together.
   std::atomic<const Driver*> driver_ = nullptr;
@@ -137,9 +170,11 @@ class Engine {
   HandleBook handles_;
   static inline std::atomic<bool> program_uses_log = false;
   std::atomic<int> threads_ = 0;
+  std::atomic<int> avoidances_said_ = 0;
   std::atomic<bool> saw_device_ = false;
   std::mutex mutex_;
   std::map<int, CUcontext> contexts_;
+  std::set<uint64_t> raced_calls_;  // Those whose input has changed under them, by signature.
 };
 
 }  // namespace gemmrepro

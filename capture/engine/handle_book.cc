@@ -77,6 +77,12 @@ void HandleBook::Describe(Handle handle, const ContextState& context, Event& eve
   call.workspace_dropped = page.workspace.dropped;
 }
 
+ContextState HandleBook::HomeOf(Handle handle) {
+  const std::lock_guard lock(mutex_);
+  const Page* page = FindPage(handle);
+  return page != nullptr ? page->home : ContextState{};
+}
+
 void HandleBook::AddTo(Fingerprint& print, Handle handle) {
   const std::lock_guard lock(mutex_);
   const Page* page = FindPage(handle);

@@ -27,6 +27,8 @@ class HandleBook {
 
   // Adds to the event the workspace of a classic call, and what is wrong with its handle.
   void Describe(Handle handle, const ContextState& context, Event& event);
+  // Where it was created. It has no context if that was not seen.
+  ContextState HomeOf(Handle handle);
   // Adds what Describe() would say of a classic handle, and edition() does not cover.
   void AddTo(Fingerprint& print, Handle handle);
 

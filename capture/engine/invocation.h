@@ -31,6 +31,8 @@ class GemmScope {
   static GemmScope* OfThisThread() { return innermost; }
   bool is_in_cublas() const { return is_in_cublas_; }
 
+  void set_in_cublas(bool is_in) { is_in_cublas_ = is_in; }
+
   int Forward(const Invocation& invocation) {
     is_in_cublas_ = true;
     const int status = invocation.Forward();

@@ -25,6 +25,7 @@ struct alignas(64) KnownGemm {
   uint32_t era = 0;         // What was learned of it holds while this is the same.
   uint8_t alpha_bytes = 0;  // 0 where it is not on the host.
   uint8_t beta_bytes = 0;
+  bool is_covered_by_test = false;
 
   uint64_t ScalarsIn(const Arguments& arguments) const {
     Fingerprint print;

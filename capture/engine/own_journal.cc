@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "capture/bundling/check_coverage.h"
 #include "capture/bundling/retirement.h"
 #include "capture/engine/host_manners.h"
 #include "capture/engine/thread_state.h"
@@ -97,6 +98,7 @@ void OwnJournal::Close(int exit_code, BundleStore& store, const Options& options
   Guarded([&] {
     const Retired retired = Retire(*journal_, {}, store, options, SayTrouble);
     if (!retired.bundle.empty()) Say(Format("wrote {}", retired.bundle));
+    for (const std::string& line : CoverageLines(retired.account, options)) Say(line);
     run_.Create();
     run_.AddToAccount(retired.account);
   });

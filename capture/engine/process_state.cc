@@ -67,7 +67,7 @@ Engine::Engine(const Options& options)
       observer_(reporter_),
       helper_([this] { HelpOnce(); }),
       selected_(reporter_, helper_),
-      watchers_{.verifier = Verifier(reporter_.journal().counters())} {
+      watchers_(reporter_.journal().counters()) {
   FinishAtExit();
 }
 
@@ -151,12 +151,17 @@ void Engine::HelpOnce() {
       gpu_work = AwaitGpus() ? GpuWork::kDone : GpuWork::kUnfinished;
     }
     selected_.WriteWhatIsDue(CurrentOptions());
+    // The next call does this better, since it can test again. But the program may make none.
+    constexpr int64_t kPatienceMs = 2000;
+    if (!watchers_.pending.empty())
+      ReportChecks(watchers_.pending.TakeFinished(true, CoarseMilliseconds() - kPatienceMs),
+                   CurrentOptions(), {});
   });
 }
 
 int64_t Engine::Check() {
   if (AwaitGpus()) reporter_.journal().status().gpu_work = GpuWork::kDone;
-  ReportNan(CurrentOptions(), nullptr, nullptr);
+  CollectFindings(CurrentOptions(), {}, true);
   observer_.hazards().ReportStaleGemms(true);
   selected_.Flush(CurrentOptions());
   return reporter_.journal().calls();

@@ -21,7 +21,8 @@ uint32_t EraAt(int64_t milliseconds) {
 
 // The options that change what is done for a call.
 uint64_t ChecksIn(const Options& options) {
-  return (options.all ? 1 : 0) | (options.nan ? 2 : 0) | (options.verify ? 4 : 0);
+  return (options.all ? 1 : 0) | (options.nan ? 2 : 0) | (options.verify ? 4 : 0) |
+         (options.guard ? 8 : 0) | reinterpret_cast<uint64_t>(options.rules.get()) << 4;
 }
 
 }  // namespace
@@ -53,7 +54,8 @@ Engine::Likeness Engine::LikenessOf(const Invocation& invocation, const Options&
 }
 
 void Engine::Remember(const Invocation& invocation, const Likeness& likeness, uint64_t record,
-                      const Options& options, const Watch* watch, ThreadState& thread) {
+                      const Options& options, const Watch* watch, const Standing& standing,
+                      ThreadState& thread) {
   const Call& call = thread.event.call;
   if (likeness.fingerprint == 0 || !thread.describer.last_is_self_contained() ||
       thread.event.observed.handle_misuse != field::Misuse::MISUSE_NONE)
@@ -65,6 +67,8 @@ void Engine::Remember(const Invocation& invocation, const Likeness& likeness, ui
   }
   // The program may yet allocate what is missing, and that ends no era.
   if (FirstOutOfBounds(call)) return;
+  if (!standing.is_ordinary() || (options.nan && (watch == nullptr || !watch->allows_repeats())))
+    return;
   // A check has read these from the GPU, where they may be others by the next call.
   const bool holds_gpu_values = (call[Setting::pointer_mode] == pointer_mode::kDevice &&
                                  (call.alpha.size | call.beta.size) != 0) ||
@@ -77,14 +81,19 @@ void Engine::Remember(const Invocation& invocation, const Likeness& likeness, ui
                  .writes = WritesOf(call),
                  .era = likeness.era,
                  .alpha_bytes = call.alpha.size,
-                 .beta_bytes = call.beta.size};
+                 .beta_bytes = call.beta.size,
+                 .is_covered_by_test = standing.is_covered};
   gemm.scalars = gemm.ScalarsIn(invocation.arguments);
-  thread.seen.known->AddGemm(gemm, watch != nullptr ? watch->RepeatableScan() : nullptr);
+  thread.seen.known->AddGemm(gemm, watch != nullptr ? watch->scan() : nullptr);
 }
 
-bool Engine::ChecksAllowRepeat(const Options& options, const CallScan* scan) {
-  if (options.nan && scan == nullptr && watchers_.nan.active()) return false;
-  return !options.verify || !watchers_.verifier.HasBudget(options.verify_budget);
+bool Engine::ChecksAllowRepeat(const Options& options, const CallScan* scan, int64_t now) {
+  if (options.verify && watchers_.budget.IsDue(options.verify_budget, now)) return false;
+  if (scan == nullptr || !watchers_.input_budget.IsDue(options.verify_budget, now)) return true;
+  bool has_company = false;
+  Guarded(
+      [&] { has_company = reporter_.timeline().HasCompany(scan->queue.cuda, scan->queue.stream); });
+  return !has_company;
 }
 
 int Engine::RepeatQuery(const Invocation& invocation, const Likeness& likeness,
@@ -107,8 +116,7 @@ int Engine::RepeatGemm(const Invocation& invocation, const Likeness& likeness,
   NanWatch::Ticket ticket;
   Guarded([&] {
     scope.origin = observer_.OriginOfCall(invocation, known.product, thread);
-    if (scan != nullptr && watchers_.nan.active())
-      ticket = scan->BeforeCall(watchers_.nan, scope.sequence, scope.origin);
+    if (scan != nullptr) ticket = scan->BeforeCall(watchers_.nan, scope.sequence, scope.origin);
   });
   journal.repeats().Add({scope.sequence, known.record, scope.origin});
   journal.repeats().Enter({invocation.entry, thread.seen.number, scope.sequence, likeness.now});
@@ -121,9 +129,12 @@ int Engine::RepeatGemm(const Invocation& invocation, const Likeness& likeness,
   Guarded([&] {
     if (known.selected_signature != 0) selected_.CountRepeat(known.selected_signature);
     observer_.NoteGemm(scope, known.writes, nullptr);
-    if (ticket.flags == nullptr) return;
-    scan->AfterCall(ticket);
-    ReportNan(CurrentOptions(), nullptr, nullptr);
+    if (known.is_covered_by_test) watchers_.counters.Add(Counter::kCoveredByTest);
+    if (ticket.flags != nullptr) {
+      scan->AfterCall(ticket);
+      watchers_.counters.Add(Counter::kScanned);
+    }
+    if (has_findings_to_collect()) CollectFindings(CurrentOptions(), {}, false);
   });
   return status;
 }
@@ -146,7 +157,7 @@ int Engine::RepeatGemm(const Invocation& invocation, const Likeness& likeness,
   if (known != nullptr && reporter_.journal().IsRecent(known->record) &&
       known->scalars == known->ScalarsIn(invocation.arguments)) {
     const CallScan* scan = thread->seen.known->ScanOf(*known);
-    if (ChecksAllowRepeat(CurrentOptions(), scan))
+    if (ChecksAllowRepeat(CurrentOptions(), scan, likeness.now))
       return RepeatGemm(invocation, likeness, *known, scan, *thread);
   }
   return Record(invocation, likeness);

@@ -20,7 +20,7 @@ using Callback = std::function<void(const std::string&)>;
 std::atomic<const Callback*> the_callback = nullptr;
 
 // A program notices a refusal or a fault by itself. These it does not, so they are said at once.
-void AnnounceIfSilent(const Incident& incident) {
+void AnnounceIfSilent(const Incident& incident, std::string_view call) {
   using namespace field::Trigger;
   constexpr auto kSilent = std::to_array<std::pair<unsigned, std::string_view>>(
       {{TRIGGER_WRONG_RESULT, "a wrong result"},
@@ -30,15 +30,13 @@ void AnnounceIfSilent(const Incident& incident) {
   const auto* what =
       std::ranges::find_if(kSilent, [&](const auto& x) { return x.first == incident.trigger; });
   if (what == kSilent.end()) return;
-  const auto& [call, observed] = incident.events[incident.subject];
-  std::string place;
-  if (const auto found = incident.names.find(observed.origin.line); found != incident.names.end()) {
-    const SourceLine line = SourceLine::FromJoined(found->second);
-    place = Printable(Format(", at {}:{} in {}", line.file, line.number, line.function));
-  }
-  Say(Format("{} in GEMM {}{}: {}, m={} n={} k={}{}", what->second, Digits(observed.sequence),
-             incident.rank ? Format(" of rank {}", *incident.rank) : "",
-             SourceName(InfoOf(call.entry).symbol), call.m(), call.n(), call.k(), place));
+  std::string outcome;
+  if (incident.guarding == field::Guarding::GUARDING_STEERED)
+    outcome = Format(". --guard runs it with {}", ConfigText(incident.replacement.config));
+  if (incident.guarding == field::Guarding::GUARDING_FORWARDED)
+    outcome = ". --guard found no algorithm that passes, so it runs as it is";
+  const bool is_only_tested = incident.guarding == field::Guarding::GUARDING_STEERED;
+  Say(Format("{} in {}{}{}", what->second, is_only_tested ? "a test of " : "", call, outcome));
 }
 
 }  // namespace
@@ -118,6 +116,19 @@ void Reporter::ReportFault(int device, int cuda_error, const Options& options,
   journal().status().reported_fault = signature;
 }
 
+std::string Reporter::NameOfCall(const Event& event) const {
+  const auto& [call, observed] = event;
+  std::string place;
+  if (observed.origin.line != kNoName) {
+    const SourceLine line = SourceLine::FromJoined(journal().names()[observed.origin.line]);
+    place = Printable(Format(", at {}:{} in {}", line.file, line.number, line.function));
+  }
+  const std::optional<int> rank = journal().owner().known_rank();
+  return Format("GEMM {}{}: {}, m={} n={} k={}{}", Digits(observed.sequence),
+                rank ? Format(" of rank {}", *rank) : "", SourceName(InfoOf(call.entry).symbol),
+                call.m(), call.n(), call.k(), place);
+}
+
 void Reporter::AddProcessFacts(Incident& incident) {
   incident.rank = journal().owner().known_rank();
   incident.calls = journal().calls();
@@ -132,7 +143,7 @@ void Reporter::AddProcessFacts(Incident& incident) {
 Stored Reporter::Report(Incident incident, const Options& options) {
   const Shield shield;
   AddProcessFacts(incident);
-  AnnounceIfSilent(incident);
+  AnnounceIfSilent(incident, NameOfCall(incident.events[incident.subject]));
   const uint64_t signature = SignatureOf(incident);
   const Gravity gravity = GravityOf(incident.trigger);
   std::unique_lock store_lock(store_mutex_);

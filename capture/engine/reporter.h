@@ -42,6 +42,8 @@ class Reporter {
   // The calls before a fault on `device`.
   void ReportFault(int device, int cuda_error, const Options& options,
                    const std::function<void(Incident&)>& amend = nullptr);
+  // "GEMM 7: cublasSgemm, m=2 n=3 k=4, at train.py:41 in step".
+  std::string NameOfCall(const Event& event) const;
   void AddProcessFacts(Incident& incident);
   // It adds those facts itself.
   Stored Report(Incident incident, const Options& options);

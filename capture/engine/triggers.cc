@@ -44,19 +44,6 @@ bool Engine::ShowsMistake(const Event& event) {
   return event.observed.alpha_meant_type >= 0 || OverwrittenFactor(event.call).has_value();
 }
 
-void Engine::ReportNan(const Options& options, const Event* current, const Watch* watch) {
-  for (Incident& incident : watchers_.nan.Collect()) {
-    Observed& observed = incident.events[0].observed;
-    if (current != nullptr && observed.sequence == current->observed.sequence) {
-      observed = current->observed;
-      incident.backtrace = reporter_.frames().Of(ReturnAddressesHere());
-      if (watch != nullptr) watch->Attach(incident);
-    }
-    reporter_.CountFailure(SignatureOf(incident), incident.trigger);
-    reporter_.Report(std::move(incident), options);
-  }
-}
-
 void Engine::ExplainFailure(const Invocation& invocation, Incident& incident) const {
   const Event& event = incident.events.back();
   const bool is_refusal =
@@ -95,7 +82,6 @@ void Engine::FireTriggers(const Invocation& invocation, const Event& event, cons
         complete(incident);
     });
   }
-  if (options.nan) ReportNan(options, &event, watch);
   Incident incident = wrong ? std::move(*wrong) : Incident{};
   if (ShowsMistake(event)) incident.trigger = TRIGGER_MISTAKE;
   if (observed.status != status::kSuccess) incident.trigger = TRIGGER_STATUS;

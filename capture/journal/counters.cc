@@ -70,12 +70,20 @@ bool Tallies::CountAsFatal(uint64_t signature, unsigned trigger) {
   return was_untallied;
 }
 
+void Tallies::CountRecovery(uint64_t signature, unsigned trigger) {
+  Table& table = tables_[TableOf(trigger)];
+  const size_t index = table.Find(signature);
+  if (index < Table::kSlots && table.slots[index].signature == signature)
+    ++table.slots[index].recoveries;
+}
+
 std::vector<Occurrences> Tallies::All() const {
   std::vector<Occurrences> all;
   for (const Table& table : tables_) {
     if (table.used == 0) continue;
     for (const Slot& slot : table.slots) {
-      if (slot.count > 0) all.push_back({slot.signature, slot.trigger, Saturate(slot.count)});
+      if (slot.count > 0)
+        all.push_back({slot.signature, slot.trigger, Saturate(slot.count), slot.recoveries});
     }
   }
   for (unsigned trigger = 0; trigger < untallied_.size(); ++trigger) {

@@ -17,8 +17,22 @@ enum class Counter : uint8_t {
   kGemmsInGraphs,
   kStopsInsideCublas,  // Deaths and hangs with a call in flight.
   // Of the checks.
+  kTested,  // Distinct calls, as are the next five.
+  kPassedBefore,
+  kUntestable,
+  kNotTestedSinceItFaults,
+  kSteered,
+  kNotCured,
+  kCoveredByTest,  // GEMMs, as are the rest.
+  kNoRoomToTest,
+  kReplacementRefused,
   kVerified,
   kUnjudged,
+  kNoRoomToCheck,
+  kRerun,
+  kUnrepeatable,
+  kScanned,
+  kRecoveredWithoutBundle,  // Times that NaN or Inf came and went.
   kDeclinedProbes,
   // What was stored.
   kFilesWritten,
@@ -66,6 +80,7 @@ struct Occurrences {
   uint64_t signature = 0;
   unsigned trigger = 0;
   int64_t count = 0;
+  int64_t recoveries = 0;  // Of NaN or Inf: how many of those the job got over.
 };
 
 // How often each distinct failure and each selected call has occurred. Lock-free.
@@ -77,6 +92,7 @@ class Tallies {
   // Gives a failure that has proved fatal a count of its own, from room that is kept for such.
   // Returns whether it had been counted before.
   bool CountAsFatal(uint64_t signature, unsigned trigger);
+  void CountRecovery(uint64_t signature, unsigned trigger);
   std::vector<Occurrences> All() const;
 
  private:
@@ -84,6 +100,7 @@ class Tallies {
     std::atomic<uint64_t> signature;
     std::atomic<int64_t> count;
     std::atomic<unsigned> trigger;
+    std::atomic<uint32_t> recoveries;
   };
 
   // A hash table that is never full, so that a search always ends.

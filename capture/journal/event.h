@@ -50,6 +50,7 @@ struct Observed {
   bool finished = false;
   bool freed_after_call = false;
   bool freed_after_capture = false;
+  bool faulted_in_test = false;
   bool repeats_last = false;  // It took the place of its exact like. No bundle holds this.
   FixedText<64> label;
   FixedText<56> function;  // The name of an Entry::other.

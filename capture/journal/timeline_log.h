@@ -47,6 +47,15 @@ struct Activity {
   bool is_launch() const { return kind == Kind::kKernel || kind == Kind::kGraph; }
 };
 
+// The launches on a GPU's other streams that nothing orders against one GEMM.
+struct Company {
+  static constexpr size_t kMostLaunches = 32;
+
+  Order order = 0;  // The GEMM's, as is the stream.
+  StreamSlot stream = 0;
+  std::vector<Activity> launches;
+};
+
 struct FreedRange {
   Order order = 0;
   uint64_t start = 0;

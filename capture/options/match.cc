@@ -8,8 +8,8 @@
 namespace gemmrepro {
 namespace {
 
-constexpr std::array<std::string_view, 8> kFieldNames = {"m",   "n",    "k",     "batch",
-                                                         "seq", "type", "entry", "label"};
+constexpr std::array<std::string_view, 12> kFieldNames = {
+    "m", "n", "k", "batch", "lda", "ldb", "ldc", "ldd", "seq", "type", "entry", "label"};
 
 int64_t Number(std::string_view text, std::string_view condition) {
   const std::optional<int64_t> value = ParseInteger(Trim(text));
@@ -39,8 +39,9 @@ Match::Match(std::string_view text) {
 Match::Condition Match::ParseComparison(std::string_view text, size_t at) {
   const auto* name = std::ranges::find(kFieldNames, Trim(text.substr(0, at)));
   if (name == kFieldNames.end())
-    throw Error("\"{}\" names no field; they are m, n, k, batch, seq, type, entry and label",
-                Printable(text));
+    throw Error(
+        "\"{}\" names no field; they are m, n, k, batch, lda to ldd, seq, type, entry and label",
+        Printable(text));
   const size_t end = std::min(text.find_first_not_of("=<>!", at), text.size());
   const std::string_view sign = text.substr(at, end - at);
   const std::string_view value = Trim(text.substr(end));
@@ -104,11 +105,21 @@ bool Match::Holds(const Condition& condition, const Call& part, int64_t sequence
     case Field::kLabel:
       return Contains(label, condition.text);
     default: {
-      const int64_t value = std::array{part.m(), part.n(), part.k(), part.batch(), sequence}.at(
-          static_cast<size_t>(condition.field));
+      const auto ld = [&](Role role) { return part.matrices[role].ld; };
+      const std::array numbers = {part.m(),    part.n(),    part.k(),    part.batch(), ld(Role::a),
+                                  ld(Role::b), ld(Role::c), ld(Role::d), sequence};
+      const int64_t value = numbers.at(static_cast<size_t>(condition.field));
       return value >= condition.low && value <= condition.high;
     }
   }
+}
+
+bool Match::looks_beyond_arguments() const {
+  return std::ranges::any_of(alternatives_, [](const std::vector<Condition>& conditions) {
+    return std::ranges::any_of(conditions, [](const Condition& condition) {
+      return IsOneOf(condition.field, Field::kSequence, Field::kLabel);
+    });
+  });
 }
 
 bool Match::Selects(const Call& call, int64_t sequence, std::string_view label) const {

@@ -18,10 +18,25 @@ class Match {
   explicit Match(std::string_view text);
 
   bool empty() const { return alternatives_.empty(); }
+  // Whether it asks for a call's number or label.
+  bool looks_beyond_arguments() const;
   bool Selects(const Call& call, int64_t sequence, std::string_view label) const;
 
  private:
-  enum class Field : uint8_t { kM, kN, kK, kBatch, kSequence, kType, kEntry, kLabel };
+  enum class Field : uint8_t {
+    kM,
+    kN,
+    kK,
+    kBatch,
+    kLda,
+    kLdb,
+    kLdc,
+    kLdd,
+    kSequence,
+    kType,
+    kEntry,
+    kLabel
+  };
 
   struct Condition {
     Field field;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <charconv>
 #include <cstdlib>
+#include <filesystem>
 
 #include "core/base/error.h"
 
@@ -31,6 +32,16 @@ void SetOut(Options& options, std::string_view value) {
 
 void SetMatch(Options& options, std::string_view value) { options.match = Match(value); }
 
+void SetRules(Options& options, std::string_view value) {
+  options.rules =
+      value.empty() ? nullptr : std::make_shared<GuardRules>(ReadGuardRules(std::string(value)));
+  options.rules_path = value.empty() ? "" : std::filesystem::absolute(value);
+}
+
+void SetCache(Options& options, std::string_view value) {
+  options.cache = value.empty() ? "" : std::filesystem::absolute(value);
+}
+
 void SetMaxBundles(Options& options, std::string_view value) {
   const std::optional<int64_t> count = ParseInteger(value);
   if (!count || *count < 1) throw Error("\"{}\" is no count above 0", Printable(value));
@@ -52,18 +63,31 @@ constexpr auto kOptions = std::to_array<OptionInfo>({
     {"all", "", "Write a bundle for each distinct call, failing or not", SetSwitch<&Options::all>},
     {"match", "FILTER",
      "Write a bundle for each distinct call that fits, and let only those calls pay for the next "
-     "four options: 'GemmEx,type=f16,k>=4096', '32x32x64', 'seq=100-200'",
+     "five options: 'GemmEx,type=f16,k>=4096', '32x32x64', 'seq=100-200'",
      SetMatch},
     {"sync", "", "Wait for the GPU around each call, so that the blame for a fault is exact",
      SetSwitch<&Options::sync>},
     {"operands", "", "Store inputs and outputs in the bundle; implies --sync",
      SetSwitch<&Options::operands>},
-    {"nan", "", "Catch the first GEMM that turns finite inputs into NaN or Inf",
+    {"nan", "", "Catch the GEMMs at which NaN or Inf begins, and tell which of them lasted",
      SetSwitch<&Options::nan>},
-    {"verify", "", "Check the result of each distinct call, and of a sample of its repeats",
+    {"verify", "",
+     "Test each distinct call with exact data, and check a sample of the real results",
      SetSwitch<&Options::verify>},
+    {"guard", "",
+     "Test each distinct call before it runs, and run one that fails with an algorithm that passes",
+     SetSwitch<&Options::guard>},
+    {"rules", "FILE", "Algorithms to avoid, as `bisect --rules` writes them; implies --guard",
+     SetRules},
     {"verify-budget", "PERCENT",
-     "The share of time spent on repeats; 100 checks every call (default: 0.5)", SetVerifyBudget},
+     "The share of time spent on real results; 100 checks every call (default: 0.5)",
+     SetVerifyBudget},
+    {"check-memory", "SIZE", "The most memory that tests and checks take on each GPU (default: 1G)",
+     SetSize<&Options::check_memory>},
+    {"cache", "DIR",
+     "Where the calls that passed their test are kept (default: ~/.cache/gemmrepro)", SetCache},
+    {"no-cache", "", "Test every distinct call anew, and keep nothing",
+     SetSwitch<&Options::no_cache>},
     {"no-timeline", "", "Leave the driver's calls unhooked, and Python's frames unread",
      SetSwitch<&Options::no_timeline>},
     {"operand-budget", "SIZE", "The most pinned host memory for operands (default: 1G)",

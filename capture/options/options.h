@@ -3,11 +3,13 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
 #include <string_view>
 
+#include "capture/options/guard_rules.h"
 #include "capture/options/match.h"
 #include "core/base/arithmetic.h"
 
@@ -29,6 +31,12 @@ struct Options {
   int64_t operand_budget = kGiB;
   bool nan = false;
   bool verify = false;
+  bool guard = false;
+  std::shared_ptr<const GuardRules> rules;
+  std::string rules_path;  // Absolute, as `cache` is.
+  std::string cache;       // Empty for the user's own folder of caches.
+  bool no_cache = false;
+  int64_t check_memory = kGiB;
   bool no_timeline = false;
   // Not in the table, since only `record` can do all that --culprit does. It sets the variable.
   bool waits_for_each_launch = false;
@@ -39,6 +47,8 @@ struct Options {
   // Whether calls get a bundle though nothing failed.
   bool selects_calls() const { return all || !match.empty(); }
   bool packs_calls() const { return !max_bundles; }
+  bool guards() const { return guard || rules != nullptr; }
+  bool tests_new_calls() const { return verify || guards(); }
   bool watches_calls() const { return sync || operands || nan || verify; }
 };
 

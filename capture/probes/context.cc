@@ -73,6 +73,15 @@ int64_t FreeMemory(const Driver& cuda) {
   return cuda.cuMemGetInfo(&free, &total) == CUDA_SUCCESS ? static_cast<int64_t>(free) : -1;
 }
 
+BorrowedContext::BorrowedContext(const Driver& cuda, const ContextState& wanted)
+    : cuda_(cuda),
+      is_set_(wanted.context != nullptr && IsPrimary(cuda, wanted.device, wanted.context) &&
+              cuda.cuCtxSetCurrent(wanted.context) == CUDA_SUCCESS) {}
+
+BorrowedContext::~BorrowedContext() {
+  if (is_set_) cuda_.cuCtxSetCurrent(nullptr);
+}
+
 CUresult AwaitContext(const Driver& cuda, int device, CUcontext context) {
   CUcontext current = nullptr;
   if (cuda.cuCtxGetCurrent(&current) != CUDA_SUCCESS) return CUDA_SUCCESS;

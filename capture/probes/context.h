@@ -35,6 +35,20 @@ int64_t FreeMemory(const Driver& cuda);
 // still alive.
 CUresult AwaitContext(const Driver& cuda, int device, CUcontext context);
 
+// While it lives, a thread that has no context yet has that one, if it is its GPU's live primary
+// one.
+class BorrowedContext {
+ public:
+  BorrowedContext(const Driver& cuda, const ContextState& wanted);
+  BorrowedContext(const BorrowedContext&) = delete;
+  BorrowedContext& operator=(const BorrowedContext&) = delete;
+  ~BorrowedContext();
+
+ private:
+  const Driver& cuda_;
+  bool is_set_;
+};
+
 // While it lives, this thread's calls do not invalidate another thread's graph capture.
 class RelaxedCapture {
  public:

@@ -110,6 +110,8 @@ constexpr auto kDriverFunctions = std::to_array<DriverFunction>({
     {{"cuMemAllocManaged"}, kAllocate},
     {{"cuMemAllocAsync"}, kAllocate, 2},
     {{"cuMemAllocFromPoolAsync"}, kAllocate, 3},
+    {{"cuMemAllocPitch_v2"}, kAllocateOtherwise, kNone, 3020},
+    {{"cuMemCreate"}, kAllocateOtherwise},
     {{"cuMemMap"}, kMap},
     {{"cuMemFree_v2"}, kFree, kNone, 3020},
     {{"cuMemFreeHost"}, kFree},

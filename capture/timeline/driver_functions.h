@@ -44,8 +44,9 @@ enum class Effect : uint8_t {
   kLaunchGraph,       // 0 is the executable.
 
   kAllocate,  // 0 receives the address, and 1 is the size.
-  kMap,       // 1 is the size.
-  kFree,      // 0 is the address.
+  kAllocateOtherwise,
+  kMap,   // 1 is the size.
+  kFree,  // 0 is the address.
   kFreeInStream,
   kUnmap,          // 0 is the address, and 1 is the size.
   kReleaseMemory,  // In any other way.

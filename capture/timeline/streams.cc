@@ -192,6 +192,13 @@ void Streams::Presume(const Stream& stream) {
   }
 }
 
+bool Streams::HasCompany(const Stream& stream) const {
+  return std::ranges::any_of(slots_, [&](const Stream& other) {
+    return other.device == stream.device && other.last_launch > log_.streams[other.slot].finished &&
+           !Follows(stream, other.slot, other.last_launch);
+  });
+}
+
 bool Streams::Follows(const Stream& stream, StreamSlot other, Order order) const {
   return other == stream.slot ||
          order <= std::max({At(stream.follows, other), At(presumed_, other), all_presumed_});

@@ -84,6 +84,8 @@ class Streams {
 
   // Whether the next work of `stream` waits for that activity of the other.
   bool Follows(const Stream& stream, StreamSlot other, Order order) const;
+  // Whether another stream of its GPU has a launch that it does not wait for.
+  bool HasCompany(const Stream& stream) const;
 
  private:
   struct Mark {

@@ -1,4 +1,5 @@
-// Streams, launches and GEMMs. timeline_graphs.cc has graphs and memory.
+// Streams, launches and GEMMs. timeline_graphs.cc has graphs and memory, and
+// timeline_company.cc what runs beside a GEMM.
 #include "capture/timeline/timeline.h"
 
 #include "capture/probes/context.h"
@@ -76,6 +77,7 @@ Order Timeline::Append(Stream& stream, const Activity& activity) {
 Launched Timeline::Launch(Stream& stream, const Activity& launch) {
   const Order order = Append(stream, launch);
   if (!stream.capture) stream.last_launch = order;
+  if (!companies_.empty() && stream.slot != stream_of_companies_) JoinCompanies(stream, launch);
   return {order, stream.key, !stream.capture, stream.is_stuck};
 }
 

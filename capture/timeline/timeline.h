@@ -76,7 +76,17 @@ class Timeline {
   std::optional<Race> NoteGemm(int64_t sequence, Writes writes, const QueuedWork& work,
                                const Event* captured);
 
-  // Of a wait of the library's own, under --culprit.
+  // timeline_company.cc
+
+  bool HasCompany(const Driver& cuda, CUstream stream);
+  // Of a GEMM that has just been queued. Later launches join it for as long as the caller keeps it.
+  std::shared_ptr<const Company> FollowCompany(const QueuedWork& work);
+  Company SoFar(const Company& company) const;
+
+  // The first and last of the GEMMs that an executable holds, by their numbers. Zeros for none.
+  std::pair<int64_t, int64_t> GemmRangeOf(uint64_t executable);
+
+  // Of a wait of the library's own, under --culprit or for a test.
   void NoteWaitFor(const Launched& launched, bool has_finished);
   void NoteFault(int error, int device, std::string_view noticed_by);
   void NoteGap();
@@ -98,6 +108,7 @@ class Timeline {
   Launched Launch(Stream& stream, const Activity& launch);
   void NoteEventRecord(Stream& stream, const DriverCall& call);
   void NoteEventWait(Stream& waiter, const DriverCall& call);
+  [[gnu::noinline]] void JoinCompanies(const Stream& stream, Activity launch);
   std::optional<Race> NoteWrites(const Stream& stream, Writes writes, const Writer& writer);
 
   mutable SpinLock mutex_;
@@ -107,6 +118,10 @@ class Timeline {
   Streams streams_;
   Graphs graphs_;
   LastWriters writers_;
+  std::vector<std::weak_ptr<Company>> companies_;
+  // The stream that all of those are of, which then need not look at them. Else kSeveralStreams.
+  static constexpr int kSeveralStreams = -1;
+  int stream_of_companies_ = kSeveralStreams;
 };
 
 }  // namespace gemmrepro

@@ -81,6 +81,13 @@ GraphLaunch Timeline::BeforeGraphLaunch(uint64_t executable) {
   return launch;
 }
 
+std::pair<int64_t, int64_t> Timeline::GemmRangeOf(uint64_t executable) {
+  const Lock lock(mutex_);
+  const auto& gemms = graphs_.Of(executable)->gemms;
+  if (gemms.empty()) return {};
+  return std::minmax(gemms.front()->sequence, gemms.back()->sequence);
+}
+
 void Timeline::NoteMappedAgain(Graph& graph, const HeldBuffer& buffer) {
   const Lock lock(mutex_);
   std::erase_if(graph.freed,

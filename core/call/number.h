@@ -109,6 +109,13 @@ GEMMREPRO_SHARED float HalfToFloat(uint32_t bits) {
 #endif
 }
 
+GEMMREPRO_SHARED float E4M3ToFloat(uint32_t byte) {
+  // Its bits, read as a half, give a value that is too small by the difference of the two biases.
+  constexpr float kBiasFactor = 1 << (15 - 7);
+  return kBiasFactor *
+         HalfToFloat((byte & 0x7F) == 0x7F ? 0x7E00 : (byte & 0x80) << 8 | (byte & 0x7F) << 7);
+}
+
 GEMMREPRO_SHARED double Load(const char* at, int id) {
   if (id == type::kF16) return HalfToFloat(Read<uint16_t>(at));
   if (id == type::kBF16) return BitCast<float>(uint32_t{Read<uint16_t>(at)} << 16);
@@ -119,11 +126,7 @@ GEMMREPRO_SHARED double Load(const char* at, int id) {
   const uint32_t byte = Read<uint8_t>(at);
   if (id == type::kE5M2) return HalfToFloat(byte << 8);
   if (id == type::kE8M0) return PowerOfTwo(static_cast<int>(byte) - 127);
-  if (id != type::kE4M3) return byte;
-  // Its bits, read as a half, give a value that is too small by the difference of the two biases.
-  constexpr float kBiasFactor = 1 << (15 - 7);
-  return kBiasFactor *
-         HalfToFloat((byte & 0x7F) == 0x7F ? 0x7E00 : (byte & 0x80) << 8 | (byte & 0x7F) << 7);
+  return id == type::kE4M3 ? E4M3ToFloat(byte) : static_cast<float>(byte);
 }
 
 // The nearest number of the type, ties to even. Never decreases as x grows.

@@ -6,6 +6,16 @@
 
 namespace gemmrepro {
 
+std::string ConfigText(const Config& config) {
+  std::vector<std::string> parts;
+  for (const auto& knob : kKnobs) {
+    const int32_t value = config[knob.key];
+    if (knob.key == Knob::id || value > (knob.key == Knob::split_k ? 1 : 0))
+      parts.push_back(Format("{} {}", knob.label, NameOf(knob.vocabulary, value)));
+  }
+  return Join(parts, ", ");
+}
+
 std::optional<Complex> ScalarValue(const Scalar& scalar, int64_t scale_type) {
   const TypeInfo info = InfoOf(scale_type);
   if (info.precision == 0 || scalar.size != info.bits / 8) return std::nullopt;

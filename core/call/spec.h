@@ -139,6 +139,9 @@ inline std::string LdName(const CallSpec& call, Role role) {
   return std::string("ld").append(ShownAs(call, role).name);
 }
 
+// "algorithm 66, tile 64x8, split-K 9", with only the knobs that are set.
+std::string ConfigText(const Config& config);
+
 struct Complex {
   double re = 0;
   double im = 0;

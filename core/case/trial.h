@@ -13,6 +13,7 @@ enum class Coverage : uint8_t {
   kEveryIndex,    // Each index of k takes part in some row. This is quick, and serves a search.
   kEveryProduct,  // Each takes part in every element, as far as 256 passes allow.
   kFractions,     // One pass that is not exact, whose rounding shows the order of summation.
+  kQuick,         // As kEveryIndex, with data whose answer needs no reference product.
 };
 
 // A mask of reductions that leaves the heuristic free.

@@ -35,6 +35,7 @@ using LogCallback = void(int level, const char* function, const char* message);
   X(cublasGetProperty, int(int, int*))                                                        \
   X(cublasGetStream_v2, int(Handle, void**))                                                  \
   X(cublasLtGetProperty, int(int, int*))                                                      \
+  X(cublasLtGetCudartVersion, size_t())                                                       \
   X(cublasLtDestroy, Destroy)                                                                 \
   X(cublasLtMatmulDescCreate, int(Handle*, int, int))                                         \
   X(cublasLtMatmulDescInit_internal, int(Handle, size_t, int, int))                           \

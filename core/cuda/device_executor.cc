@@ -23,7 +23,7 @@ std::unique_ptr<Kernels> Kernels::Load(const Driver& cuda) {
   }
   auto kernels = std::make_unique<Kernels>();
   bool complete = true;
-#define GEMMREPRO_FIND(name)                                                              \
+#define GEMMREPRO_FIND(name, blocks)                                                      \
   complete &= cuda.cuModuleGetFunction(&kernels->functions_[Job(name{}).index()], module, \
                                        "gemmrepro_" #name) == CUDA_SUCCESS;
   GEMMREPRO_JOBS(GEMMREPRO_FIND)
@@ -49,8 +49,14 @@ void Kernels::Launch(Queue queue, const Job& job, int64_t begin, int64_t end,
 }
 
 void DeviceExecutor::Run(const Job& job, int64_t begin, int64_t end) {
-  const bool tallies =
-      !std::holds_alternative<FillJob>(job) && !std::holds_alternative<CopyJob>(job);
+  const bool tallies = std::visit(
+      []<class Kind>(const Kind& /*job*/) {
+        return std::disjunction_v<std::is_same<Kind, ProductJob>, std::is_same<Kind, GradientJob>,
+                                  std::is_same<Kind, AmaxJob>, std::is_same<Kind, ZoneJob>,
+                                  std::is_same<Kind, SignJudgeJob>,
+                                  std::is_same<Kind, WorstRowJob>>;
+      },
+      job);
   if (tallies && !std::exchange(started_, true))
     FillBytes(queue_, results_, 0, sizeof(CheckResults));
   kernels_.Launch(queue_, job, begin, end, tallies ? results_ : 0);

@@ -25,8 +25,8 @@ class Kernels {
 class DeviceExecutor final : public Executor {
  public:
   // `results` is device memory for one CheckResults, which nothing else uses meanwhile.
-  DeviceExecutor(const Kernels& kernels, Queue queue, uint64_t results)
-      : kernels_(kernels), queue_(queue), results_(results) {}
+  DeviceExecutor(const Kernels& kernels, Queue queue, uint64_t results, bool is_cleared = false)
+      : kernels_(kernels), queue_(queue), results_(results), started_(is_cleared) {}
 
   void Run(const Job& job, int64_t begin, int64_t end) override;
   CheckResults Take() override;
@@ -35,7 +35,7 @@ class DeviceExecutor final : public Executor {
   const Kernels& kernels_;
   Queue queue_;
   uint64_t results_;
-  bool started_ = false;
+  bool started_;
 };
 
 }  // namespace gemmrepro

@@ -19,7 +19,7 @@
   X(cuPointerGetAttributes) X(cuMemGetAddressRange) X(cuStreamCreate) \
   X(cuStreamSynchronize) X(cuStreamQuery) X(cuStreamIsCapturing) X(cuEventCreate) \
   X(cuEventRecord) X(cuEventElapsedTime) X(cuEventDestroy) X(cuModuleLoadData) \
-  X(cuModuleGetFunction) X(cuLaunchKernel)
+  X(cuModuleGetFunction) X(cuLaunchKernel) X(cuMemcpyDtoDAsync)
 
 // Null under a driver that is too old for them.
 #define GEMMREPRO_OPTIONAL_DRIVER_FUNCTIONS(X) \
@@ -29,7 +29,7 @@
   X(cuMemAddressReserve) X(cuMemAddressFree) X(cuMemCreate) X(cuMemRelease) X(cuMemMap) \
   X(cuMemUnmap) X(cuMemSetAccess) X(cuCtxGetDevResource) X(cuStreamGetGreenCtx) \
   X(cuGreenCtxGetDevResource) X(cuStreamGetFlags) X(cuFuncGetName) X(cuKernelGetName) \
-  X(cuStreamWaitEvent) X(cuStreamDestroy)
+  X(cuStreamWaitEvent) X(cuStreamDestroy) X(cuStreamGetId) X(cuStreamCreateWithPriority)
 
 // clang-format on
 

@@ -7,7 +7,20 @@
 
 namespace gemmrepro {
 
-DeviceBlock::DeviceBlock(const Driver& cuda, int64_t bytes, int64_t guard) : cuda_(cuda) {
+uint64_t Arena::Take(int64_t bytes) {
+  if (static_cast<uint64_t>(bytes) > end_ - next_)
+    throw CudaError(CUDA_ERROR_OUT_OF_MEMORY, "sharing out the memory of a test");
+  next_ += bytes;
+  return next_ - bytes;
+}
+
+DeviceBlock::DeviceBlock(const Driver& cuda, Arena* arena, int64_t bytes, int64_t guard)
+    : cuda_(cuda), is_owned_(arena == nullptr) {
+  if (arena != nullptr) {
+    bytes_ = RoundUp(bytes, kFullAlignment);
+    begin_ = arena->Take(size());
+    return;
+  }
   const std::string doing = Format("allocating {} of GPU memory", RoundBytes(bytes));
   if (bytes > 4096 * kGiB) throw CudaError(CUDA_ERROR_OUT_OF_MEMORY, doing);
   if (MapGuarded(std::max<int64_t>(bytes, 1), guard)) return;
@@ -45,7 +58,7 @@ bool DeviceBlock::MapGuarded(int64_t bytes, int64_t guard) {
 
 void DeviceBlock::Unmap() {
   if (begin_ != 0 && guarded()) cuda_.cuMemUnmap(begin_, bytes_);
-  if (begin_ != 0 && !guarded()) cuda_.cuMemFree(begin_);
+  if (begin_ != 0 && !guarded() && is_owned_) cuda_.cuMemFree(begin_);
   begin_ = bytes_ = 0;
 }
 

@@ -10,11 +10,29 @@
 
 namespace gemmrepro {
 
+// Hands out pieces of GPU memory that its caller owns. That costs no call of the driver.
+class Arena {
+ public:
+  Arena(uint64_t begin, int64_t bytes) : begin_(begin), next_(begin), end_(begin + bytes) {}
+
+  // Throws CudaError where too little is left.
+  uint64_t Take(int64_t bytes);
+  void TakeAllBack() { next_ = begin_; }
+
+ private:
+  uint64_t begin_;
+  uint64_t next_;
+  uint64_t end_;
+};
+
 // Device memory with unmapped pages on both sides, where the driver can arrange that.
 class DeviceBlock {
  public:
   // At least `bytes` are mapped, and at least `guard` after them are not.
-  DeviceBlock(const Driver& cuda, int64_t bytes, int64_t guard = 0);
+  DeviceBlock(const Driver& cuda, int64_t bytes, int64_t guard = 0)
+      : DeviceBlock(cuda, nullptr, bytes, guard) {}
+  // A piece of the arena in place of that, if there is one. It has no unmapped pages.
+  DeviceBlock(const Driver& cuda, Arena* arena, int64_t bytes, int64_t guard = 0);
   DeviceBlock(const DeviceBlock&) = delete;
   DeviceBlock& operator=(const DeviceBlock&) = delete;
   ~DeviceBlock() { Release(); }
@@ -41,6 +59,7 @@ class DeviceBlock {
   size_t reserved_ = 0;
   CUdeviceptr begin_ = 0;
   size_t bytes_ = 0;
+  bool is_owned_;
 };
 
 class PinnableBlock : public HostBlock {

@@ -8,7 +8,9 @@
 
 namespace gemmrepro {
 
-using Job = std::variant<ProductJob, GradientJob, AmaxJob, FillJob, CopyJob, ZoneJob, ScanJob>;
+using Job = std::variant<ProductJob, GradientJob, AmaxJob, FillJob, CopyJob, ZoneJob, ScanJob,
+                         SignFillJob, SignJudgeJob, ProjectJob, ChecksumJob, CompareRowsJob,
+                         WorstRowJob, CompareBitsJob, ReportJob>;
 
 // Runs jobs, in order, in the memory that their views point to.
 class Executor {

@@ -28,6 +28,7 @@ ProductJob LatticeOver(const Problem& p, const JudgeOptions& options) {
   job.cols = DivideUp(p.n - job.first_col, job.col_step);
   job.cache = static_cast<Value*>(options.cache);
   job.cache_filled = options.cache_filled;
+  if (options.keeps_any_example) job.example_key = kAnyExample;
   return job;
 }
 
@@ -35,7 +36,16 @@ bool HasGradient(const Problem& p) {
   return p.Has(epilogue::kBiasGrad | epilogue::kGradA | epilogue::kGradB) && p.m > 0 && p.n > 0;
 }
 
-bool IsSampled(const ProductJob& job) { return job.row_step > 1 || job.col_step > 1; }
+std::optional<SignJudgeJob> QuickJobFor(const Problem& p, const JudgeOptions& options) {
+  const std::optional<Sheet> d = SheetOf(p.d, p.batch);
+  if (!options.signs || !d || !IsLinear(p) || p.amax) return std::nullopt;
+  SignJudgeJob job{.p = p, .sheet = *d, .a = (*options.signs)[0], .b = (*options.signs)[1]};
+  if (!p.c) return job;
+  const std::optional<Sheet> c = SheetOf(p.c, p.batch);
+  if (!c || p.c.type != p.d.type || c->lines_are_rows != d->lines_are_rows) return std::nullopt;
+  job.c_pitch = c->pitch;
+  return job;
+}
 
 bool IsDense(const View& d) {
   const int64_t element = FormatOf(d.type).bytes;
@@ -46,6 +56,10 @@ bool IsDense(const View& d) {
 }
 
 }  // namespace
+
+bool IsLinear(const Problem& problem) {
+  return !problem.Has(~(epilogue::kNone | epilogue::kBias)) && FormatOf(problem.d.type).bytes > 1;
+}
 
 Result ResultOf(const Judgement& judgement) {
   if (judgement.wrong + judgement.unwritten > 0) return Result::kWrongResult;
@@ -79,11 +93,14 @@ int64_t CacheBytes(const Problem& problem) {
 }
 
 Examination::Examination(Executor& executor, const Problem& problem, const JudgeOptions& options)
-    : executor_(executor), product_(LatticeOver(problem, options)) {
-  executor.RunAll(product_);
-  if (HasGradient(problem)) executor.RunAll(GradientJob{.p = problem});
+    : executor_(executor),
+      product_(LatticeOver(problem, options)),
+      quick_(QuickJobFor(problem, options)) {
+  executor.RunAll(quick_ ? Job(*quick_) : Job(product_));
+  const uint64_t key = product_.example_key;
+  if (HasGradient(problem)) executor.RunAll(GradientJob{.p = problem, .example_key = key});
   if ((problem.amax || problem.aux_amax) && product_.size() > 0)
-    executor.RunAll(AmaxJob{.p = problem, .sampled = IsSampled(product_)});
+    executor.RunAll(AmaxJob{.p = problem, .sampled = is_sampled(), .example_key = key});
 }
 
 Example Examination::Explain(uint64_t key) {
@@ -91,18 +108,21 @@ Example Examination::Explain(uint64_t key) {
   const auto index = static_cast<int64_t>(key - Tally::Key(output, 0));
   ProductJob product = product_;
   product.example_key = key;
-  if (output == Tally::kBiasGradient) {
+  if (quick_) {
+    quick_->example_key = key;
+    executor_.Run(*quick_, index, index + 1);
+  } else if (output == Tally::kBiasGradient) {
     executor_.Run(GradientJob{.p = product.p, .example_key = key}, index, index + 1);
   } else if (IsOneOf(output, Tally::kAmax, Tally::kAuxAmax)) {
     executor_.RunAll(product_);
-    executor_.RunAll(AmaxJob{.p = product.p, .sampled = IsSampled(product), .example_key = key});
+    executor_.RunAll(AmaxJob{.p = product.p, .sampled = is_sampled(), .example_key = key});
   } else {
     executor_.Run(product, index, index + 1);
   }
   return executor_.Take().example;
 }
 
-Judgement Examination::Finish(const CheckResults& results, bool explain) {
+Judgement JudgementOf(const CheckResults& results) {
   const auto sum = [&](Tally::Sum which) {
     return static_cast<int64_t>(results.tally.sums[which]);
   };
@@ -110,7 +130,6 @@ Judgement Examination::Finish(const CheckResults& results, bool explain) {
     return static_cast<int64_t>(results.tally.peaks[which]);
   };
   Judgement result;
-  result.elements = product_.p.batch * product_.rows * product_.cols;
   result.rounded = sum(Tally::kRounded) + sum(Tally::kDoubtful);
   result.doubtful = sum(Tally::kDoubtful);
   result.unjudged = sum(Tally::kUnjudged);
@@ -119,22 +138,29 @@ Judgement Examination::Finish(const CheckResults& results, bool explain) {
   result.unwritten = sum(Tally::kUnwritten);
   result.non_finite = sum(Tally::kNonFinite);
   result.passes = 1;
-  result.exact = product_.p.tolerance.exact;
-  result.sampled = IsSampled(product_);
   result.checksum = results.tally.sums[Tally::kChecksum];
   result.worst_excess = BitCast<double>(results.tally.peaks[Tally::kWorstExcess]);
   if (result.bad() + result.overflowed == 0) return result;
 
-  const uint64_t key = ~results.tally.peaks[Tally::kNotFirstBad];
   constexpr std::array kOutputs = {Role::d, Role::aux, Role::bias, Role::d_amax, Role::aux_amax};
-  result.output = kOutputs.at(key >> Tally::kOutputShift);
+  result.output = kOutputs.at(~results.tally.peaks[Tally::kNotFirstBad] >> Tally::kOutputShift);
   if (result.output == Role::d) {
     result.box = {~peak(Tally::kNotFirstRow),   peak(Tally::kLastRow),
                   ~peak(Tally::kNotFirstCol),   peak(Tally::kLastCol),
                   ~peak(Tally::kNotFirstBatch), peak(Tally::kLastBatch)};
     std::ranges::copy(results.map, result.map.begin());
   }
-  if (explain) result.example = Explain(key);
+  if (results.has_example != 0) result.example = results.example;
+  return result;
+}
+
+Judgement Examination::Finish(const CheckResults& results, bool explain) {
+  Judgement result = JudgementOf(results);
+  result.elements = elements();
+  result.exact = product_.p.tolerance.exact;
+  result.sampled = is_sampled();
+  if (explain && result.bad() + result.overflowed > 0)
+    result.example = Explain(~results.tally.peaks[Tally::kNotFirstBad]);
   return result;
 }
 
@@ -144,7 +170,7 @@ Judgement Judge(Executor& executor, const Problem& problem, const JudgeOptions& 
 }
 
 ScanJob ScanOf(const Problem& problem) {
-  ScanJob job{.p = problem};
+  ScanJob job{.p = problem, .chunks = problem.d.size()};
   if (!IsDense(problem.d) || reinterpret_cast<uintptr_t>(problem.d.base) % ScanJob::kChunk != 0)
     return job;
   const NumberFormat format = FormatOf(problem.d.type);
@@ -154,7 +180,8 @@ ScanJob ScanOf(const Problem& problem) {
     job.lowest |= uint64_t{1} << (low_bit + shift);
     job.exponents |= ((uint64_t{1} << (format.bytes * 8 - 1)) - (uint64_t{1} << low_bit)) << shift;
   }
-  job.per_index = ScanJob::kChunk / format.bytes;
+  job.per_chunk = ScanJob::kChunk / format.bytes;
+  job.chunks = DivideUp(problem.d.size(), job.per_chunk);
   return job;
 }
 

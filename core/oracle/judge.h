@@ -42,6 +42,9 @@ struct Judgement {
 // is an overflow a failure.
 Result ResultOf(const Judgement& judgement);
 
+// Whether D is a weighted sum of the product, C and the bias, in a type that does not saturate.
+bool IsLinear(const Problem& problem);
+
 struct JudgeOptions {
   // Above this many multiply-adds only a lattice of elements is judged. 0 judges all.
   int64_t most_terms = 0;
@@ -49,11 +52,18 @@ struct JudgeOptions {
   // Room for CacheBytes(), in the executor's memory, where A * B is kept between calls.
   void* cache = nullptr;
   bool cache_filled = false;
+  // The results describe some bad element at once, since the data will not be there to ask again.
+  bool keeps_any_example = false;
+  // The patterns of A and B, where they are such.
+  std::optional<std::array<SignPattern, 2>> signs;
 };
 
 // The multiply-adds that judging takes. A lattice cannot thin out every shape.
 int64_t TermsToJudge(const Problem& problem, const JudgeOptions& options);
 int64_t CacheBytes(const Problem& problem);
+
+// What the results say, apart from how many elements were judged and with which data.
+Judgement JudgementOf(const CheckResults& results);
 
 // Judging in two steps, so that other jobs can share the wait.
 class Examination {
@@ -61,12 +71,15 @@ class Examination {
   Examination(Executor& executor, const Problem& problem, const JudgeOptions& options);
   // `results` is the executor's. With `explain`, runs one more job to describe a bad element.
   Judgement Finish(const CheckResults& results, bool explain);
+  int64_t elements() const { return product_.p.batch * product_.rows * product_.cols; }
+  bool is_sampled() const { return product_.row_step > 1 || product_.col_step > 1; }
 
  private:
   Example Explain(uint64_t key);
 
   Executor& executor_;
   ProductJob product_;
+  std::optional<SignJudgeJob> quick_;  // It runs in that one's place.
 };
 
 Judgement Judge(Executor& executor, const Problem& problem, const JudgeOptions& options = {});

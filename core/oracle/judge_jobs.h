@@ -25,10 +25,8 @@ struct ElementRecorder {
       tally.RaiseReal(Tally::kWorstExcess,
                       fabs(values.got - values.expected) /
                           (values.bound + UnitRoundoff(view.type) * fabs(values.expected)));
-    if (key == example_key && !results->has_example) {
+    if ((key == example_key || example_key == kAnyExample) && Claim(&results->has_example))
       results->example = {at.batch, at.i, at.j, values.got, values.expected, values.bound};
-      results->has_example = true;
-    }
     if (output != Tally::kD) return;
     tally.Raise(Tally::kNotFirstRow, ~at.i);
     tally.Raise(Tally::kLastRow, at.i);
@@ -106,8 +104,19 @@ struct ProductJob {
     }
   }
 
+  GEMMREPRO_SHARED void CountTerms(int64_t batch, int64_t i, const int64_t* j, Value* sums) const {
+    for (int w = 0; w < kWidth; ++w) {
+      const int64_t first = p.FirstTerm(p.b_is_sparse ? j[w] : i);
+      const int64_t terms = (p.k - first + p.period - 1) / p.period;
+      if (terms > 0)
+        sums[w] =
+            p.Left(batch, i, first) * p.Right(batch, first, j[w]) * static_cast<double>(terms);
+    }
+  }
+
   GEMMREPRO_SHARED void Sum(int64_t batch, int64_t i, const int64_t* j, Value* sums) const {
     if (!p.a || !p.b) return;
+    if (p.terms_are_equal) return CountTerms(batch, i, j, sums);
     const bool plain = p.a.type == p.b.type && p.a.imaginary == 0 && p.a.tiling == 0 &&
                        p.b.tiling == 0 && !p.a_scale.values && !p.b_scale.values;
     if (plain && p.a.type == type::kF16) return SumPlain<type::kF16>(batch, i, j, sums);
@@ -204,10 +213,9 @@ struct ProductJob {
                    p.in_place && reads_c ? &c : nullptr);
   }
 
-  GEMMREPRO_SHARED void operator()(int64_t index, Tally& tally, CheckResults* results) const {
-    const int64_t i = first_row + index % rows * row_step;
-    const int64_t strip = index / rows % strips();
-    const int64_t batch = index / rows / strips();
+  GEMMREPRO_SHARED void JudgeStrip(const ElementRecorder& recorder, int64_t batch, int64_t i,
+                                   int64_t strip) const {
+    const int64_t index = recorder.index;
     int64_t j[kWidth];
     Value sums[kWidth];
     for (int w = 0; w < kWidth; ++w) {
@@ -220,9 +228,13 @@ struct ProductJob {
         sums[w] = cache[index * kWidth + w];
       else if (cache != nullptr)
         cache[index * kWidth + w] = sums[w];
-      if (strip * kWidth + w < cols)
-        JudgeElement({tally, results, index, example_key}, {batch, i, j[w]}, sums[w]);
+      if (strip * kWidth + w < cols) JudgeElement(recorder, {batch, i, j[w]}, sums[w]);
     }
+  }
+
+  GEMMREPRO_SHARED void operator()(int64_t index, Tally& tally, CheckResults* results) const {
+    JudgeStrip({tally, results, index, example_key}, index / rows / strips(),
+               first_row + index % rows * row_step, index / rows % strips());
   }
 };
 

@@ -26,12 +26,13 @@ __device__ void RunJob(const Job& job, int64_t begin, int64_t end, CheckResults*
 
 // The job is copied to shared memory once per block: its functions take its address, which
 // would otherwise give every thread a private copy.
-#define GEMMREPRO_KERNEL(Job)                                                                      \
-  extern "C" __global__ void __launch_bounds__(128)                                                \
+#define GEMMREPRO_KERNEL(Job, blocks)                                                              \
+  extern "C" __global__ void __launch_bounds__(128, blocks)                                        \
       gemmrepro_##Job(const Words<Job> words, int64_t begin, int64_t end, CheckResults* results) { \
     __shared__ Words<Job> shared;                                                                  \
     for (unsigned i = threadIdx.x; i < sizeof(Job) / 8; i += blockDim.x)                           \
       shared.at[i] = words.at[i];                                                                  \
+    if (threadIdx.x == 0) claims_of_block = 0;                                                     \
     __syncthreads();                                                                               \
     RunJob(*reinterpret_cast<const Job*>(&shared), begin, end, results);                           \
   }

@@ -52,14 +52,24 @@ int64_t Extras(const CallRecord& part) {
          (UseOf(part, Role::bias) == Use::kInput ? 1 : 0);
 }
 
-}  // namespace
+bool HasOverlappingFactor(const CallRecord& part) {
+  return MayOverlapItself(ShapeOf(part, Role::a)) || MayOverlapItself(ShapeOf(part, Role::b));
+}
 
-Pass ExactPass(const CallRecord& part, TermRange terms) {
+bool SuitsSigns(const CallRecord& part) {
+  const auto is_sheet = [&](Role role) {
+    char anywhere = 0;
+    return HoldsData(part, role) &&
+           SheetOf(MakeView(part, role, ShapeOf(part, role), &anywhere), part.batch());
+  };
+  return is_sheet(Role::a) && is_sheet(Role::b) && !HasOverlappingFactor(part);
+}
+
+// Makes the sparse factor sparse enough, and chooses alpha and beta.
+Pass MadeExact(const CallRecord& part, Pass pass) {
   const int64_t limit = ExactLimit(part);
   const bool complex = InfoOf(part.matrices[Role::a].type).complex;
-  Pass pass{.terms = terms};
-  pass.largest_a = limit >= 1 << 20 ? 3 : 1;
-  pass.largest_b = limit >= 1 << 20 ? 3 : limit >= 128 ? 2 : 1;
+  const TermRange terms = pass.terms;
   const int64_t term = Growth(part) * (complex ? 9 : pass.largest_a * pass.largest_b);
   const int64_t terms_in_a_sum =
       std::max<int64_t>((limit - Extras(part) * (complex ? 3 : 1)) / term, 1);
@@ -68,6 +78,65 @@ Pass ExactPass(const CallRecord& part, TermRange terms) {
   pass.alpha = ExactScalar(part.alpha, part[Setting::scale_type]);
   pass.beta = ExactScalar(part.beta, part[Setting::scale_type]);
   return pass;
+}
+
+// The longer side of D is the sparse one, so that the fewest passes reach every index of k.
+Pass QuickPass(const CallRecord& part) {
+  if (!SuitsSigns(part)) return ExactPass(part);
+  return MadeExact(part, {.signs = true, .b_is_sparse = part.n() > part.m()});
+}
+
+int64_t SparseLines(const CallRecord& part, const Pass& pass) {
+  return pass.b_is_sparse ? part.n() : part.m();
+}
+
+std::optional<SignFillJob> SignFillOf(const Pass& pass, Role role, const View& view) {
+  const std::optional<Sheet> sheet = SheetOf(view, view.batches);
+  const bool is_broadcast = sheet && sheet->pitch == 0;
+  if (!pass.signs || !IsMatrix(role) || !sheet || (is_broadcast && role == Role::c))
+    return std::nullopt;
+  SignFillJob job{.sheet = *sheet, .pattern = SignPatternOf(pass, role, view)};
+  Store(reinterpret_cast<char*>(&job.plus_one), view.type, 1);
+  Store(reinterpret_cast<char*>(&job.minus_one), view.type, -1);
+  return job;
+}
+
+}  // namespace
+
+Pass ExactPass(const CallRecord& part, TermRange terms) {
+  const int64_t limit = ExactLimit(part);
+  return MadeExact(part, {.terms = terms,
+                          .largest_a = limit >= 1 << 20 ? 3 : 1,
+                          .largest_b = limit >= 1 << 20 ? 3
+                                       : limit >= 128   ? 2
+                                                        : 1});
+}
+
+std::string WhyNoQuickPasses(const CallRecord& part) {
+  const Pass pass = QuickPass(part);
+  if (pass.period > 1 && HasOverlappingFactor(part)) return "a factor overlaps itself";
+  const int64_t lines = SparseLines(part, pass);
+  return lines > 0 && DivideUp(pass.period, lines) > kMaxFullPasses
+             ? "its sums are too long for so small an output"
+             : "";
+}
+
+SignPattern SignPatternOf(const Pass& pass, Role role, const View& view) {
+  // Far apart, since the signs of neighbouring seeds are the same ones, shifted.
+  constexpr uint32_t kSeedOfInner = 0x10000000;
+  constexpr uint32_t kSeedStep = 0x9E3779B9;
+  const auto seed = static_cast<uint32_t>(Mix(static_cast<uint64_t>(role) + 1));
+  const uint32_t step = view.batches > 1 ? kSeedStep : 0;
+  SignPattern pattern{.row_seed = role == Role::b ? kSeedOfInner : seed,
+                      .col_seed = role == Role::a ? kSeedOfInner : ~seed,
+                      .row_seed_step = role == Role::b ? 0 : step,
+                      .col_seed_step = role == Role::a ? 0 : step,
+                      .negated = role == Role::a && pass.flipped};
+  if (role == (pass.b_is_sparse ? Role::b : Role::a)) {
+    pattern.period = static_cast<uint32_t>(pass.period);
+    pattern.phase = static_cast<uint32_t>(pass.phase);
+  }
+  return pattern;
 }
 
 bool HasPlainScalars(const CallRecord& part) {
@@ -96,10 +165,10 @@ std::vector<Pass> PlanPasses(const CallRecord& part, Coverage coverage, bool bou
                       .alpha = part.alpha,
                       .beta = part.beta});
   }
-  Pass pass = ExactPass(part, terms);
+  Pass pass = coverage == Coverage::kQuick ? QuickPass(part) : ExactPass(part, terms);
   const bool every_product = coverage == Coverage::kEveryProduct && pass.period <= kMaxFullPasses;
   const bool empty = std::min({part.m(), part.n(), part.batch()}) <= 0;
-  const int64_t step = empty ? pass.period : every_product ? 1 : part.m();
+  const int64_t step = empty ? pass.period : every_product ? 1 : SparseLines(part, pass);
   const bool hides_half =
       (part[Setting::epilogue] & (epilogue::kRelu | epilogue::kGelu | epilogue::kDRelu)) != 0;
   for (pass.phase = 0; pass.phase < pass.period; pass.phase += step) {
@@ -111,7 +180,8 @@ std::vector<Pass> PlanPasses(const CallRecord& part, Coverage coverage, bool bou
   return passes;
 }
 
-FillJob FillOf(const CallRecord& part, const Pass& pass, Role role, const View& view) {
+Job FillOf(const CallRecord& part, const Pass& pass, Role role, const View& view) {
+  if (const std::optional<SignFillJob> job = SignFillOf(pass, role, view)) return *job;
   FillJob job{.view = view,
               .pattern = FillJob::kSigned,
               .seed = Mix(static_cast<uint64_t>(role) + pass.variant * kRoles.size())};
@@ -152,8 +222,10 @@ FillJob FillOf(const CallRecord& part, const Pass& pass, Role role, const View& 
       set(FillJob::kConstant, 0.5);
       break;
     default: {
-      const bool varies =
-          ScaleModeOf(part, role) != scale_mode::kScalar && !NeedsUniformScale(part, role);
+      // Equal terms need scales that are the same all along k.
+      const int64_t mode = ScaleModeOf(part, role);
+      const bool varies = mode != scale_mode::kScalar && !NeedsUniformScale(part, role) &&
+                          (!pass.signs || mode == scale_mode::kOuter);
       set(varies ? FillJob::kPositive : FillJob::kConstant, 2);
     }
   }

@@ -19,6 +19,8 @@ struct Pass {
   size_t variant = 0;  // Calls that run together get different data.
   bool flipped = false;
   bool fractions = false;
+  bool signs = false;  // A and B are the patterns of sign_jobs.h.
+  bool b_is_sparse = false;
   bool exact = true;  // Else it has the recorded alpha and beta, and is judged by the error bound.
   Scalar alpha;
   Scalar beta;
@@ -30,11 +32,15 @@ struct Pass {
 bool HasPlainScalars(const CallRecord& part);
 // The first of the exact passes.
 Pass ExactPass(const CallRecord& part, TermRange terms = {});
+// Why the passes of Coverage::kQuick cannot be exact, or would be too many. Mostly empty.
+std::string WhyNoQuickPasses(const CallRecord& part);
 // At least one. With `bounded_first`, the first is the one that is not exact.
 std::vector<Pass> PlanPasses(const CallRecord& part, Coverage coverage, bool bounded_first,
                              TermRange terms = {});
 bool NeedsBoundedPass(const CallRecord& part);
+// Of A, B or C in a pass of signs.
+SignPattern SignPatternOf(const Pass& pass, Role role, const View& view);
 // The job that writes one input of a pass.
-FillJob FillOf(const CallRecord& part, const Pass& pass, Role role, const View& view);
+Job FillOf(const CallRecord& part, const Pass& pass, Role role, const View& view);
 
 }  // namespace gemmrepro

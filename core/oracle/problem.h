@@ -53,6 +53,10 @@ struct Problem {
   // A(i, l) is zero unless l + i is congruent to `phase` modulo `period`.
   int64_t period = 1;
   int64_t phase = 0;
+  // The terms of an element that are not zero are all equal. B may then be the sparse one instead,
+  // by l + j.
+  bool terms_are_equal = false;
+  bool b_is_sparse = false;
 
   GEMMREPRO_SHARED bool Has(int bits) const { return (epilogue & bits) != 0; }
   GEMMREPRO_SHARED int64_t FirstTerm(int64_t i) const {

@@ -1,6 +1,7 @@
 // What a check found. Each thread keeps its own tally; they merge by adding and by maximum.
 #pragma once
 
+#include "core/oracle/teamwork.h"
 #include "core/oracle/view.h"
 
 namespace gemmrepro {
@@ -93,6 +94,9 @@ struct Example {
   double bound = 0;
 };
 
+// In place of an element's key: whichever bad element is met first.
+inline constexpr uint64_t kAnyExample = UINT64_MAX - 1;
+
 inline constexpr int kMapSide = 32;
 
 // Where the jobs of one check put their results.
@@ -100,17 +104,9 @@ struct CheckResults {
   Tally tally;
   uint32_t map[kMapSide] = {};  // Bit c of word r: a bad element in that cell of a grid over D.
   Example example;
-  bool has_example = false;
+  uint32_t has_example = 0;
 };
 
 // NOLINTEND(*-avoid-c-arrays)
-
-GEMMREPRO_SHARED void SetBits(uint32_t* word, uint32_t bits) {
-#ifdef __CUDA_ARCH__
-  if ((*word & bits) != bits) atomicOr(word, bits);
-#else
-  __atomic_fetch_or(word, bits, __ATOMIC_RELAXED);
-#endif
-}
 
 }  // namespace gemmrepro

@@ -35,6 +35,8 @@ class AlgorithmSpace {
   }
   Fit FitOf(const Algorithm& algorithm) const;
   Listing List(ListingScope scope) const;
+  // The heuristic's choices, the best first.
+  std::vector<Candidate> Choices(int reduction_mask, int64_t workspace_bytes, int count) const;
 
  private:
   class Lister;
@@ -42,8 +44,6 @@ class AlgorithmSpace {
   std::optional<AlgorithmBytes> Init(int id) const;
   std::optional<int64_t> WorkspaceFor(const AlgorithmBytes& bytes) const;
   std::array<int, 6> Types() const;
-  // The heuristic's choices, the best first.
-  std::vector<Candidate> Choices(int reduction_mask, int64_t workspace_bytes, int count) const;
 
   Launcher& launcher_;
   const Cublas& cublas_;

@@ -10,6 +10,11 @@ namespace gemmrepro {
 namespace {
 
 constexpr int64_t kCacheBudget = 512 * kMiB;
+constexpr int64_t kResultBytes = RoundUp(sizeof(CheckResults), kFullAlignment);
+
+int64_t BytesToKeepC(const Call& part) {
+  return OverwritesC(part) ? RoundUp(PackedBytes(ShapeOf(part, Role::c)), kFullAlignment) : 0;
+}
 
 bool SharesWithA(const Call& part, Role role) {
   return role != Role::a && HoldsData(part, Role::a) && HoldsData(part, role) &&
@@ -25,15 +30,19 @@ Inspector::Inspector(Queue queue, const Stage& stage, const Kernels* kernels)
     mirror_ = Operands(parts_, mirror_block_.emplace(Operands::BytesFor(parts_)).data());
     return;
   }
-  int64_t bytes = RoundUp(sizeof(CheckResults), kFullAlignment);
+  scratch_.emplace(queue.cuda, stage.arena(), BytesFor(parts_));
+  uint64_t next = scratch_->begin() + kResultBytes;
   for (const Call& part : parts_) {
-    kept_c_.push_back(bytes);
-    if (OverwritesC(part))
-      bytes = Plus(bytes, RoundUp(PackedBytes(ShapeOf(part, Role::c)), kFullAlignment));
+    kept_c_.push_back(next);
+    next += BytesToKeepC(part);
   }
-  scratch_.emplace(queue.cuda, bytes);
-  for (uint64_t& offset : kept_c_) offset += scratch_->begin();
   executor_ = std::make_unique<DeviceExecutor>(*kernels, queue, scratch_->begin());
+}
+
+int64_t Inspector::BytesFor(const std::vector<Call>& parts) {
+  int64_t bytes = kResultBytes;
+  for (const Call& part : parts) bytes = Plus(bytes, BytesToKeepC(part));
+  return bytes;
 }
 
 Views Inspector::ViewsOf(int64_t part) const {
@@ -81,13 +90,24 @@ void Inspector::ResetOutput(int64_t part, Role role) {
   }
 }
 
+// Of a call that overwrites it.
+void Inspector::RestoreC(const RunData& data, int64_t part) {
+  if (!on_device_) return Upload(queue_, parts_[part], *mirror_.Find(part, Role::c));
+  const Views views = ViewsOf(part);
+  if (data.stored == nullptr && data.passes[part].signs)
+    executor_->RunAll(FillOf(parts_[part], data.passes[part], Role::c, views[Role::d]));
+  else
+    executor_->RunAll(CopyJob{.from = views[Role::c], .to = views[Role::d]});
+}
+
 void Inspector::Prepare(const RunData& data) {
   for (int64_t part = 0; part < std::ssize(parts_); ++part) {
     const Call& call = parts_[part];
     // From one exact pass to the next only A changes.
     const auto same_but_for_a = [&] {
       if (!loaded_ || data.stored != nullptr || loaded_->stored != nullptr) return false;
-      return loaded_->passes[part].largest_b == data.passes[part].largest_b &&
+      return !data.passes[part].signs && !loaded_->passes[part].signs &&
+             loaded_->passes[part].largest_b == data.passes[part].largest_b &&
              loaded_->passes[part].flipped == data.passes[part].flipped;
     };
     // A is written last, so that its pattern is whole where it shares memory.
@@ -98,10 +118,7 @@ void Inspector::Prepare(const RunData& data) {
     for (const auto& role : kRoles) {
       if (!HoldsData(call, role.key)) continue;
       if (role.key == Role::d && OverwritesC(call)) {
-        if (on_device_)
-          executor_->RunAll(CopyJob{.from = ViewsOf(part)[Role::c], .to = ViewsOf(part)[Role::d]});
-        else
-          Upload(queue_, call, *mirror_.Find(part, Role::c));
+        RestoreC(data, part);
       } else if (UseOf(call, role.key) == Use::kOutput) {
         ResetOutput(part, role.key);
       } else if (!on_device_ && loaded_ != data && !(role.key == Role::c && InPlace(call)) &&
@@ -127,6 +144,8 @@ Problem Inspector::ProblemOf(const RunData& data, int64_t part, const Algorithm&
   call.beta = pass.beta;
   Problem problem = MakeProblem(call, ViewsOf(part), Data::kGenerated);
   problem.tolerance.exact = pass.exact;
+  problem.terms_are_equal = pass.signs;
+  problem.b_is_sparse = pass.b_is_sparse;
   if (!MayOverlapItself(ShapeOf(call, Role::a))) {
     problem.period = pass.period;
     problem.phase = pass.phase;
@@ -188,8 +207,14 @@ Inspection Inspector::Inspect(const RunData& data, const Algorithm& algorithm, b
   for (int64_t part = 0; part < std::ssize(parts_); ++part) {
     const Problem problem = ProblemOf(data, part, algorithm);
     // A replay sees each pass once, and only a search gains from keeping the reference.
-    Examination examination(*executor_, problem,
-                            explain ? JudgeOptions{} : CacheFor(data, problem));
+    JudgeOptions options = explain ? JudgeOptions{} : CacheFor(data, problem);
+    if (problem.terms_are_equal) {
+      options.signs = {SignPatternOf(data.passes[part], Role::a, problem.a),
+                       SignPatternOf(data.passes[part], Role::b, problem.b)};
+    } else {
+      options.most_terms = Times(data.most_terms, problem.period);
+    }
+    Examination examination(*executor_, problem, options);
     const CheckResults results = executor_->Take();
     if (part == 0) result.overrun = ZoneIn(results);
     Judgement one = examination.Finish(results, explain);

@@ -14,6 +14,7 @@ namespace gemmrepro {
 struct RunData {
   std::vector<Pass> passes;
   const Operands* stored = nullptr;
+  int64_t most_terms = 0;  // See JudgeOptions.
 
   bool operator==(const RunData&) const = default;
 };
@@ -28,6 +29,9 @@ struct Inspection {
 class Inspector {
  public:
   Inspector(Queue queue, const Stage& stage, const Kernels* kernels);
+
+  // What it takes of the GPU's memory.
+  static int64_t BytesFor(const std::vector<Call>& parts);
 
   // Writes the inputs, and the sentinel into the outputs.
   void Prepare(const RunData& data);
@@ -45,6 +49,7 @@ class Inspector {
   void WriteInput(const RunData& data, int64_t part, Role role);
   void ResetOutput(int64_t part, Role role);
   Problem ProblemOf(const RunData& data, int64_t part, const Algorithm& algorithm) const;
+  void RestoreC(const RunData& data, int64_t part);
   JudgeOptions CacheFor(const RunData& data, const Problem& problem);
   void QueueZones(bool between);
   std::optional<RedZone> ZoneIn(const CheckResults& results) const;

@@ -8,16 +8,19 @@
 namespace gemmrepro {
 namespace {
 
-std::vector<RunData> PlanRuns(const std::vector<Call>& parts, const TrialOptions& options) {
-  const bool bounded_first =
-      std::ranges::any_of(parts, [](const Call& part) { return NeedsBoundedPass(part); });
+std::vector<RunData> PlanRuns(const std::vector<Call>& parts, const TrialOptions& options,
+                              int64_t most_terms) {
+  const bool is_quick = options.coverage == Coverage::kQuick;
+  const bool bounded_first = !is_quick && std::ranges::any_of(parts, [](const Call& part) {
+    return NeedsBoundedPass(part);
+  });
   std::vector<std::vector<Pass>> plans;
   size_t count = 0;
   for (const Call& part : parts)
     count = std::max(
         count, plans.emplace_back(PlanPasses(part, options.coverage, bounded_first, options.terms))
                    .size());
-  std::vector<RunData> runs(count);
+  std::vector<RunData> runs(count, {.most_terms = most_terms});
   for (size_t i = 0; i < count; ++i) {
     for (const std::vector<Pass>& plan : plans)
       runs[i].passes.push_back(plan[std::min(i, plan.size() - 1)]);
@@ -59,6 +62,9 @@ Result RunResult::result() const {
 void Runner::Clear() {
   inspector_.reset();
   stage_.reset();
+  if (arena_ == nullptr) return;
+  workspace_.Clear();
+  arena_->TakeAllBack();
 }
 
 void Runner::Restage(const Case& subject, const TrialOptions& options, const RunSupport& support) {
@@ -74,7 +80,7 @@ void Runner::Restage(const Case& subject, const TrialOptions& options, const Run
                support.kernels};
   if (stage_ && key == staged_) return;
   Clear();
-  stage_ = std::make_unique<Stage>(launcher_.queue(), key.subject, options.slack_after);
+  stage_ = std::make_unique<Stage>(launcher_.queue(), key.subject, options.slack_after, arena_);
   staged_ = std::move(key);
 }
 
@@ -122,7 +128,7 @@ RunResult Runner::RunOnce(const Case& subject, const TrialOptions& options,
   if (is_judged && !inspector_)
     inspector_ = std::make_unique<Inspector>(launcher_.queue(), *stage_, support.kernels);
   const std::vector<RunData> runs = is_judged && support.stored == nullptr
-                                        ? PlanRuns(stage_->parts(), options)
+                                        ? PlanRuns(stage_->parts(), options, support.most_terms)
                                         : std::vector{RunData{.stored = support.stored}};
   const auto in_cublas = [&](const auto& work) {
     if (support.in_cublas) support.in_cublas(true);

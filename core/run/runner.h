@@ -17,6 +17,8 @@ struct RunSupport {
   const Kernels* kernels = nullptr;  // Else the host judges.
   // Describes a bad element. Without that, the right answer is kept for the trials that follow.
   bool explain = true;
+  // Where a reference product takes more multiply-adds, a lattice is judged. 0 judges all.
+  int64_t most_terms = 0;
   // Called with true before each launch, and with false once the GPU has finished it.
   std::function<void(bool)> in_cublas;
   // Called once, with the status of the first launch. It may know which algorithm cuBLAS chose.
@@ -46,7 +48,9 @@ void SetScalars(Queue queue, const RunData& data, Call& call);
 // algorithm or workspace. Throws CudaError for a failure that is not the call's own.
 class Runner {
  public:
-  explicit Runner(Launcher& launcher) : launcher_(launcher), workspace_(launcher.queue().cuda) {}
+  // With an arena it allocates nothing, and a read past the end of an operand does not fault.
+  explicit Runner(Launcher& launcher, Arena* arena = nullptr)
+      : launcher_(launcher), arena_(arena), workspace_(launcher.queue().cuda, arena) {}
 
   // Runs the algorithm that the subject names. To choose one is up to the caller.
   RunResult Run(const Case& subject, const TrialOptions& options, const RunSupport& support);
@@ -69,6 +73,7 @@ class Runner {
   double Time(const Call& call);
 
   Launcher& launcher_;
+  Arena* arena_;
   Workspace workspace_;
   StageKey staged_;
   std::unique_ptr<Stage> stage_;

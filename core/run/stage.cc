@@ -50,8 +50,8 @@ std::vector<std::vector<Role>> SharersOf(const Call& call) {
 
 }  // namespace
 
-Stage::Stage(Queue queue, const Case& subject, const PerRole<bool>& slack_after)
-    : queue_(queue), slack_after_(slack_after), call_(CallOf(subject)) {
+Stage::Stage(Queue queue, const Case& subject, const PerRole<bool>& slack_after, Arena* arena)
+    : queue_(queue), arena_(arena), slack_after_(slack_after), call_(CallOf(subject)) {
   const Call planned = call_;
   for (const std::vector<Role>& roles : SharersOf(planned)) PlaceTogether(planned, roles);
   for (const Role role : kMatrixRoles) {
@@ -65,6 +65,28 @@ Stage::Stage(Queue queue, const Case& subject, const PerRole<bool>& slack_after)
     }
   }
   parts_ = PartsOf(call_);
+}
+
+int64_t Stage::BytesFor(const Call& call) {
+  const auto room_for = [](Extent extent) {
+    return Plus(extent.high - extent.low, 2 * (kZoneBytes + kRoomToAlign));
+  };
+  const auto is_own = [&](Role role) {
+    return call.pointers[role] && (role != Role::d || !InPlace(call));
+  };
+  int64_t bytes = 0;
+  for (const auto& role : kRoles) {
+    if (is_own(role.key)) bytes = Plus(bytes, room_for(ExtentOf(call, role.key)));
+  }
+  AnyPart(call, [&](const Call& part) {
+    for (const Role role : kMatrixRoles) {
+      const Matrix shape = ShapeOf(part, role);
+      if (is_own(role) && IsPointerArray(call, role))
+        bytes = Plus(bytes, Times(room_for(ExtentOf(shape)), std::max<int64_t>(shape.batch, 0)));
+    }
+    return false;
+  });
+  return bytes;
 }
 
 void Stage::Unmap(Role role) {
@@ -85,10 +107,10 @@ uint64_t Stage::Allocate(const Request& request) {
       request.available > 0 ? std::min(request.available, extent.high) : extent.high;
   const int64_t missing = extent.high - end;
   // A driver that cannot leave pages unmapped gets a red zone in their place.
-  int64_t after = queue_.cuda.cuMemCreate == nullptr ? kZoneBytes : 0;
+  int64_t after = queue_.cuda.cuMemCreate == nullptr || arena_ != nullptr ? kZoneBytes : 0;
   if (slack_after_[request.role]) after = Plus(kSlackBytes, missing);
   const DeviceBlock& block = *blocks_.emplace_back(std::make_unique<DeviceBlock>(
-      queue_.cuda, Plus(before, end) + after + kZoneBytes + kRoomToAlign, missing));
+      queue_.cuda, arena_, Plus(before, end) + after + kZoneBytes + kRoomToAlign, missing));
   const uint64_t address = block.PlaceAtEnd(end + after, request.misalignment);
 
   const uint8_t filling = SentinelOf(InfoOf(ShapeOf(call_, request.role).type).real);
@@ -203,7 +225,7 @@ Pointer Workspace::Place(const CallRecord& planned, bool slack_after) {
   if (slack_after) bytes = extent.high + kSlackBytes;
   if (!block_ || block_->size() < bytes + kRoomToAlign) {
     block_.reset();
-    block_.emplace(cuda_, bytes + kRoomToAlign, extent.high);
+    block_.emplace(cuda_, arena_, bytes + kRoomToAlign, extent.high);
   }
   return PlacedAt(pointer, block_->PlaceAtEnd(bytes, misalignment));
 }

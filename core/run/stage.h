@@ -24,16 +24,20 @@ struct RedZone {
 
 // Real memory for the buffers of a Case's subject: with the same misalignment, aliasing and
 // padding, and as short as a short buffer is. Each ends at an unmapped page, so that a read past
-// its end faults, and has red zones around it, so that a stray write shows.
+// its end faults, and has red zones around it, so that a stray write shows. In an
+// arena it has only the red zones.
 class Stage {
  public:
   // The subject has no workspace: a search changes that from trial to trial, and keeps the stage.
-  Stage(Queue queue, const Case& subject, const PerRole<bool>& slack_after);
+  Stage(Queue queue, const Case& subject, const PerRole<bool>& slack_after, Arena* arena = nullptr);
+  // Enough of an arena for a stage on which no two operands share a buffer, with its workspace.
+  static int64_t BytesFor(const Call& call);
 
   // The call with real addresses.
   const Call& call() const { return call_; }
   const std::vector<Call>& parts() const { return parts_; }
   const std::vector<RedZone>& zones() const { return zones_; }
+  Arena* arena() const { return arena_; }
   // Takes away the GPU memory that the operand lies in. The stage cannot be inspected after that.
   void Unmap(Role role);
 
@@ -55,6 +59,7 @@ class Stage {
   void WritePointerArray(Role role);
 
   Queue queue_;
+  Arena* arena_;
   PerRole<bool> slack_after_;
   Call call_;
   std::vector<Call> parts_;
@@ -66,13 +71,15 @@ class Stage {
 // One block that serves workspaces of every size, each ending at its unmapped edge.
 class Workspace {
  public:
-  explicit Workspace(const Driver& cuda) : cuda_(cuda) {}
+  explicit Workspace(const Driver& cuda, Arena* arena = nullptr) : cuda_(cuda), arena_(arena) {}
 
   // A real pointer for the workspace of a call that comes from a Case.
   Pointer Place(const CallRecord& planned, bool slack_after);
+  void Clear() { block_.reset(); }
 
  private:
   const Driver& cuda_;
+  Arena* arena_;
   std::optional<DeviceBlock> block_;
   std::optional<HostBlock> host_;
 };

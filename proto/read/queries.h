@@ -52,4 +52,9 @@ bool SameFailure(const pb::Outcome& a, const pb::Outcome& b);
 // Without the bulky parts, for findings that hold many outcomes and must fit a post.
 pb::Outcome Abridged(pb::Outcome outcome);
 
+// Beyond those that merely overflowed.
+inline bool HasBadElements(const pb::Judgement& x) {
+  return x.wrong() > 0 || x.unwritten() > 0 || x.non_finite() > 0;
+}
+
 }  // namespace gemmrepro

@@ -157,6 +157,18 @@ std::string EncodeCall(const Call& call, BufferIds& ids) {
   return wire.bytes();
 }
 
+std::string EncodeElement(const Example& x) {
+  namespace e = field::Element;
+  return Wire()
+      .Number(e::batch, x.batch)
+      .Number(e::row, x.row)
+      .Number(e::col, x.col)
+      .Real(e::got, x.got)
+      .Real(e::expected, x.expected)
+      .Real(e::bound, x.bound)
+      .bytes();
+}
+
 std::string EncodeJudgement(const Judgement& j) {
   namespace f = field::Judgement;
   Wire wire;
@@ -174,16 +186,7 @@ std::string EncodeJudgement(const Judgement& j) {
   if (j.bad() + j.overflowed == 0) return wire.bytes();
   wire.Text(f::output, InfoOf(j.output).name).Number(f::group, j.group);
   if (!j.example) return wire.bytes();
-  namespace e = field::Element;
-  const Example& x = *j.example;
-  wire.Message(f::first_bad, Wire()
-                                 .Number(e::batch, x.batch)
-                                 .Number(e::row, x.row)
-                                 .Number(e::col, x.col)
-                                 .Real(e::got, x.got)
-                                 .Real(e::expected, x.expected)
-                                 .Real(e::bound, x.bound)
-                                 .bytes());
+  wire.Message(f::first_bad, EncodeElement(*j.example));
   if (j.output != Role::d) return wire.bytes();
   size_t at = 0;
   for (const unsigned number : {f::rows, f::cols, f::batches}) {

@@ -32,6 +32,7 @@ class BufferIds {
 
 std::string EncodeCall(const Call& call, BufferIds& ids);
 std::string EncodeAlgorithm(const Algorithm& algorithm);
+std::string EncodeElement(const Example& element);
 std::string EncodeJudgement(const Judgement& judgement);
 std::string EncodeSteadiness(const Steadiness& steadiness);
 std::string EncodeEnvironment(const Environment& environment);

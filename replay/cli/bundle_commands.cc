@@ -8,6 +8,7 @@
 #include "replay/cli/commands.h"
 #include "replay/cli/console.h"
 #include "replay/cli/input.h"
+#include "replay/cli/rules_file.h"
 #include "replay/dump/culprit.h"
 #include "replay/lab/libraries.h"
 #include "replay/lab/pool.h"
@@ -223,6 +224,14 @@ int RunBisect(const BundleArguments& given) {
   if (!arguments.html.empty() && !arguments.output.empty() &&
       PlaceOf(arguments.html) == PlaceOf(arguments.output))
     throw Error("{}: the bundle and the page need a file each", arguments.html);
+  if (!arguments.rules.empty()) {
+    CheckOutput(arguments.file, arguments.rules);
+    CheckRulesFile(arguments.rules);
+    for (const std::string& other : {arguments.output, arguments.html}) {
+      if (!other.empty() && PlaceOf(other) == PlaceOf(arguments.rules))
+        throw Error("{}: the rules need a file of their own", other);
+    }
+  }
   BisectOptions options = BisectOptionsOf(arguments, bundle);
   if (folder) options.companions = folder->Companions();
   Pool pool(WithSpares(PoolOptionsOf(arguments, bundle)));
@@ -240,7 +249,8 @@ int RunBisect(const BundleArguments& given) {
   CatchInterrupts();
   const int event = trials.EventIn(bundle.manifest());
   Experiment experiment(pool, SpecimenOf(bundle, event));
-  trials.findings = FindingsInWords(BisectWithProgress(experiment, options), experiment.subject());
+  const Bisected found = BisectWithProgress(experiment, options);
+  trials.findings = FindingsInWords(found, experiment.subject());
   trials.outcome = trials.findings->baseline();
 
   pb::Report report = ReportOn("bisect", arguments.file, bundle, trials);
@@ -249,6 +259,8 @@ int RunBisect(const BundleArguments& given) {
   if (!arguments.output.empty())
     SaveWithFindings(bundle, event, *trials.findings, arguments.output);
   if (!arguments.html.empty()) WriteWholeFile(arguments.html, HtmlPage(report));
+  if (!arguments.rules.empty())
+    AddRuleToFile(arguments.rules, found, report, CallOf(experiment.subject()));
   return report.exit_code();
 }
 

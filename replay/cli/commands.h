@@ -30,6 +30,7 @@ struct BundleArguments {
   bool exhaustive = false;
   std::string output;
   std::string html;
+  std::string rules;
 };
 
 int RunRecord(const RecordArguments& arguments);

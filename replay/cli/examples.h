@@ -22,6 +22,7 @@ inline const std::map<std::string, const char*> kExamples = {
     {"bisect", R"(
   gemmrepro bisect call.gemmrepro
   gemmrepro bisect call.gemmrepro -o found.gemmrepro --html found.html
+  gemmrepro bisect call.gemmrepro --rules rules.toml
   gemmrepro bisect gemmrepro-out)"},
     {"minimize", R"(
   gemmrepro minimize call.gemmrepro -o small.gemmrepro)"},

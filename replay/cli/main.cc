@@ -214,6 +214,10 @@ class CommandLine {
         .add_option(kOutputNames, bundle_.output,
                     "Write a copy of the bundle with the findings in it")
         ->type_name("FILE");
+    bisect
+        .add_option("--rules", bundle_.rules,
+                    "Add the finding to this file, as a rule for `record --rules`")
+        ->type_name("FILE");
     bisect.add_option("--html", bundle_.html, "Also write the findings as one web page")
         ->type_name("FILE");
 

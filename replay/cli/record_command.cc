@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstdio>
 
+#include "capture/bundling/check_coverage.h"
 #include "core/base/error.h"
 #include "core/base/one_of.h"
 #include "proto/read/pack.h"
@@ -26,13 +27,12 @@ void Show(const Document& document) {
   std::fputs(("\n" + TerminalText(document, WantsColour(STDERR_FILENO))).c_str(), stderr);
 }
 
-void SayOmissions(const RunResult& result, const pb::RecordSummary& summary) {
-  if (summary.verified() > 0)
-    Warn(Format("--verify checked {}", Count(summary.verified(), "call")));
+void SayOmissions(const RunResult& result, const pb::RecordSummary& summary,
+                  const Options& options) {
+  for (const std::string& line : CoverageLines(result.account, options)) Warn(line);
   for (const pb::Omission& omission : summary.unchecked()) {
     // The others hold for nearly every run, or are said at more length.
-    if (IsOneOf(omission.kind(), "not_captured", "not_judged", "still_running", "other_record") ||
-        (omission.kind() == "in_graph" && summary.verified() > 0))
+    if (IsOneOf(omission.kind(), "not_captured", "still_running", "other_record"))
       Warn(omission.reason());
   }
   for (const pb::Omission& omission : summary.dropped()) Warn(omission.reason());
@@ -64,7 +64,7 @@ void SayClosingWords(const Recording& recording, const pb::RecordSummary& summar
                      const std::string& program, int wait_status) {
   const RunResult& result = recording.result();
   const bool found_nothing = result.failures.empty() && result.selected.empty();
-  SayOmissions(result, summary);
+  SayOmissions(result, summary, recording.options());
   if (const auto missing = CheckForMissingCublas(recording, program, wait_status)) {
     Show(ProblemDocument(*missing));
   } else if (found_nothing && summary.processes() > 0) {

@@ -8,43 +8,16 @@
 #include "core/base/arithmetic.h"
 #include "core/base/error.h"
 #include "core/base/file.h"
+#include "core/base/toml.h"
+#include "core/base/toml_stand_ins.h"
 #include "proto/read/convert.h"
 #include "proto/read/queries.h"
-#include "replay/corpus/toml.h"
-#include "replay/corpus/toml_stand_ins.h"
 #include "replay/report/json.h"
 
 namespace gemmrepro {
 namespace {
 
 constexpr int64_t kMaxFileBytes = 16 * kKiB;
-
-// An error that names its line already.
-class LocatedError : public Error {
- public:
-  using Error::Error;
-};
-
-template <class Read>
-void ForEachKey(const toml::node& node, const Read& read) {
-  if (!node.is_table()) throw Error("it must be a table");
-  for (const auto& [key, value] : *node.as_table()) {
-    const std::string name = WithoutStandIns(key.str());
-    try {
-      read(name, value);
-    } catch (const LocatedError&) {
-      throw;
-    } catch (const Error& error) {
-      throw LocatedError("line {}: {}: {}", key.source().begin.line, name, error.what());
-    }
-  }
-}
-
-// A bare 13.10 would be read as 13.1.
-std::string TextOf(const toml::node& node) {
-  if (!node.is_string()) throw Error("its value must be in quotes");
-  return WithoutStandIns(node.as_string()->get());
-}
 
 int EnumOf(std::string_view word, const google::protobuf::EnumDescriptor* type, int first = 0,
            int last = INT32_MAX) {
@@ -160,13 +133,7 @@ pb::Result ParseExpectedResult(std::string_view word) {
 }
 
 Expectations ParseExpectations(std::string_view text) {
-  toml::table table;
-  try {
-    table = toml::parse(WithStandIns(text));
-  } catch (const toml::parse_error& error) {
-    throw Error("line {}: {}. Lines look like this, with straight quotes: result = \"passed\"",
-                error.source().begin.line, WithoutStandIns(error.description()));
-  }
+  const toml::table table = ParseToml(text, "result = \"passed\"");
   Expectations expectations;
   ForEachKey(table, [&](std::string_view key, const toml::node& value) {
     if (key == "origin") {

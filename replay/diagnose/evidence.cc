@@ -46,9 +46,7 @@ bool Evidence::FailedAlone() const {
   return only_judged_ ? Failed(findings.baseline()) : FailedWhenReplayed() && !FailedInSequence();
 }
 
-bool Evidence::FailedAgainInProgram() const {
-  return observed.confirmation().wrong() > 0 || observed.confirmation().unwritten() > 0;
-}
+bool Evidence::FailedAgainInProgram() const { return HasBadElements(observed.confirmation()); }
 
 bool Evidence::MetAnotherFailure() const {
   if (!FailedWhenRecorded() || !FailedWhenReplayed() || only_judged_) return false;

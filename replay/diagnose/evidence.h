@@ -45,8 +45,7 @@ class Evidence {
   // Whether it was wrong again when --verify repeated it in the program, with exact data.
   bool FailedAgainInProgram() const;
   bool PassedAgainInProgram() const {
-    return observed.has_confirmation() && !FailedAgainInProgram() &&
-           observed.confirmation().non_finite() == 0;
+    return observed.has_confirmation() && !FailedAgainInProgram();
   }
   // Whether the call fails here, but not in the way that the program saw.
   bool MetAnotherFailure() const;

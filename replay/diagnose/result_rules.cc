@@ -47,7 +47,21 @@ MaybeVerdict ReplayMetAnotherFailure(const Evidence& evidence) {
 
 MaybeVerdict InputsChanged(const Evidence& evidence) {
   if (!evidence.observed.inputs_changed() || evidence.FailedAlone()) return std::nullopt;
-  return Verdict{.reason = reason::Undetermined::kInputsChanged};
+  // A copy, the host or a failing memory can change it too, and none of those is listed.
+  const bool has_suspect = !evidence.manifest.unordered().suspects().empty();
+  return Verdict{pb::CAUSE_STREAM_RACE,
+                 has_suspect ? pb::CONFIDENCE_LIKELY : pb::CONFIDENCE_POSSIBLE,
+                 reason::InputChanged{}};
+}
+
+// One kernel of cuBLAS with a race in it would look the same, so this is never more than possible.
+MaybeVerdict BitsDiffered(const Evidence& evidence) {
+  if (!evidence.observed.has_rerun() || evidence.FailedWhenReplayed() ||
+      evidence.FailedAgainInProgram())
+    return std::nullopt;
+  if (!evidence.manifest.unordered().suspects().empty())
+    return Verdict{.reason = reason::Undetermined::kBitsDifferedInCompany};
+  return Verdict{pb::CAUSE_FAULTY_GPU, pb::CONFIDENCE_POSSIBLE, reason::BitsDiffered{}};
 }
 
 MaybeVerdict Numerics(const Evidence& evidence) {

@@ -45,6 +45,7 @@ MaybeVerdict EarlierKernel(const Evidence& evidence);
 // result_rules.cc: how a valid call went.
 MaybeVerdict ReplayMetAnotherFailure(const Evidence& evidence);
 MaybeVerdict InputsChanged(const Evidence& evidence);
+MaybeVerdict BitsDiffered(const Evidence& evidence);
 MaybeVerdict Numerics(const Evidence& evidence);
 MaybeVerdict LibraryBug(const Evidence& evidence);
 

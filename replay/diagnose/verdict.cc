@@ -34,6 +34,7 @@ constexpr std::array kRules = {
     InputsChanged,
     Numerics,
     WorkspaceLifetime,
+    BitsDiffered,
     // What is left.
     HandleMayBeMisused,
     LibraryMayBeTooOld,

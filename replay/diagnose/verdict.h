@@ -44,6 +44,7 @@ struct MisusedHandle {
 struct UnorderedWrites {
   bool is_workspace;
 };
+struct InputChanged {};
 struct UnmappedWhileQueued {
   Role role;
 };
@@ -58,6 +59,7 @@ struct LibraryLacksFeature {
   std::string lack;
 };
 struct FaultyGpu {};
+struct BitsDiffered {};
 struct MemoryFull {};
 struct AllocationFailedWithRoomLeft {};
 
@@ -112,7 +114,7 @@ enum class Undetermined : uint8_t {
   kFlakesWhateverTheCall,
   kFailsOnlyTogether,
   kOnlyANameIsKnown,
-  kInputsChanged,
+  kBitsDifferedInCompany,
   // After a replay that passed.
   kNothingFailed,
   kRaceIsNowOrdered,
@@ -141,7 +143,8 @@ using Reason = std::variant<
     reason::MemoryFull, reason::AllocationFailedWithRoomLeft, reason::EarlierKernel,
     reason::FaultNotReplayed, reason::FaultReplayedElsewhere, reason::FaultInAGap,
     reason::NonFiniteInputs, reason::LikelyOverflow, reason::Overflow, reason::FailedInProgram,
-    reason::FailsAlone, reason::UnorderedWrites, reason::UnmappedWhileQueued>;
+    reason::FailsAlone, reason::UnorderedWrites, reason::UnmappedWhileQueued, reason::InputChanged,
+    reason::BitsDiffered>;
 
 struct Verdict {
   pb::Cause cause = pb::CAUSE_UNDETERMINED;

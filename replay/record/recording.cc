@@ -56,6 +56,9 @@ Recording::Recording(const std::vector<std::pair<std::string, std::string>>& opt
   }
   const RunIdentity& identity = store_.run().identity();
   variables_.emplace_back("GEMMREPRO_OUT", store_.run().out());
+  // The command may change its folder.
+  if (options_.rules) variables_.emplace_back("GEMMREPRO_RULES", options_.rules_path);
+  if (!options_.cache.empty()) variables_.emplace_back("GEMMREPRO_CACHE", options_.cache);
   variables_.emplace_back(kRunVariable, Format("{}:{}", identity.id, identity.recorder));
 }
 

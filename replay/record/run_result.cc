@@ -28,7 +28,8 @@ void AmendBundle(const std::string& path, const Complain& warn, const Change& ch
 bool RunResult::HasFaultOrWrongResult() const {
   return account[Counter::kStopsInsideCublas] > 0 ||
          std::ranges::any_of(failures, [](const Failure& failure) {
-           return IsOneOf(static_cast<pb::Trigger>(failure.trigger), pb::TRIGGER_WRONG_RESULT,
+           return !failure.is_recovered() &&
+                  IsOneOf(static_cast<pb::Trigger>(failure.trigger), pb::TRIGGER_WRONG_RESULT,
                           pb::TRIGGER_NON_FINITE_OUTPUT, pb::TRIGGER_MISTAKE, pb::TRIGGER_RACE,
                           pb::TRIGGER_DEVICE_FAULT, pb::TRIGGER_HANG);
          });
@@ -63,7 +64,7 @@ RunResult ResultOf(Account account, const std::vector<Ledger::Listed>& bundles,
   }
   std::ranges::stable_sort(result.failures, std::greater(), [](const RunResult::Failure& failure) {
     // Of the processes that died, one that had a fault is likelier to have brought the rest down.
-    return std::tuple(failure.fatal, GravityOf(failure.trigger),
+    return std::tuple(failure.fatal, !failure.is_recovered(), GravityOf(failure.trigger),
                       failure.trigger == pb::TRIGGER_DEVICE_FAULT);
   });
   return result;
@@ -72,9 +73,11 @@ RunResult ResultOf(Account account, const std::vector<Ledger::Listed>& bundles,
 void AddOccurrencesToBundles(const ClosedRun& run, const std::string& out, const Complain& warn) {
   for (const Ledger::Listed& bundle : run.bundles) {
     const auto found = run.account.findings().find(bundle.signature);
-    if (found == run.account.findings().end() || found->second.occurrences <= 1) continue;
+    if (found == run.account.findings().end()) continue;
     const Account::Finding& finding = found->second;
+    if (finding.occurrences <= 1 && !finding.is_recovered()) continue;
     AmendBundle(std::filesystem::path(out) / bundle.name, warn, [&](pb::Manifest& manifest) {
+      manifest.set_recovered(finding.is_recovered());
       manifest.set_occurrences(finding.occurrences);
       manifest.mutable_ranks()->Assign(finding.ranks.begin(), finding.ranks.end());
       return true;

@@ -15,7 +15,8 @@ struct RunResult {
   };
 
   Account account;
-  // The fatal ones first, then by gravity, then in the order in which they were written.
+  // The fatal ones first, then those that lasted, then by gravity, then in the order in which they
+  // were written.
   std::vector<Failure> failures;
   // The single files of calls that were selected, or saved on request.
   std::vector<std::string> selected;
@@ -23,7 +24,8 @@ struct RunResult {
   Packs packs;
   int64_t still_running = 0;  // Processes that outlive the command, and are not counted here.
 
-  // Whether cuBLAS, or the GPU, let the program down. A refusal is not that, nor a death elsewhere.
+  // Whether cuBLAS, or the GPU, let the program down. A refusal is not that, nor a death elsewhere,
+  // nor an overflow that it got over.
   bool HasFaultOrWrongResult() const;
 };
 

@@ -187,15 +187,7 @@ std::string AlgorithmChange(const pb::Algorithm& from, const pb::Algorithm& to) 
 }
 
 std::string AlgorithmText(const pb::Algorithm& algorithm) {
-  const Config config = ToAlgorithm(algorithm).config;
-  std::vector<std::string> words;
-  for (const auto& knob : kKnobs) {
-    const bool is_default =
-        knob.key != Knob::id && config[knob.key] <= (knob.key == Knob::split_k ? 1 : 0);
-    if (!is_default)
-      words.push_back(Format("{} {}", knob.label, NameOf(knob.vocabulary, config[knob.key])));
-  }
-  return Join(words, ", ");
+  return ConfigText(ToAlgorithm(algorithm).config);
 }
 
 }  // namespace gemmrepro

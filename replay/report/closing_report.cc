@@ -24,7 +24,8 @@ struct FailureGroup {
 bool IsOfOneKind(const pb::RunFinding& a, const pb::RunFinding& b) {
   const bool is_refusal = a.trigger() == pb::TRIGGER_STATUS;
   return a.trigger() == b.trigger() && a.fatal() == b.fatal() && a.has_cause() == b.has_cause() &&
-         a.cause() == b.cause() && (!is_refusal || a.what() == b.what());
+         a.cause() == b.cause() && a.recovered() == b.recovered() && a.guarding() == b.guarding() &&
+         (!is_refusal || a.what() == b.what());
 }
 
 std::vector<FailureGroup> GroupsOf(const RunResult& result, const pb::RecordSummary& summary) {
@@ -52,7 +53,10 @@ std::string SeenText(const pb::RunFinding& finding) {
 
 Document VerdictDocument(const FailureGroup& group) {
   const Bundle bundle = Bundle::Open(group.bundle);
-  const pb::Report report = ReportOn("record", group.bundle, bundle);
+  // The file learns of a recovery only when the run's last rank has ended.
+  pb::Manifest manifest = bundle.manifest();
+  manifest.set_recovered(group.first->recovered());
+  const pb::Report report = ReportOn("record", group.bundle, std::move(manifest));
   Document document = DocumentOf(report);
   document.headline = "gemmrepro: " + document.headline;
   document.sections = LeadingSections(report, kMostLaunches);
@@ -79,7 +83,8 @@ Section BriefSection(const FailureGroup& group) {
                                 Count(group.others, "other distinct call"), Count(times, "time"))
                        : SeenText(first);
   return {"Failure",
-          Format("{} {}{}: {}", first.call(), first.what(), alike, CauseName(first.cause())),
+          Format("{} {}{}: {}", first.call(), first.what(), alike,
+                 CauseName(first.cause()) + (first.recovered() ? ", recovered" : "")),
           {{"$", group.bundle}}};
 }
 

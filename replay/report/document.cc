@@ -37,7 +37,10 @@ Section RecordedSection(const pb::Report& report) {
   Section section{"Recorded", RecordedText(manifest, report.event())};
   Facts& facts = section.facts;
   if (x.has_judgement()) AddLines("checked", JudgementLines(x.judgement()), facts);
-  if (x.has_confirmation()) AddLines("again", JudgementLines(x.confirmation()), facts);
+  if (x.has_confirmation())
+    AddLines(x.has_judgement() ? "again" : "tested", JudgementLines(x.confirmation()), facts);
+  if (x.has_rerun()) facts.emplace_back("rerun", RerunText(x.rerun()));
+  if (x.guarding() != pb::GUARDING_NONE) facts.emplace_back("guard", GuardingText(x));
   std::vector<std::string> where;
   if (x.sequence() > 0) where.push_back(Format("number {}", Digits(x.sequence())));
   if (manifest.process().has_rank()) where.push_back(Format("rank {}", manifest.process().rank()));
@@ -264,6 +267,7 @@ std::vector<Section> LeadingSections(const pb::Report& report, int most_launches
   if (!launches && cause != pb::CAUSE_EARLIER_KERNEL && report.event() < manifest.events_size())
     AddIfAny(LineSection(manifest.events(report.event()).observed().place()), sections);
   AddIfAny(std::move(launches), sections);
+  AddIfAny(UnorderedSection(manifest, most_launches), sections);
   return sections;
 }
 

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "proto/read/convert.h"
+#include "proto/read/queries.h"
 #include "replay/report/json.h"
 #include "replay/report/phrases.h"
 
@@ -29,6 +30,14 @@ std::string RecordedText(const pb::Manifest& manifest, int event) {
       x.status() != 0 ? "returned " + StatusName(x.status()) : "returned success";
   if (IsOfDriver(manifest.events(event).call()))
     return Format("met a fault: {}", CudaErrorText(x.error_before()));
+  if (x.faulted_in_test()) {
+    return x.in_flight()
+               ? Format("was being tested with exact data when the process {}",
+                        manifest.trigger() == pb::TRIGGER_HANG ? "hung"
+                                                               : DeathText(manifest.process()))
+               : Format("was being tested with exact data when the GPU faulted: {}",
+                        CudaErrorText(x.error_after()));
+  }
   if (x.error_before() != 0)
     return Format("{}, on a context that had already faulted: {}", returned,
                   CudaErrorText(x.error_before()));
@@ -48,11 +57,18 @@ std::string RecordedText(const pb::Manifest& manifest, int event) {
       return x.in_flight() ? "had not returned when the program was interrupted"
                            : returned + ", and the program then hung";
     case pb::TRIGGER_WRONG_RESULT:
+      if (x.guarding() == pb::GUARDING_STEERED)
+        return "gave a wrong result in a test, and was run with another algorithm";
+      if (x.has_rerun() && !x.has_judgement()) return "gave other bits when it was run twice";
+      if (x.has_confirmation() && HasBadElements(x.confirmation()) &&
+          !HasBadElements(x.judgement()))
+        return "gave a wrong result in a test with exact data";
       return "returned success with a wrong result";
     case pb::TRIGGER_MISTAKE:
       return "returned success, but its arguments hold a mistake";
     case pb::TRIGGER_RACE:
-      return "returned success, but races with a GEMM on another stream";
+      return x.inputs_changed() ? "returned success, but an input changed under it"
+                                : "returned success, but races with a GEMM on another stream";
     case pb::TRIGGER_NON_FINITE_OUTPUT:
       return x.has_can_overflow() && !x.can_overflow()
                  ? "gave NaN or Inf, though its inputs were finite just after it"
@@ -131,6 +147,23 @@ std::vector<std::string> JudgementLines(const pb::Judgement& j) {
                            j.batches().last() > 0 ? ", " + SpanText("batch", j.batches()) : "",
                            j.group() > 0 ? Format(", group {}", j.group()) : ""));
   return lines;
+}
+
+std::string RerunText(const pb::Rerun& x) {
+  const pb::Element& e = x.example();
+  return Format(
+      "{} of {} differed in a second run with the same data. D[{}, {}]{} was {:.17g}, and then "
+      "{:.17g}.",
+      Digits(x.differing()), Count(x.elements(), "element"), e.row(), e.col(),
+      e.batch() > 0 ? Format(" of batch {}", e.batch()) : "", e.got(), e.expected());
+}
+
+std::string GuardingText(const pb::Observation& x) {
+  if (x.guarding() == pb::GUARDING_STEERED)
+    return Format("--guard ran it with {}.", AlgorithmText(x.replacement()));
+  return x.guarding() == pb::GUARDING_FORWARDED
+             ? "--guard found no algorithm that passes, so it ran as it was."
+             : "";
 }
 
 std::string SteadinessText(const pb::Steadiness& x) {

@@ -31,6 +31,9 @@ std::string RecordedText(const pb::Manifest& manifest, int event);
 std::string OutcomeText(const pb::Outcome& outcome);
 std::vector<std::string> JudgementLines(const pb::Judgement& judgement);
 // How often the call and the controls failed, as sentences.
+// These two are sentences.
+std::string RerunText(const pb::Rerun& rerun);
+std::string GuardingText(const pb::Observation& observed);  // Empty where there was none.
 std::string SteadinessText(const pb::Steadiness& steadiness);
 // "the last 8 terms of k are lost (indices 11,520 to 11,527)". Empty where none are known.
 std::string MiscountText(const pb::Outcome& outcome, int64_t k);

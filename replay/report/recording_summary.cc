@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "capture/bundling/check_coverage.h"
 #include "core/base/error.h"
 #include "replay/report/phrases.h"
 #include "replay/report/reports.h"
@@ -13,6 +14,7 @@ pb::RunFinding RunFindingOf(const RunResult::Failure& failure) {
   pb::RunFinding finding;
   finding.set_trigger(static_cast<pb::Trigger>(failure.trigger));
   finding.set_fatal(failure.fatal);
+  finding.set_recovered(failure.is_recovered());
   finding.set_occurrences(failure.occurrences);
   finding.mutable_ranks()->Assign(failure.ranks.begin(), failure.ranks.end());
   if (failure.bundle.empty()) return finding;
@@ -22,6 +24,7 @@ pb::RunFinding RunFindingOf(const RunResult::Failure& failure) {
     finding.set_bundle(Printable(failure.bundle));
     finding.set_call(CallText(report.call()));
     finding.set_what(RecordedText(bundle.manifest(), report.event()));
+    finding.set_guarding(bundle.manifest().events(report.event()).observed().guarding());
     finding.set_cause(report.verdict().cause());
     finding.set_confidence(report.verdict().confidence());
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch): another rank has just taken it back.
@@ -45,21 +48,8 @@ void AddUnchecked(const RunResult& result, const Options& options, pb::RecordSum
     AddOmission(list, "not_captured", count,
                 Format("{} to {} could not be captured", Count(count, "call"), function));
   }
-  const int64_t unjudged = account[Counter::kUnjudged];
-  AddOmission(list, "not_judged", unjudged,
-              Format("--verify could not judge {}", Count(unjudged, "distinct call")));
-  const int64_t in_graphs = account[Counter::kGemmsInGraphs];
-  AddOmission(
-      list, "in_graph", in_graphs,
-      Format("{} went into CUDA graphs, where results are not checked", Count(in_graphs, "GEMM")));
-  const int64_t rest = summary.gemms() - summary.verified() - unjudged - in_graphs;
-  const std::string why =
-      !options.verify && summary.verified() == 0
-          ? "--verify was off"
-          : Format("they {}are repeats beyond --verify-budget, failed, or had no context yet",
-                   options.match.empty() ? "" : "do not fit --match, ");
-  AddOmission(list, "not_verified", rest,
-              Format("the results of {} were not checked: {}", Count(rest, "GEMM"), why));
+  for (const Unchecked& x : UncheckedIn(account, options))
+    AddOmission(list, x.kind, x.count, x.reason);
   AddOmission(list, "still_running", result.still_running,
               Format("{} of the command's processes still {}; only the failures so far are counted",
                      Digits(result.still_running), result.still_running == 1 ? "runs" : "run"));
@@ -95,6 +85,14 @@ pb::RecordSummary SummaryOf(const RunResult& result, const Options& options) {
   summary.set_processes(account[Counter::kProcesses]);
   summary.set_gemms(account[Counter::kGemms]);
   summary.set_verified(account[Counter::kVerified]);
+  pb::Checks& checks = *summary.mutable_checks();
+  checks.set_tested(account[Counter::kTested]);
+  checks.set_cached(account[Counter::kPassedBefore]);
+  checks.set_covered(account[Counter::kCoveredByTest]);
+  checks.set_rerun(account[Counter::kRerun]);
+  checks.set_scanned(account[Counter::kScanned]);
+  checks.set_steered(account[Counter::kSteered]);
+  checks.set_not_cured(account[Counter::kNotCured]);
   for (const RunResult::Failure& failure : result.failures)
     *summary.add_findings() = RunFindingOf(failure);
   summary.set_selected_files(std::ssize(result.selected));
@@ -120,6 +118,13 @@ void AddOtherRanks(const pb::RecordSummary& others, pb::RecordSummary& summary) 
   summary.set_processes(Plus(own.processes(), others.processes()));
   summary.set_gemms(Plus(own.gemms(), others.gemms()));
   summary.set_verified(Plus(own.verified(), others.verified()));
+  const auto& fields = *pb::Checks::GetReflection();
+  for (int i = 0; i < pb::Checks::descriptor()->field_count(); ++i) {
+    const auto* field = pb::Checks::descriptor()->field(i);
+    fields.SetInt64(
+        summary.mutable_checks(), field,
+        Plus(fields.GetInt64(own.checks(), field), fields.GetInt64(others.checks(), field)));
+  }
   summary.set_selected_files(Plus(own.selected_files(), others.selected_files()));
   summary.set_packed_calls(Plus(own.packed_calls(), others.packed_calls()));
   std::ranges::sort(*summary.mutable_ranks());

@@ -204,7 +204,7 @@ VerdictWords VerdictWriter::operator()(reason::Overflow why) const {
 VerdictWords VerdictWriter::operator()(reason::FailedInProgram /*why*/) const {
   return {"A valid call failed inside cuBLAS.",
           {RuledOut(), evidence.FailedAgainInProgram()
-                           ? "It failed again in the program with data whose answer is exact."
+                           ? "It failed in the program with data whose answer is exact."
                            : ""},
           "A replay on a GPU shows whether it fails on its own.",
           Replay()};

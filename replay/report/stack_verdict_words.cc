@@ -130,6 +130,19 @@ VerdictWords VerdictWriter::operator()(const reason::LibraryLacksFeature& why) c
           "gemmrepro doctor -- YOUR COMMAND"};
 }
 
+VerdictWords VerdictWriter::operator()(reason::BitsDiffered /*why*/) const {
+  const pb::Rerun& rerun = evidence.observed.rerun();
+  return {
+      "The GPU may be faulty: the call gave other bits when it was run twice with the same data.",
+      {RerunText(rerun), rerun.is_repeatable()
+                             ? "With generated data it gave the same bits each time."
+                             : "Whether its bits vary anyway could not be tried."},
+      "If this comes again on this GPU and on no other, take it out of service. Look for Xid "
+      "errors in "
+      "the kernel's log, and run NVIDIA's diagnostics.",
+      "dcgmi diag -r 3"};
+}
+
 VerdictWords VerdictWriter::operator()(reason::FaultyGpu /*why*/) const {
   if (!evidence.FailedAlone()) {
     return {"The GPU may be faulty: calls failed now and then, whatever their arguments.",

@@ -56,6 +56,24 @@ std::string LaunchText(const pb::Launch& launch) {
   return remarks.empty() ? text : Format("{} ({})", text, Join(remarks, "; "));
 }
 
+void ListLaunches(const pb::Launches& launches, int most_shown, Section& section) {
+  const int shown = std::min(most_shown, launches.suspects_size());
+  for (int i = 0; i < shown; ++i) {
+    const pb::Launch& launch = launches.suspects(i);
+    const std::string margin = launches.exact() ? "" : "   ";
+    section.facts.emplace_back(
+        "", launches.exact() ? LaunchText(launch) : Format("{}. {}", i + 1, LaunchText(launch)));
+    if (const std::string place = AtPlace(launch.place()); !place.empty())
+      section.facts.emplace_back("", margin + place.substr(1));
+    for (const std::string& line : DetailsOf(launch.place()))
+      section.facts.emplace_back("", margin + line);
+  }
+  if (shown < launches.suspects_size()) {
+    section.facts.emplace_back("", Format("and {} more, which `inspect --json` lists",
+                                          Digits(launches.suspects_size() - shown)));
+  }
+}
+
 std::string ActionText(const pb::Manifest& manifest, const pb::Action& action) {
   const auto call = [&] {
     return manifest.events(static_cast<int>(action.target())).observed().sequence();
@@ -123,21 +141,16 @@ std::optional<Section> LaunchesSection(const pb::Manifest& manifest, int most_sh
                   Format("{}{} since the GPU was last seen healthy, the likeliest first",
                          launches.incomplete() ? "at least " : "", Digits(launches.count()))};
   if (launches.exact()) section = {"Culprit"};
-  const int shown = std::min(most_shown, launches.suspects_size());
-  for (int i = 0; i < shown; ++i) {
-    const pb::Launch& launch = launches.suspects(i);
-    const std::string margin = launches.exact() ? "" : "   ";
-    section.facts.emplace_back(
-        "", launches.exact() ? LaunchText(launch) : Format("{}. {}", i + 1, LaunchText(launch)));
-    if (const std::string place = AtPlace(launch.place()); !place.empty())
-      section.facts.emplace_back("", margin + place.substr(1));
-    for (const std::string& line : DetailsOf(launch.place()))
-      section.facts.emplace_back("", margin + line);
-  }
-  if (shown < launches.suspects_size()) {
-    section.facts.emplace_back("", Format("and {} more, which `inspect --json` lists",
-                                          Digits(launches.suspects_size() - shown)));
-  }
+  ListLaunches(launches, most_shown, section);
+  return section;
+}
+
+std::optional<Section> UnorderedSection(const pb::Manifest& manifest, int most_shown) {
+  if (manifest.unordered().suspects().empty()) return std::nullopt;
+  Section section{
+      "Beside it",
+      "launches on other streams that nothing orders against the call, the nearest first"};
+  ListLaunches(manifest.unordered(), most_shown, section);
   return section;
 }
 

@@ -17,6 +17,7 @@ std::string ShortKernelName(std::string_view kernel);
 // Nothing where the bundle has none of these.
 std::optional<Section> LineSection(const pb::Place& place);
 std::optional<Section> LaunchesSection(const pb::Manifest& manifest, int most_shown);
+std::optional<Section> UnorderedSection(const pb::Manifest& manifest, int most_shown);
 std::optional<Section> SequenceSection(const pb::Manifest& manifest);
 
 }  // namespace gemmrepro

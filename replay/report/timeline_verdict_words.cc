@@ -1,4 +1,6 @@
 // The words for verdicts that rest on the order of launches, waits and frees.
+#include <algorithm>
+
 #include "replay/report/timeline_phrases.h"
 #include "replay/report/verdict_writer.h"
 
@@ -33,6 +35,33 @@ VerdictWords VerdictWriter::operator()(reason::UnorderedWrites why) const {
       Format("Give each stream {} of its own, or make the second wait for the first with an event.",
              why.is_workspace ? "a workspace" : "an output"),
       ReplayUnlessDone()};
+}
+
+VerdictWords VerdictWriter::operator()(reason::InputChanged /*why*/) const {
+  std::vector<std::string> inputs;
+  for (const Role role : {Role::a, Role::b}) {
+    if (std::ranges::count(evidence.observed.changed_inputs(), InfoOf(role).name) > 0)
+      inputs.emplace_back(InfoOf(role).label);
+  }
+  const auto& launches = evidence.manifest.unordered().suspects();
+  std::string writer =
+      "No launch is known to have run beside it. A copy or the host may have written there.";
+  if (!launches.empty()) {
+    const pb::Launch& nearest = launches[0];
+    writer =
+        Format("The nearest launch that nothing orders against it is {}{}.",
+               nearest.kernel().empty() ? "on another stream" : ShortKernelName(nearest.kernel()),
+               AtPlace(nearest.place()));
+  }
+  return {Format("{} changed while the call was under way, so something that is not ordered with "
+                 "it wrote there.",
+                 inputs.empty() ? "An input" : Enumerate(inputs)),
+          {writer},
+          "Make the handle's stream wait for whatever makes the inputs, and make later writers "
+          "wait for the "
+          "call. In PyTorch, a tensor that is used on a second stream needs wait_stream() and "
+          "record_stream().",
+          Share()};
 }
 
 VerdictWords VerdictWriter::operator()(reason::UnmappedWhileQueued why) const {

@@ -117,13 +117,12 @@ VerdictWords VerdictWriter::operator()(reason::Undetermined why) const {
           "With CUBLAS_LOGINFO_DBG=1 and CUBLAS_LOGDEST_DBG=stderr, cuBLAS prints each call's "
           "arguments.",
           Share());
-    case kInputsChanged:
+    case kBitsDifferedInCompany:
       return words(
-          "An input changed while the call was under way, so something that is not ordered with it "
-          "wrote there.",
-          "Make the handle's stream wait for whatever makes the inputs, and make later writers "
-          "wait for the call.",
-          Share());
+          "The call gave other bits when it was run twice, while other streams ran beside it. One "
+          "of "
+          "them may have written its output or its workspace.",
+          "Check what those launches write. If none does, suspect the GPU.", Share());
     case kRanOnAShare:
       return words(
           Format("The call passes here, but {}, and this replay does not.", ShareText()),
@@ -220,6 +219,18 @@ pb::Verdict VerdictInWords(const Verdict& verdict, const Evidence& evidence,
   VerdictWords words = std::visit(writer, verdict.reason);
   if (!evidence.LoggedReason().empty())
     words.evidence.push_back(Format("cuBLASLt says: \"{}\"", evidence.LoggedReason()));
+  words.evidence.push_back(GuardingText(evidence.observed));
+  if (evidence.manifest.recovered())
+    words.evidence.emplace_back(
+        "The job recovered: its GEMMs went on finite, as they do under loss scaling.");
+  if (evidence.observed.faulted_in_test() &&
+      IsOneOf(verdict.cause, pb::CAUSE_UNDETERMINED, pb::CAUSE_LIBRARY_BUG) &&
+      !evidence.PassedWhenReplayed()) {
+    words.advice += Format(
+        " To keep the job from it, write a rule with `gemmrepro bisect {} --rules rules.toml`, and "
+        "run the job under `gemmrepro record --rules rules.toml`.",
+        PathWord(file));
+  }
   pb::Verdict message = VerdictMessage(verdict.cause, verdict.confidence, words);
   for (const Verdict& other : OtherProblems(evidence, verdict)) {
     pb::Problem& problem = *message.add_other_problems();

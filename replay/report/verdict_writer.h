@@ -44,6 +44,7 @@ struct VerdictWriter {
   // stack_verdict_words.cc
   VerdictWords operator()(const reason::LibraryLacksFeature& why) const;
   VerdictWords operator()(reason::FaultyGpu why) const;
+  VerdictWords operator()(reason::BitsDiffered why) const;
   VerdictWords operator()(const reason::BadStack& why) const;
   VerdictWords operator()(reason::MemoryFull why) const;
   VerdictWords operator()(reason::AllocationFailedWithRoomLeft why) const;
@@ -59,6 +60,7 @@ struct VerdictWriter {
   VerdictWords operator()(reason::FailsAlone why) const;
   // timeline_verdict_words.cc
   VerdictWords operator()(reason::UnorderedWrites why) const;
+  VerdictWords operator()(reason::InputChanged why) const;
   VerdictWords operator()(reason::UnmappedWhileQueued why) const;
   // Where and when the operand was freed, as a sentence. Empty if that was not seen.
   std::string FreeText() const;

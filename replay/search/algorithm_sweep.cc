@@ -155,6 +155,7 @@ void AddAlgorithmCure(Bisection& bisection, const std::optional<Config>& start,
                       const AlgorithmResult& result) {
   const auto passing = std::ranges::find(result.tried, Label::kPass, &TriedConfig::label);
   if (passing == result.tried.end() || !Failed(bisection.baseline())) return;
+  bisection.found.passing_algorithm = result.nearest_passing.value_or(passing->config);
   const bool user_names_one =
       bisection.subject().call().algorithm.present && !bisection.found.circumstances.under_pytorch;
   // To name an algorithm is more work for a program that leaves the choice to the heuristic.

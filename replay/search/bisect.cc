@@ -175,6 +175,7 @@ Bisected Bisect(Experiment& experiment, const BisectOptions& options) {
     schedule.set_budget(kBudgetSecondsIfWorkersDie);
   RunPhases(bisection, schedule);
 
+  bisection.found.cublas_version = experiment.lab().Hello().cublas_version();
   pb::Findings& measured = bisection.found.measured;
   measured.set_interrupted(experiment.lab().Interrupted());
   measured.set_seconds(schedule.SecondsSpent());

@@ -98,6 +98,8 @@ struct Bisected {
   std::optional<LayoutTrigger> layout_trigger;
   int other_failing_bundles = 0;
   std::optional<Workaround> workaround;
+  std::optional<Config> passing_algorithm;  // Of a call that fails: the nearest that does not.
+  int cublas_version = 0;
   const KnownBug* known_bug = nullptr;
   std::vector<Omission> omissions;
 };

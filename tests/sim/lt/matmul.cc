@@ -135,7 +135,12 @@ cublasStatus_t cublasLtDestroy(cublasLtHandle_t handle) {
 
 size_t cublasLtGetVersion() { return Version(); }
 
-size_t cublasLtGetCudartVersion() { return Major() == 12 ? 12040 : Major() * 1000; }
+// With other bugs it is another build, for whose calls no earlier test stands.
+size_t cublasLtGetCudartVersion() {
+  const char* bugs = std::getenv("SIM_BUGS");
+  return (Major() == 12 ? 12040 : Major() * 1000) +
+         (bugs != nullptr ? std::hash<std::string_view>()(bugs) << 32 : 0);
+}
 
 cublasStatus_t cublasLtGetProperty(libraryPropertyType type, int* value) {
   const int parts[] = {Major(), Version() / 100 % 100, Version() % 100};

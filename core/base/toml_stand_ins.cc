@@ -1,4 +1,4 @@
-#include "replay/corpus/toml_stand_ins.h"
+#include "core/base/toml_stand_ins.h"
 
 #include <functional>
 #include <map>

@@ -1,0 +1,51 @@
+// What --guard knows of one call: which algorithms it must not run with, and which to use instead.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "capture/checks/test_bench.h"
+#include "capture/options/options.h"
+#include "core/call/arguments.h"
+#include "core/rules/known_bugs.h"
+#include "core/run/algorithm_space.h"
+
+namespace gemmrepro {
+
+// The same product as a call of cublasLtMatmul, with an algorithm of its own.
+struct Replacement {
+  CallSpec call;
+  Handles handles;  // For a classic call.
+  bool was_tested = false;
+
+  // Makes it in the place of the program's call, which `real` describes. Returns its status.
+  int Launch(const Cublas& cublas, Queue queue, const Call& real, const Arguments& arguments) const;
+};
+
+class Guard {
+ public:
+  Guard(TestBench& bench, const Options& options, const Call& call);
+
+  // What says that the call will fault or hang, or else names it: a known bug, or a rule. It is
+  // found without running the call. Empty for nothing.
+  std::string WhyNotToRun();
+  // A known bug that says that its result is wrong, for a call that cannot be tested.
+  std::string WhyItIsWrong();
+
+  // The first algorithm, in an order that only the call and the machine decide, that passes `runs`
+  // tests. With `may_go_untested`, one that cannot be tested will do.
+  std::optional<Replacement> FindReplacement(int runs, bool may_go_untested);
+
+ private:
+  std::optional<Config> ExpectedAlgorithm();
+  const KnownBug* BugOf(const Config& config, bool only_grave) const;
+  bool IsAllowed(const Candidate& candidate, const Case& lt) const;
+  std::vector<Candidate> LikelyCandidates(const AlgorithmSpace& space, const Case& lt) const;
+
+  TestBench& bench_;
+  const Call& call_;
+  std::vector<const KnownBug*> bugs_;  // Those of one algorithm.
+  std::vector<const GuardRule*> rules_;
+};
+
+}  // namespace gemmrepro

@@ -1,0 +1,150 @@
+#include "capture/checks/tested_calls.h"
+
+#include "capture/checks/pass_cache.h"
+#include "core/base/clock.h"
+#include "core/call/placement.h"
+#include "proto/bundle_fields.h"
+
+namespace gemmrepro {
+namespace {
+
+constexpr size_t kMostStandings = 100'000;
+constexpr int64_t kMillisecondsUntilRetry = 5000;
+// The tests that a replacement must pass, where the failure itself comes and goes.
+constexpr int kRunsAfterFlakyFailure = 20;
+
+// The same in every process, and inside a graph as outside.
+uint64_t TestSignatureOf(const Event& event) {
+  if (!event.call.in_graph_capture) return SignatureOf(event.call) + event.observed.sm_share;
+  Call eager = event.call;
+  eager.in_graph_capture = false;
+  return SignatureOf(eager);
+}
+
+}  // namespace
+
+Incident FailureOf(TestBench& bench, const Case& subject, const TestResult& test) {
+  Incident failure{.trigger = field::Trigger::TRIGGER_WRONG_RESULT};
+  if (test.run.judgement.bad() > 0) failure.confirmation = test.run.judgement;
+  if (test.run.overwritten) {
+    failure.notes.push_back(Format("In a test with generated data, it wrote outside {}.",
+                                   ShownAs(subject.call(), test.run.overwritten->role).label));
+  }
+  failure.steadiness = MeasureSteadiness(subject, [&](const Case& one) -> std::optional<bool> {
+    const TestResult::Kind kind = bench.Test(one).kind;
+    if (!IsOneOf(kind, TestResult::kPassed, TestResult::kFailed)) return std::nullopt;
+    return kind == TestResult::kFailed;
+  });
+  return failure;
+}
+
+uint64_t TestedCalls::KeyOf(const Event& event, const CheckContext& context,
+                            const Options& options) {
+  const uint64_t guarding =
+      reinterpret_cast<uint64_t>(options.rules.get()) + (options.guards() ? 1 : 0);
+  return Mix(Mix(TestSignatureOf(event) + reinterpret_cast<uint64_t>(&context)) + guarding) +
+         event.observed.cublas_version;
+}
+
+std::optional<Standing> TestedCalls::Find(uint64_t key) {
+  const std::lock_guard lock(mutex_);
+  const auto found = standings_.find(key);
+  if (found == standings_.end()) return std::nullopt;
+  const int64_t retry_at = found->second.retry_at_ms;
+  return retry_at == 0 || CoarseMilliseconds() < retry_at ? std::optional(found->second)
+                                                          : std::nullopt;
+}
+
+Admission TestedCalls::Avoid(Guard& guard, const std::string& reason) {
+  std::optional<Replacement> replacement = guard.FindReplacement(1, true);
+  counters_.Add(replacement ? Counter::kSteered : Counter::kNotCured);
+  if (!replacement || !replacement->was_tested) counters_.Add(Counter::kNotTestedSinceItFaults);
+  if (!replacement)
+    return {.news = Format("fits {}. No other algorithm will do, so it runs as it is", reason)};
+  counters_.Add(Counter::kTested, replacement->was_tested ? 1 : 0);
+  return {.standing = {.is_covered = replacement->was_tested,
+                       .replacement = std::make_shared<Replacement>(*replacement)},
+          .news = Format("fits {}. It runs with {}{}", reason,
+                         ConfigText(replacement->call.algorithm.config),
+                         replacement->was_tested ? "" : ", which could not be tested")};
+}
+
+Admission TestedCalls::AfterFailure(Guard* guard, Incident failure) {
+  const Steadiness steadiness = failure.steadiness.value_or(Steadiness{});
+  const bool is_steady = steadiness.failures == steadiness.runs;
+  Admission admission{.standing = {.is_covered = true}};
+  if (guard != nullptr) {
+    // What failed only once, or fails whatever the call, is not this algorithm's doing.
+    const bool may_be_cured = (is_steady || steadiness.failures > 1) &&
+                              !(steadiness.flaky && steadiness.every_control_failed);
+    const std::optional<Replacement> replacement =
+        may_be_cured ? guard->FindReplacement(is_steady ? 1 : kRunsAfterFlakyFailure, false)
+                     : std::nullopt;
+    counters_.Add(replacement ? Counter::kSteered : Counter::kNotCured);
+    failure.guarding =
+        replacement ? field::Guarding::GUARDING_STEERED : field::Guarding::GUARDING_FORWARDED;
+    if (replacement) {
+      failure.replacement = replacement->call.algorithm;
+      admission.standing.replacement = std::make_shared<Replacement>(*replacement);
+    }
+  }
+  admission.failure = std::make_shared<Incident>(std::move(failure));
+  if (is_steady) admission.standing.failure = admission.failure;
+  return admission;
+}
+
+Admission TestedCalls::Examine(TestBench& bench, const Options& options, const Event& event) {
+  const Call& call = event.call;
+  if (FirstOutOfBounds(call) || OverwrittenFactor(call)) {
+    counters_.Add(Counter::kUntestable);
+    return {};
+  }
+  Guard guard(bench, options, call);
+  if (const std::string reason = guard.WhyNotToRun(); !reason.empty()) {
+    if (options.guards()) return Avoid(guard, reason);
+    counters_.Add(Counter::kNotTestedSinceItFaults);
+    return {};
+  }
+  const PassCache cache(options, options.no_cache ? 0 : bench.stack_identity());
+  if (cache.Has(TestSignatureOf(event))) {
+    counters_.Add(Counter::kPassedBefore);
+    return {.standing = {.is_covered = true}};
+  }
+  const Case subject = CaseToTest(call);
+  const TestResult test = bench.Test(subject);
+  if (IsOneOf(test.kind, TestResult::kPassed, TestResult::kFailed)) counters_.Add(Counter::kTested);
+  if (test.kind == TestResult::kFailed)
+    return AfterFailure(options.guards() ? &guard : nullptr, FailureOf(bench, subject, test));
+  if (test.kind == TestResult::kPassed) {
+    cache.Add(TestSignatureOf(event));
+    return {.standing = {.is_covered = true}};
+  }
+  if (test.kind == TestResult::kFaulted) return {};
+  if (const std::string reason = options.guards() ? guard.WhyItIsWrong() : ""; !reason.empty())
+    return Avoid(guard, reason);
+  if (test.kind == TestResult::kNoRoom)
+    return {.standing = {.retry_at_ms = CoarseMilliseconds() + kMillisecondsUntilRetry}};
+  counters_.Add(Counter::kUntestable);
+  return {};
+}
+
+Admission TestedCalls::Admit(TestBench& bench, const Options& options, const Event& event,
+                             uint64_t key) {
+  // Another thread may have tested it while this one waited for the bench.
+  if (const std::optional<Standing> known = Find(key)) return {*known, false, known->failure};
+  Admission admission = Examine(bench, options, event);
+  const std::lock_guard lock(mutex_);
+  if (standings_.size() >= kMostStandings)
+    std::erase_if(standings_,
+                  [](const auto& x) { return !x.second.failure && !x.second.replacement; });
+  admission.is_new = standings_.insert_or_assign(key, admission.standing).second;
+  return admission;
+}
+
+void TestedCalls::Revoke(TestBench& bench, const Options& options, const Event& event) {
+  PassCache(options, bench.stack_identity()).Remove(TestSignatureOf(event));
+  const std::lock_guard lock(mutex_);
+  standings_.erase(KeyOf(event, bench.context(), options));
+}
+
+}  // namespace gemmrepro

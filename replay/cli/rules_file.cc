@@ -1,0 +1,38 @@
+#include "replay/cli/rules_file.h"
+
+#include <filesystem>
+
+#include "core/base/error.h"
+#include "core/base/file.h"
+#include "replay/cli/console.h"
+#include "replay/report/phrases.h"
+#include "replay/search/rule_for_guard.h"
+
+namespace gemmrepro {
+
+void CheckRulesFile(const std::string& path) {
+  if (std::filesystem::exists(path)) ReadGuardRules(path);
+}
+
+void AddRuleToFile(const std::string& path, const Bisected& found, const pb::Report& report,
+                   const Call& call) {
+  std::string rule;
+  try {
+    rule = GuardRuleText(RuleForGuard(found, call));
+  } catch (const Error& error) {
+    return Warn(Format("no rule was written: {}", error.what()));
+  }
+  std::string text = std::filesystem::exists(path) ? ReadRulesText(path) : "";
+  if (!Contains(text, rule)) {
+    if (!text.empty()) text += text.ends_with('\n') ? "\n" : "\n\n";
+    text += Format(
+        "# {} {}.\n# To cover more calls, drop conditions from `calls` or give ranges, as in "
+        "k>=512.\n{}",
+        Printable(CallText(report.call())), OutcomeText(found.measured.baseline()), rule);
+    WriteWholeFile(path, text);
+  }
+  Warn(Format("{} has the rule. Next: gemmrepro record --rules {} -- YOUR COMMAND", path,
+              PathWord(path)));
+}
+
+}  // namespace gemmrepro

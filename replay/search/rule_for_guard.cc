@@ -1,0 +1,78 @@
+#include "replay/search/rule_for_guard.h"
+
+#include <algorithm>
+
+#include "core/base/error.h"
+#include "proto/read/convert.h"
+
+namespace gemmrepro {
+namespace {
+
+std::string FilterFor(const Call& call) {
+  std::string text = Format("type={}, m={}, n={}, k={}", TypeName(call.matrices[Role::a].type),
+                            call.m(), call.n(), call.k());
+  if (call.batch() != 1) text += Format(", batch={}", call.batch());
+  for (const Role role : kMatrixRoles) {
+    const Matrix& matrix = call.matrices[role];
+    if (matrix.present != 0 && matrix.ld >= 0 && (role != Role::d || IsLt(call.entry)))
+      text += Format(", {}={}", LdName(call, role), matrix.ld);
+  }
+  return text;
+}
+
+// Those that NVIDIA gives for a known bug. Else the release in which it was seen, with its patches.
+void SetVersions(const Bisected& found, int version, GuardRule& rule) {
+  constexpr int kPatches = CublasVersion(0, 1);
+  rule.first_version = version / kPatches * kPatches;
+  rule.last_version = rule.first_version + kPatches - 1;
+  if (found.known_bug == nullptr) return;
+  for (const KnownBug::Versions& range : found.known_bug->affected) {
+    if (version < range.first || version >= range.fixed) continue;
+    if (range.first > 0) rule.first_version = range.first;
+    if (range.fixed != INT32_MAX) rule.last_version = range.fixed - 1;
+  }
+}
+
+// The kernel alone, or else the very configuration.
+GuardRule::Pattern PatternAround(const Config& failing, const Config& passing) {
+  GuardRule::Pattern pattern;
+  pattern[Knob::id] = {failing[Knob::id]};
+  if (failing[Knob::id] != passing[Knob::id]) return pattern;
+  for (const auto& knob : kKnobs) {
+    if (failing[knob.key] != passing[knob.key]) pattern[knob.key] = {failing[knob.key]};
+  }
+  return pattern;
+}
+
+}  // namespace
+
+GuardRule RuleForGuard(const Bisected& found, const Call& call) {
+  const pb::Findings& measured = found.measured;
+  if (!Failed(measured.baseline())) throw Error("the call does not fail here");
+  if (!found.passing_algorithm || !IsGemm(call.entry))
+    throw Error(
+        "no algorithm was seen to cure the call, and a rule can only choose among algorithms");
+  GuardRule rule{.capability = GpuOf(measured.environment(), 0).compute_capability(),
+                 .calls = FilterFor(call),
+                 .prefer = found.passing_algorithm};
+  SetVersions(found, found.cublas_version, rule);
+  for (const Clause& clause : found.rule ? found.rule->clauses : std::vector<Clause>()) {
+    GuardRule::Pattern& pattern = rule.avoid.emplace_back();
+    for (const Condition& condition : clause.conditions)
+      pattern[condition.knob].assign(condition.values.begin(), condition.values.end());
+  }
+  // A search that ran out of time may have left a rule that is too wide, or too narrow.
+  if (rule.Avoids(*rule.prefer)) rule.avoid.clear();
+  std::optional<Config> own;
+  if (call.algorithm.present) own = call.algorithm.config;
+  if (measured.baseline().has_algorithm())
+    own = ToAlgorithm(measured.baseline().algorithm()).config;
+  if (own && own != rule.prefer && !rule.Avoids(*own))
+    rule.avoid.push_back(PatternAround(*own, *rule.prefer));
+  if (rule.avoid.empty())
+    throw Error(
+        "no algorithm was seen to be the trigger, and a rule can only choose among algorithms");
+  return rule;
+}
+
+}  // namespace gemmrepro

@@ -1,0 +1,13 @@
+// What a bisection has found, as a rule for `record --rules`.
+#pragma once
+
+#include "capture/options/guard_rules.h"
+#include "replay/search/bisect.h"
+
+namespace gemmrepro {
+
+// It names the one call that was tried. Throws Error, with the reason, where no choice of algorithm
+// was seen to be the cure.
+GuardRule RuleForGuard(const Bisected& found, const Call& call);
+
+}  // namespace gemmrepro
