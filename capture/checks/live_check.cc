@@ -30,8 +30,7 @@ bool HasPlainFactors(const Views& views, int64_t batch) {
 bool LiveCheck::Suits(const Call& part, CheckWish wish) {
   // Another kernel is meant to write the inputs of a call that waits for counters.
   if (part.pointers[Role::sync_in] || !WhyNotJudged(part, Data::kReal).empty()) return false;
-  if (!wish.judges) return HasPlainFactors(ViewsInPlace(part), part.batch());
-  return !OverwritesC(part) || !IsPointerArray(part, Role::d);
+  return wish.judges || HasPlainFactors(ViewsInPlace(part), part.batch());
 }
 
 bool LiveCheck::CanRerun(const Call& call) {
@@ -88,8 +87,29 @@ double LiveCheck::seconds_to_rerun() const {
   return kSecondsToQueue + (terms + bytes) / context_.sms;
 }
 
+// A second run needs the program's own layout. To keep C, any will do.
+Matrix LiveCheck::SpareShape() const {
+  const Matrix d = ShapeOf(part_, Role::d);
+  return wish_.reruns ? d : Packed(d);
+}
+
+View LiveCheck::KeepC(const View& c) {
+  const Matrix shape = SpareShape();
+  const View kept = MakeView(part_, Role::c, shape, reinterpret_cast<void*>(spare_));
+  if (shape != ShapeOf(part_, Role::d)) {
+    executor_->RunAll(CopyJob{c, kept});
+    return kept;
+  }
+  const Extent extent = ExtentOf(shape);
+  Check(queue_.cuda.cuMemcpyDtoDAsync(spare_ + extent.low,
+                                      part_.pointers[Role::d].address + extent.low,
+                                      extent.high - extent.low, queue_.stream),
+        "keeping C");
+  return on_device_ ? kept : c;
+}
+
 bool LiveCheck::Reserve(int64_t memory_cap) {
-  const Extent extent = ExtentOf(part_, Role::d);
+  const Extent extent = ExtentOf(SpareShape());
   const bool needs_spare = wish_.reruns || (wish_.judges && on_device_ && OverwritesC(part_));
   const int64_t own = on_device_ ? RoundUp(scratch_bytes_, kFullAlignment) : 0;
   const int64_t before = RoundUp(-extent.low, kFullAlignment);
@@ -97,8 +117,8 @@ bool LiveCheck::Reserve(int64_t memory_cap) {
   const int64_t bytes = needs_spare ? Plus(own + before, extent.high + 64 * kKiB) : own;
   if (bytes == 0) return true;
   memory_ = context_.pool.Borrow(bytes, memory_cap, stream_id_);
-  if (memory_ && needs_spare)
-    spare_ = memory_->address() + own + before + Misalignment(part_.pointers[Role::d].address);
+  const int misalignment = wish_.reruns ? Misalignment(part_.pointers[Role::d].address) : 0;
+  if (memory_ && needs_spare) spare_ = memory_->address() + own + before + misalignment;
   return memory_ != nullptr;
 }
 
@@ -130,14 +150,7 @@ bool LiveCheck::Begin(int64_t memory_cap, int64_t host_memory_cap) {
     executor_ = MakeHostExecutor();
   }
   Views views = Look(part_, mirror_, true);
-  if (spare_ != 0 && OverwritesC(part_)) {
-    const Extent extent = ExtentOf(part_, Role::d);
-    Check(queue_.cuda.cuMemcpyDtoDAsync(spare_ + extent.low,
-                                        part_.pointers[Role::d].address + extent.low,
-                                        extent.high - extent.low, queue_.stream),
-          "keeping C");
-    if (on_device_) views[Role::c].base = reinterpret_cast<char*>(spare_);
-  }
+  if (spare_ != 0 && OverwritesC(part_)) views[Role::c] = KeepC(views[Role::c]);
   problem_ = MakeProblem(part_, views, Data::kReal);
   if (scratch_bytes_ > kFindingsBytes) {
     projection_

@@ -61,6 +61,8 @@ class LiveCheck {
     Operands operands;
   };
 
+  Matrix SpareShape() const;
+  View KeepC(const View& c);
   bool Reserve(int64_t memory_cap);
   Views Look(const Call& part, std::optional<Mirror>& mirror, bool at_inputs) const;
   void TakeChecksums(const Views& views, ChecksumJob::When when);
@@ -79,8 +81,7 @@ class LiveCheck {
   std::optional<HostBlock> host_scratch_;
   std::optional<Mirror> mirror_;
   LiveFindings* findings_ = nullptr;
-  uint64_t spare_ =
-      0;  // Memory with the layout of D. It holds the C that D replaces, and then the second run.
+  uint64_t spare_ = 0;  // It holds the C that D replaces, and then the second run's D.
   std::unique_ptr<Executor> executor_;
   std::optional<Projection> projection_;
 };

@@ -17,6 +17,7 @@ struct PendingCheck {
   const Cublas* cublas = nullptr;
   CheckContext* context = nullptr;
   int64_t group = 0;
+  bool is_known_wrong = false;  // By its test, for which it is counted already.
   QueuedCheck queued;
   std::shared_ptr<const Company> company;
   int64_t queued_at_ms = 0;

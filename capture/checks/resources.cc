@@ -8,6 +8,18 @@
 #include "core/base/clock.h"
 
 namespace gemmrepro {
+namespace {
+
+uint64_t IdOfThisContext(const Driver& cuda) {
+  CUcontext context = nullptr;
+  cuda.cuCtxGetCurrent(&context);
+  // After cudaDeviceReset a context comes back at the same address, with a new id.
+  auto id = reinterpret_cast<unsigned long long>(context);  // NOLINT(google-runtime-int)
+  if (cuda.cuCtxGetId != nullptr) cuda.cuCtxGetId(context, &id);
+  return id;
+}
+
+}  // namespace
 
 CheckContext::CheckContext(const Driver& driver)
     : cuda(driver), kernels(Kernels::Load(cuda)), pool(cuda) {
@@ -33,11 +45,7 @@ char* MappedBlock::For(const CheckContext& context) {
 CheckContext* Resources::Current(const Driver& cuda) {
   constexpr int64_t kRoomForKernels = 32 * kMiB;
   constexpr int64_t kMillisecondsBetweenTries = 1000;
-  CUcontext context = nullptr;
-  cuda.cuCtxGetCurrent(&context);
-  // After cudaDeviceReset a context comes back at the same address, with a new id.
-  auto id = reinterpret_cast<unsigned long long>(context);  // NOLINT(google-runtime-int)
-  if (cuda.cuCtxGetId != nullptr) cuda.cuCtxGetId(context, &id);
+  const uint64_t id = IdOfThisContext(cuda);
   std::unique_lock lock(mutex_);
   if (const auto found = contexts_.find(id); found != contexts_.end()) return found->second.get();
   if (CoarseMilliseconds() - was_full_at_ms_ < kMillisecondsBetweenTries) return nullptr;
@@ -92,6 +100,25 @@ bool Resources::GiveWay() {
   bool has_freed = false;
   for (const auto& [id, context] : contexts_) has_freed |= context->pool.GiveWay();
   return has_freed;
+}
+
+bool Resources::DestroyHandles(const Driver& cuda) {
+  std::unique_lock lock(mutex_);
+  const auto found = contexts_.find(IdOfThisContext(cuda));
+  if (found == contexts_.end()) return false;
+  CheckContext& context = *found->second;
+  lock.unlock();
+  const std::lock_guard no_tests(context.test_mutex);
+  bool had_any = false;
+  for (auto& [cublas, handles] : context.handles) {
+    if (handles.classic == nullptr) continue;
+    Arguments arguments;
+    arguments.Set(Arg::kHandle, handles.classic);
+    Invoke(Entry::cublasDestroy_v2, cublas->entries[Entry::cublasDestroy_v2], arguments);
+    handles = {.lt = handles.lt};
+    had_any = true;
+  }
+  return had_any;
 }
 
 }  // namespace gemmrepro

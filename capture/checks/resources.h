@@ -51,6 +51,8 @@ class Resources {
   std::shared_ptr<PinnableBlock> BorrowHost(const Driver& cuda, int64_t bytes, int64_t budget);
   // Frees the GPU memory of all contexts. Returns whether there was any.
   bool GiveWay();
+  // The same for the classic handles of this thread's context, each of which owns a workspace.
+  bool DestroyHandles(const Driver& cuda);
 
  private:
   std::mutex mutex_;

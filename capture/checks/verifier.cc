@@ -89,6 +89,7 @@ std::optional<Incident> Verifier::Conclude(const PendingCheck& check, const Opti
   if (found.InputHasChanged(0)) race.changed_inputs.push_back(Role::a);
   if (found.InputHasChanged(1)) race.changed_inputs.push_back(Role::b);
   if (!race.changed_inputs.empty()) return race;
+  if (check.is_known_wrong) return std::nullopt;
 
   std::optional<Incident> incident = Confirm(check.event, seen, options, with_bench);
   const std::optional<Rerun> difference = DifferenceIn(check, with_bench);

@@ -153,8 +153,9 @@ void Watch::Before(const Circumstances& circumstances) {
   const int64_t now = CoarseMilliseconds();
   const double share = options_.verify_budget;
   const bool user_wants_waits = options_.sync || options_.operands;
-  const bool may_be_wrong = circumstances.has_failed_test && !circumstances.is_steered;
-  judges_at_once_ = options_.verify && circumstances.is_new && (may_be_wrong || options_.operands);
+  is_known_wrong_ = circumstances.has_failed_test && !circumstances.is_steered;
+  judges_at_once_ =
+      options_.verify && circumstances.is_new && (is_known_wrong_ || options_.operands);
   const bool judges =
       options_.verify && (judges_at_once_ || (circumstances.is_new && circumstances.is_untested) ||
                           watchers_.budget.IsDue(share, now));
@@ -168,9 +169,9 @@ void Watch::Before(const Circumstances& circumstances) {
   if (!waits_ && scans) StartScan();
   if (judges_at_once_ || (!judges && !watches_inputs)) return;
   // What ran beside a call may have changed its bits, and a replacement is not the program's call.
-  const bool reruns = judges && !circumstances.has_company && !circumstances.is_steered &&
-                      !may_be_wrong && watchers_.rerun_budget.IsDue(RerunShareOf(options_), now) &&
-                      LiveCheck::CanRerun(call);
+  const bool reruns =
+      judges && !circumstances.has_company && !circumstances.is_steered && !is_known_wrong_ &&
+      watchers_.rerun_budget.IsDue(RerunShareOf(options_), now) && LiveCheck::CanRerun(call);
   StartCheck({judges, reruns});
 }
 
@@ -192,7 +193,7 @@ void Watch::After(const LiveCheck::Rerunner& rerun,
     }
     if (check_) {
       watchers_.pending.Add(*context_, [&](LiveReport* report) {
-        PendingCheck pending{event_, &cublas_, context_, checked_group_};
+        PendingCheck pending{event_, &cublas_, context_, checked_group_, is_known_wrong_};
         pending.company = follow_company();
         pending.queued = check_->Finish(has_run, rerun, report);
         return pending;

@@ -77,6 +77,7 @@ class Watch {
   Queue queue_;
   Event& event_;
   bool waits_ = false;
+  bool is_known_wrong_ = false;
   bool judges_at_once_ = false;  // From the snapshot, with every element that it can afford.
   CheckContext* context_ = nullptr;
   std::vector<Call> parts_;

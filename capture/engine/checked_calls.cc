@@ -24,6 +24,7 @@ class ExtraWork {
   ExtraWork& operator=(const ExtraWork&) = delete;
   ~ExtraWork() {
     scope_.set_in_cublas(false);
+    scope_.is_testing = false;
     scope_.work = of_call_;
   }
 
@@ -38,6 +39,7 @@ void Engine::UseBench(CheckContext& context, const Cublas& cublas, const Options
                       GemmScope& scope, const std::function<void(TestBench&)>& work) {
   const ExtraWork extra(scope);
   const Shield shield;
+  scope.is_testing = true;
   TestBench bench(context, cublas, options.check_memory, [&](bool is_in_cublas) {
     scope.set_in_cublas(is_in_cublas);
     const bool has_finished =
@@ -183,11 +185,18 @@ void Engine::PrepareChecksFor(const DriverCall& call) {
 }
 
 bool Engine::GiveWay() {
+  // It is a test that lacks the memory, and this thread holds the bench.
+  if (const GemmScope* scope = GemmScope::OfThisThread(); scope != nullptr && scope->is_testing)
+    return false;
   bool has_freed = false;
   Guarded([&] {
     has_freed = watchers_.resources.GiveWay();
     // Each block is now freed as it comes back.
     watchers_.pending.Await(0);
+    // To destroy a handle waits for the GPU, which would ruin a capture.
+    const InLibrary in_library;
+    if (!reporter_.timeline().MayBeCapturing())
+      has_freed |= watchers_.resources.DestroyHandles(*driver_.load());
   });
   return has_freed;
 }

@@ -125,6 +125,7 @@ Launched DriverObserver::NoteKernel(const Driver& cuda, const DriverCall& call) 
       cuda, call.stream(),
       {.by = by,
        .is_first_of_kernel = kernel.is_new,
+       .is_of_test = scope != nullptr && scope->is_testing,
        .detail = static_cast<uint32_t>(scope != nullptr ? scope->sequence : 0),
        .name_or_gemms = kernel.id,
        .origin =

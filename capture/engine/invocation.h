@@ -43,6 +43,7 @@ class GemmScope {
   int64_t sequence = 0;  // 0 for a call that is no GEMM.
   Origin origin;
   QueuedWork work;
+  bool is_testing = false;
 
  private:
   static inline thread_local GemmScope* innermost __attribute__((tls_model("initial-exec"))) =

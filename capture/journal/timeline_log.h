@@ -39,6 +39,7 @@ struct Activity {
   Kind kind = Kind::kKernel;
   Issuer by = Issuer::kProgram;
   bool is_first_of_kernel = false;
+  bool is_of_test = false;  // In the library's own memory and stream.
   uint32_t detail = 0;
   StreamSlot stream = 0;
   uint16_t name_or_gemms = 0;  // A kernel's NameId, or how many GEMMs a graph holds.

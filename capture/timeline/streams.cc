@@ -192,6 +192,11 @@ void Streams::Presume(const Stream& stream) {
   }
 }
 
+bool Streams::IsAnyCaptured() const {
+  return std::ranges::any_of(slots_,
+                             [](const Stream& stream) { return stream.capture != nullptr; });
+}
+
 bool Streams::HasCompany(const Stream& stream) const {
   return std::ranges::any_of(slots_, [&](const Stream& other) {
     return other.device == stream.device && other.last_launch > log_.streams[other.slot].finished &&

@@ -86,6 +86,7 @@ class Streams {
   bool Follows(const Stream& stream, StreamSlot other, Order order) const;
   // Whether another stream of its GPU has a launch that it does not wait for.
   bool HasCompany(const Stream& stream) const;
+  bool IsAnyCaptured() const;
 
  private:
   struct Mark {

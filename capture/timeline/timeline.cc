@@ -221,6 +221,11 @@ void Timeline::PresumeAllDone() {
   streams_.PresumeAll();
 }
 
+bool Timeline::MayBeCapturing() const {
+  const Lock lock(mutex_);
+  return log_.has_gaps != 0 || streams_.IsAnyCaptured();
+}
+
 bool Timeline::HasFinished(const Launched& launched) {
   const Lock lock(mutex_);
   const Stream* stream = streams_.Find(launched.stream);

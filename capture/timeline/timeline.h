@@ -93,6 +93,7 @@ class Timeline {
   // Something that was not seen may have ordered the streams.
   void PresumeAllDone();
 
+  bool MayBeCapturing() const;
   bool has_fault() const { return has_fault_; }
   bool HasFinished(const Launched& launched);
   std::unique_ptr<TimelineLog> Snapshot() const;

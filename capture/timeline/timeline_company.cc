@@ -25,8 +25,8 @@ std::shared_ptr<const Company> Timeline::FollowCompany(const QueuedWork& work) {
        ++age) {
     const Activity& x = log_.activities[(log_.activity_count - age) % TimelineLog::kActivities];
     const TimelineLog::Stream& other = log_.StreamOf(x);
-    if (x.is_launch() && other.device == stream->device && x.order > other.finished &&
-        !streams_.Follows(*stream, x.stream, x.order))
+    if (x.is_launch() && !x.is_of_test && other.device == stream->device &&
+        x.order > other.finished && !streams_.Follows(*stream, x.stream, x.order))
       company->launches.push_back(x);
   }
   std::ranges::reverse(company->launches);
@@ -38,7 +38,7 @@ std::shared_ptr<const Company> Timeline::FollowCompany(const QueuedWork& work) {
 }
 
 void Timeline::JoinCompanies(const Stream& stream, Activity launch) {
-  if (stream.capture) return;
+  if (stream.capture || launch.is_of_test) return;
   launch.order = stream.last_launch;
   std::erase_if(companies_, [&](const std::weak_ptr<Company>& kept) {
     const std::shared_ptr<Company> company = kept.lock();

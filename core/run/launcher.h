@@ -19,7 +19,7 @@ class NoHandle : public Error {
   int status_;
 };
 
-// Created on first use, and never destroyed: cublasDestroy waits for the whole device, which ruins
+// Created on first use, and seldom destroyed: cublasDestroy waits for the whole device, which ruins
 // any graph capture on it.
 struct Handles {
   Handle classic = nullptr;

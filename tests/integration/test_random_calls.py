@@ -1,14 +1,17 @@
 """Seeded random calls hold the oracle and the argument rules to the library."""
 
 import json
+import re
 from collections import Counter
 
 import pytest
 
 from tests.conftest import REAL
+from tests.support.jobs import summary_of
 from tests.support.random_calls import every_entry, mixed_calls, valid_calls
 
 MANY = ("--max-bundles", "100000")
+SUMMARY = ("--summary", "summary.json")
 
 
 def replay_all(stack, bundles):
@@ -65,12 +68,12 @@ def test_oracle_agrees_on_valid_calls(stack, seed):
 @pytest.mark.parametrize("seed", range(100, 108 if REAL else 101))
 def test_verify_raises_no_false_alarm(stack, seed):
     calls = valid_calls(seed, 1500 if REAL else 200)
-    recording = stack.record(calls, "--verify", *MANY)
-    totals = [line for line in recording.process.stderr.splitlines() if "--verify" in line]
-    print(totals)
-    assert int(totals[0].split()[3].replace(",", "")) > 0.85 * len(calls)
-    alarms = [b for b in recording.bundles if "-wrong-" in b.name or "-fault-" in b.name]
+    recording = stack.record(calls, "--verify", "--verify-budget", 100, "--nan", *SUMMARY, *MANY)
+    print("\n".join(x for x in recording.process.stderr.splitlines() if "wrote" not in x)[-1500:])
+    alarms = [b for b in recording.bundles if re.search("-(wrong|fault|race)-", b.name)]
     assert not alarms, "\n".join(stack.gemmrepro("inspect", b).stdout for b in alarms[:4])
+    summary = summary_of(stack)
+    assert min(summary["verified"], summary["checks"]["tested"]) > 0.85 * len(calls)
 
 
 @pytest.mark.parametrize("seed", range(200, 202 if REAL else 201))

@@ -100,7 +100,9 @@ def test_the_summary_says_what_went_unchecked(stack):
     stack.record(items, *SUMMARY)
     assert counts_of(summary_of(stack)["unchecked"]) == {"not_verified": 3, "in_graph": 1}
     stack.record(items, *SUMMARY, "--verify", "--verify-budget", 0)
-    assert counts_of(summary_of(stack)["unchecked"]) == {"not_verified": 2, "in_graph": 1}
+    assert counts_of(summary_of(stack)["unchecked"]) == {"not_verified": 3, "in_graph": 1}
+    checks = summary_of(stack)["checks"]
+    assert (checks["tested"], checks["covered"]) == (2, 4)
     stack.record_command(["true"], *SUMMARY)
     assert counts_of(summary_of(stack)["unchecked"]) == {"nothing_intercepted": 1}
 

@@ -75,7 +75,7 @@ def test_verify_checks_repeats_only_within_its_budget(stack):
         recording = stack.record(sgemm(repeat=20), "--verify", "--verify-budget", budget)
         return int(re.search(r"--verify checked (\d+)", recording.process.stderr)[1])
 
-    assert (checked(0), checked(100)) == (1, 20)
+    assert (checked(0), checked(100)) == (0, 20)
 
 
 @pytest.mark.parametrize("options", [["--verify"], ["--verify", "--culprit"]])

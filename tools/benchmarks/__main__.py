@@ -29,6 +29,8 @@ WITH_GPU: dict[str, Part] = {
             Recording.rivals,
             Recording.memory,
             Recording.torch,
+            Recording.large,
+            Recording.lengths,
             Recording.audit,
         )
     },

@@ -33,6 +33,7 @@ TORCH_MODES = {
     "`record`": "record",
     "`record --nan`": "nan=1",
     "`record --verify`": "verify=1",
+    "`record --guard`": "guard=1",
     "`record --verify --verify-budget 100`": "verify=1,verify-budget=100",
 }
 
@@ -121,12 +122,44 @@ class Recording:
         """Means, not medians: --verify spends its budget on a few of the steps."""
         turns = {x: functools.partial(worker.ask, f"{x} 0.05") for x in ("bare", mode)}
         take_turns(turns, 0.3)
-        samples = take_turns(turns, 0.5 if "100" in mode else 6)
+        samples = take_turns(turns, 1 if "100" in mode else 6)
         return mean(samples["bare"]), mean(samples[mode])
 
     def torch(self) -> Iterator[Row]:
+        return self._steps("fixed_shapes")
+
+    def large(self) -> Iterator[Row]:
+        return self._steps("large")
+
+    def lengths(self) -> Iterator[Row]:
+        """A new length at each large step. A second process finds the first one's passes."""
+        rounds = 50
+        ratios: dict[str, list[float]] = {"a cold cache": [], "a warm cache": []}
+        for _ in range(PROCESSES):
+            mode = f"guard=1,verify=1,no-cache=0,cache={tempfile.mkdtemp(dir=self.scratch)}"
+            with contextlib.ExitStack() as stack:
+                command = _pytorch_job("large_new_lengths")
+                workers = [stack.enter_context(Worker(self.recorded(command))) for _ in ratios]
+                for worker in workers:
+                    worker.ask("calls")
+                for worker, of_cache in zip(workers, ratios.values(), strict=True):
+                    # The first rounds load kernels.
+                    pairs = [
+                        [worker.ask(f"{x} 0") for x in ("bare", mode)] for _ in range(5 + rounds)
+                    ][5:]
+                    bare, ours = (mean(times) for times in zip(*pairs, strict=True))
+                    of_cache.append(ours / bare)
+        for cache, values in ratios.items():
+            yield (
+                "a new length at every step",
+                "`record --guard --verify`",
+                cache,
+                mean_ratio(values),
+            )
+
+    def _steps(self, workload: str) -> Iterator[Row]:
         """Steps with and without the hooks, alternating inside each recorded process."""
-        script = _pytorch_job("fixed_shapes")
+        script = _pytorch_job(workload)
         with contextlib.ExitStack() as stack:
             workers = [stack.enter_context(Worker(self.recorded(script))) for _ in range(PROCESSES)]
             if any(self._calls_in_a_step(worker, "bare") for worker in workers):

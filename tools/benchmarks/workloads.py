@@ -40,6 +40,49 @@ def new_lengths() -> Step:
     return _training_step(data[:, :, :length] for length in _shuffled(range(16, 1600)))
 
 
+class _Block(torch.nn.Module):
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.qkv, self.out = torch.nn.Linear(width, 3 * width), torch.nn.Linear(width, width)
+        self.up, self.down = torch.nn.Linear(width, 4 * width), torch.nn.Linear(4 * width, width)
+
+    def forward(self, x: torch.Tensor) -> torch.Tensor:
+        functional = torch.nn.functional
+        heads = self.qkv(functional.layer_norm(x, x.shape[-1:])).unflatten(-1, (3, -1, 128))
+        mixed = functional.scaled_dot_product_attention(
+            *heads.permute(2, 0, 3, 1, 4), is_causal=True
+        )
+        x = x + self.out(mixed.transpose(1, 2).flatten(2))
+        return x + self.down(functional.gelu(self.up(functional.layer_norm(x, x.shape[-1:]))))
+
+
+def _large_step(lengths: Iterator[int]) -> Step:
+    """Four blocks of width 2,048 in bf16, on eight sequences. It is bound by the GPU."""
+    # cuDNN's attention would compile a plan for each new length.
+    torch.backends.cuda.enable_cudnn_sdp(False)
+    with torch.device("cuda"):
+        model = torch.nn.Sequential(*(_Block(2048) for _ in range(4))).bfloat16()
+        data = torch.randn(8, 1024, 2048).bfloat16()
+    optimizer = torch.optim.SGD(model.parameters(), lr=1e-4)
+
+    def step() -> None:
+        optimizer.zero_grad()
+        model(data[:, : next(lengths)].contiguous()).float().square().mean().backward()
+        optimizer.step()
+        torch.cuda.synchronize()
+
+    return step
+
+
+def large() -> Step:
+    return _large_step(itertools.repeat(1024))
+
+
+def large_new_lengths() -> Step:
+    """Each length is one less than the last, so that neighbouring steps take equally long."""
+    return _large_step(itertools.count(1024, -1))
+
+
 def generation() -> Step:
     """A step is one `generate()` of 16 tokens. No shape of the KV cache comes twice.
 
@@ -69,4 +112,6 @@ def generation() -> Step:
     return step
 
 
-WORKLOADS = {x.__name__: x for x in (fixed_shapes, new_lengths, generation)}
+WORKLOADS = {
+    x.__name__: x for x in (fixed_shapes, new_lengths, large, large_new_lengths, generation)
+}

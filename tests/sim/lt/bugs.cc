@@ -90,6 +90,7 @@ constexpr std::pair<std::string_view, bool Effects::*> kEffects[] = {
     {"unwritten", &Effects::unwritten},
     {"nan", &Effects::nan},
     {"noise", &Effects::noise},
+    {"bit_flip", &Effects::bit_flip},
     {"write_past", &Effects::write_past},
     {"write_padding", &Effects::write_padding},
     {"read_past_a", &Effects::read_past_a},

@@ -26,6 +26,7 @@ struct Effects {
   bool unwritten = false;
   bool nan = false;
   bool noise = false;
+  bool bit_flip = false;
   bool write_past = false;
   bool write_padding = false;
   bool read_past_a = false;

@@ -180,6 +180,7 @@ class BatchKernel {
       maxima_.d = std::max(maxima_.d, std::fabs(x.real()));
       if (effects_.unwritten && IsLast() && &x == &Victim()) return;
       d_.Set(i, j, x * scale);
+      if (effects_.bit_flip && IsLast() && &x == &Victim()) *d_.At(i, j) ^= 1;
       if (!noisy || !std::isnormal(d_.Real(i, j))) return;
       noise = noise * 1664525 + 1013904223;
       if (noise >> 30 == 0) *d_.At(i, j) ^= 1;
