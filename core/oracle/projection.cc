@@ -23,6 +23,16 @@ double SumOfSigns(uint32_t seed, int64_t count) {
   return static_cast<double>(count - 2 * negative);
 }
 
+// An error that is the same all along a row shows by the sum of the signs. That must be neither
+// near 0, nor so large that equal rounding errors add up. Three seeds in five will do.
+uint32_t UsableSeedFrom(uint32_t seed, int64_t count) {
+  const double usual = std::sqrt(static_cast<double>(count));
+  for (;; seed = static_cast<uint32_t>(Mix(seed))) {
+    const double sum = std::abs(SumOfSigns(seed, count));
+    if (sum >= usual / 2 && sum <= 2 * usual) return seed;
+  }
+}
+
 }  // namespace
 
 bool Projection::Suits(const Problem& p) {
@@ -40,7 +50,7 @@ int64_t Projection::BytesFor(const Problem& p) {
 }
 
 Projection::Projection(const Problem& problem, uint32_t seed, char* scratch, LiveFindings* findings)
-    : p_(problem), seed_(seed), findings_(findings) {
+    : p_(problem), seed_(UsableSeedFrom(seed, problem.n)), findings_(findings) {
   auto* next = reinterpret_cast<float*>(scratch);
   for (RowSums* sums : {&of_b_, &of_product_, &of_c_, &of_d_}) {
     const int64_t step = RoundUp(sums == &of_b_ ? p_.k : p_.m, kWarpWidth);

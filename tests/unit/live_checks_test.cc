@@ -185,6 +185,13 @@ TEST(Projection, CatchesOneElementThatIsOffByTheStatedError) {
   }
 }
 
+TEST(Projection, SeesAnErrorThatIsEqualAllAlongARowWithEverySeed) {
+  const HostProduct product(LtCall(3, 32, 64, type::kF16, type::kF16));
+  for (const Role role : {Role::a, Role::b}) product.Draw(role, [](Position /*at*/) { return 1; });
+  for (uint32_t seed = 0; seed < 100; ++seed)
+    EXPECT_NE(product.Project([&] { product.Multiply(7); }, seed).worst_row, 0) << seed;
+}
+
 TEST(Projection, SeesWhichInputChangedUnderTheCall) {
   const HostProduct product = NormalProduct(LtCall(40, 30, 50, type::kF32, type::kF32));
   const LiveFindings found = product.Project([&] {
