@@ -197,8 +197,8 @@ TEST(Projection, SeesWhichInputChangedUnderTheCall) {
   const LiveFindings found = product.Project([&] {
     // Two elements change places, which a plain sum would miss.
     const double first = product.Get(Role::b, {0, 3, 4});
-    product.Set(Role::b, {0, 3, 4}, product.Get(Role::b, {0, 3, 5}));
-    product.Set(Role::b, {0, 3, 5}, first);
+    product.Set(Role::b, {0, 3, 4}, product.Get(Role::b, {0, 5, 4}));
+    product.Set(Role::b, {0, 5, 4}, first);
     product.Multiply();
   });
   EXPECT_NE(found.worst_row, 0);
