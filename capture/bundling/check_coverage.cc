@@ -27,7 +27,9 @@ std::string WhyUntested(const Account& account, const Options& options) {
     reasons.push_back(
         Format("{} would fault or hang by a known bug or a rule", Count(count, "distinct call")));
   if (!options.match.empty()) reasons.emplace_back("some do not fit --match");
-  return reasons.empty() ? "they had no live context, or a misused handle" : Enumerate(reasons);
+  return reasons.empty()
+             ? "they had no live context or a misused handle, or came while the tests were off"
+             : Enumerate(reasons);
 }
 
 }  // namespace

@@ -126,8 +126,10 @@ bool Guard::IsAllowed(const Candidate& candidate, const Case& lt) const {
   const bool fits_workspace =
       candidate.workspace_needed == 0 ||
       AmpleWorkspaceFor(candidate.workspace_needed) <= lt.call().workspace_bytes;
-  const bool loses_precision =
-      config[Knob::split_k] > 1 && reduction::IsNarrow(config[Knob::reduction]);
+  const bool has_narrow_output =
+      InfoOf(call_.matrices[Role::d].type).real != AccumulatorType(call_[Setting::compute_type]);
+  const bool loses_precision = config[Knob::split_k] > 1 &&
+                               reduction::IsNarrow(config[Knob::reduction]) && has_narrow_output;
   const bool is_own = call_.algorithm.present && config == call_.algorithm.config;
   return fits_workspace && !loses_precision && !is_own && BugOf(config, false) == nullptr &&
          std::ranges::none_of(rules_, [&](const GuardRule* rule) { return rule->Avoids(config); });

@@ -1,5 +1,5 @@
 // The issues that NVIDIA lists in its CUDA release notes and cuBLAS patch notes. They label a
-// finding, and never steer a search.
+// finding and warn the guard, and never steer a search.
 #pragma once
 
 #include <optional>

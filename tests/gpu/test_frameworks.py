@@ -5,6 +5,7 @@ import sys
 import pytest
 
 from tests.gpu.helpers import PROGRAMS, digests, python, torch_case
+from tests.support.jobs import summary_of
 from tests.support.recordings import manifests
 
 pytestmark = pytest.mark.gpu
@@ -63,11 +64,12 @@ def test_verify_finds_the_tail_among_right_calls(stack):
 
 
 def test_verify_is_quiet_in_training(stack):
-    recording = stack.record_command(torch_case("training"), "--verify", "--verify-budget", "100")
+    options = ("--verify", "--verify-budget", "100", "--summary", "summary.json")
+    recording = stack.record_command(torch_case("training"), *options)
     print(recording.process.stderr)
     assert recording.process.returncode == 0
-    assert "--verify checked" in recording.process.stderr
-    assert "could not judge" not in recording.process.stderr
+    # A step that overflows under loss scaling has inputs that cannot be judged.
+    assert summary_of(stack)["verified"] > 0.9 * summary_of(stack)["gemms"]
     assert recording.bundles == []
 
 

@@ -12,7 +12,9 @@ import pytest
 from tests.support.jobs import (
     await_tidy,
     counts_of,
+    family_of,
     go_on,
+    has_ended,
     hidden_in,
     job,
     kinds_in,
@@ -193,9 +195,10 @@ def test_a_failure_that_comes_again_replaces_its_deleted_bundle(stack, out):
 def test_a_restart_with_the_same_rank_and_port_starts_afresh(stack, out):
     env = {"RANK": 0, "MASTER_PORT": 29500}
     with waiting(stack, recorded(stack, job(stack, "gemm:-1 gemm:8 await")), env=env) as process:
+        family = family_of(process.pid)
         os.killpg(process.pid, signal.SIGKILL)
         process.stdout.read()
-    wait_until(lambda: stack.run("pgrep", "-g", process.pid, "-r", "R,S,D").returncode != 0)
+    wait_until(lambda: all(map(has_ended, family)))
     again = record_job(stack, "gemm:-1", "--summary", "summary.json", env=env)
     assert "of an earlier run that was killed" in again.stderr and "INVALID_VALUE" in again.stderr
     assert [x["occurrences"] for x in summary_of(stack)["findings"]] == [1]

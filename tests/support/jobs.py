@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import subprocess
+from pathlib import Path
 
 from tests.support.recordings import program, started, wait_until
 
@@ -41,6 +42,15 @@ def family_of(pid):
     """A process and all its descendants."""
     found = subprocess.run(["pgrep", "-P", str(pid)], capture_output=True, check=False).stdout
     return [pid, *(x for child in found.split() for x in family_of(int(child)))]
+
+
+def has_ended(pid):
+    """Its first thread is a zombie long before the last has given up a real GPU's context."""
+    try:
+        status = Path(f"/proc/{pid}/status").read_text()
+    except OSError:
+        return True
+    return "State:\tZ" in status and "Threads:\t1\n" in status
 
 
 def kinds_in(folder):

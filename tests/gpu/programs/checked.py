@@ -65,7 +65,7 @@ def nan_after_loss_scaling():
     model = torch.nn.Sequential(*(torch.nn.Linear(*sizes[i : i + 2]) for i in range(3))).cuda()
     optimizer, scaler = (
         torch.optim.SGD(model.parameters(), 1e-3),
-        torch.amp.GradScaler(init_scale=2**24),
+        torch.amp.GradScaler(init_scale=2**32),
     )
     for step in range(400):
         if step == 200:
