@@ -63,6 +63,10 @@ std::vector<Unchecked> UncheckedIn(const Account& account, const Options& option
                               options.match.empty() ? "" : "do not fit --match, "));
   add("not_repeatable", account[kUnrepeatable], "the second runs of ",
       " prove nothing, since their bits vary anyway");
+  if (account[kOpenWithoutBundle] > 0) {
+    list.push_back({"nan_at_death", account[kOpenWithoutBundle],
+                    "NaN or Inf had begun again when a process died, too late for a bundle"});
+  }
   if (in_use.nan) {
     add("not_scanned", gemms - account[kScanned], "--nan did not scan ",
         ", such as those that have integer output, cannot be judged, or failed");

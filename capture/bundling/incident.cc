@@ -72,9 +72,16 @@ uint64_t SignatureOf(unsigned trigger, uint64_t call_signature, int detail) {
   return Mix(Mix(call_signature + trigger) + detail);
 }
 
+int GuardingDetailOf(const Incident& incident) {
+  if (incident.guarding == field::Guarding::GUARDING_NONE) return 0;
+  uint64_t detail = incident.guarding;
+  for (const int32_t value : incident.replacement.config) detail = Mix(detail + value);
+  return static_cast<int32_t>(detail);
+}
+
 uint64_t SignatureOf(const Incident& incident) {
   const Event& subject = incident.events[incident.subject];
-  int64_t detail = incident.cuda_error;
+  int64_t detail = incident.cuda_error + GuardingDetailOf(incident);
   if (incident.trigger == field::Trigger::TRIGGER_STATUS) detail = subject.observed.status;
   if (incident.rival)
     detail = static_cast<int32_t>(SignatureOf(incident.events[incident.rival->event]) +

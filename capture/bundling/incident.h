@@ -79,6 +79,8 @@ uint64_t SignatureOf(const Event& event);
 // Equal for repeats of one failure, in any process.
 uint64_t SignatureOf(const Incident& incident);
 uint64_t SignatureOf(unsigned trigger, uint64_t call_signature, int detail);
+// The detail that gives each outcome of the guard a bundle of its own. 0 with no guard.
+int GuardingDetailOf(const Incident& incident);
 // "cublasGemmEx-32x32x64-not_supported-1a2b3c4d-rank0".
 std::string FileStemOf(const Incident& incident);
 // The operands that the manifest lists.

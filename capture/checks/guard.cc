@@ -19,29 +19,31 @@ bool IsGrave(const KnownBug& bug) {
       bug.results, [](Result x) { return IsOneOf(x, Result::kDeviceFault, Result::kHang); });
 }
 
-// Calls count as equal if their operands are equally aligned up to 16 bytes. So a replacement must
-// need no more than that. The pool of a classic handle is out of cuBLASLt's reach.
+// The pool of a classic handle is out of cuBLASLt's reach.
 std::optional<Case> CaseToSteer(const Call& call) {
   std::optional<Case> lt = AsLtMatmul(CaseToTest(call));
-  if (!lt) return std::nullopt;
-  if (!call.workspace_set) lt = WithWorkspace(std::move(*lt), 0);
+  return lt && !call.workspace_set ? WithWorkspace(std::move(*lt), 0) : lt;
+}
+
+// Alignment beyond 16 bytes differs between ranks and runs, so it must not decide the order.
+Call CallToAskAbout(Case lt) {
+  const Call call = CallOf(lt);
   for (const Role role : kMatrixRoles) {
     if (call.pointers[role] && AlignmentOf(call.pointers[role].address) >= kVectorAlignment)
-      lt = WithMisalignment(std::move(*lt), role, kVectorAlignment);
+      lt = WithMisalignment(std::move(lt), role, kVectorAlignment);
   }
-  return lt;
+  return CallOf(lt);
 }
 
 // Spread over each id's kernels, and with no split-K.
 std::vector<Candidate> ListedCandidates(const AlgorithmSpace& space) {
-  std::map<int32_t, std::vector<Config>> by_id;
+  // The later ids are mostly the faster ones.
+  std::map<int32_t, std::vector<Config>, std::greater<>> by_id;
   for (const Config& config : ConfigsOf(space.List({.split_k = {1}})))
     by_id[config[Knob::id]].push_back(config);
   std::vector<Candidate> candidates;
   for (size_t turn = 0; turn < kListedOfEachId; ++turn) {
-    // The later ids are mostly the faster ones.
-    for (auto id = by_id.rbegin(); id != by_id.rend(); ++id) {
-      const std::vector<Config>& configs = id->second;
+    for (const auto& [id, configs] : by_id) {
       if (const auto built = space.Build(configs[turn * configs.size() / kListedOfEachId]))
         candidates.push_back(*built);
     }
@@ -58,16 +60,21 @@ int Replacement::Launch(const Cublas& cublas, Queue queue, const Call& real,
     steered.Set(Arg::kAlgo, call.algorithm.bytes.data());
     return Invoke(real.entry, cublas.entries[real.entry], steered);
   }
+  Handles own = handles;
+  return Launcher(cublas, queue, own).Launch(For(real));
+}
+
+Call Replacement::For(const Call& real) const {
   Call steered = real;
   static_cast<CallSpec&>(steered) = call;
   steered.alpha = real.alpha;
   steered.beta = real.beta;
-  Handles own = handles;
-  return Launcher(cublas, queue, own).Launch(steered);
+  return steered;
 }
 
-Guard::Guard(TestBench& bench, const Options& options, const Call& call)
-    : bench_(bench), call_(call) {
+Guard::Guard(TestBench& bench, const Options& options, const Call& call,
+             std::vector<Config> rejected)
+    : bench_(bench), call_(call), rejected_(std::move(rejected)) {
   const int version = bench.launcher().cublas().version;
   const int capability = bench.context().capability;
   bugs_ = KnownBugsOf(version, capability);
@@ -101,9 +108,10 @@ std::optional<Config> Guard::ExpectedAlgorithm() {
 
 std::string Guard::WhyNotToRun() {
   for (const GuardRule* rule : rules_) {
-    // What cuBLAS would choose cannot be known for sure without running it.
-    if (!call_.algorithm.present || rule->Avoids(call_.algorithm.config))
-      return Format("the rule on line {}", rule->line);
+    // A classic call need not run what the heuristic says, so a rule that has a cure for it holds.
+    const bool holds_anyway = !IsLt(call_.entry) && rule->prefer;
+    const std::optional<Config> expected = holds_anyway ? std::nullopt : ExpectedAlgorithm();
+    if (!expected || rule->Avoids(*expected)) return Format("the rule on line {}", rule->line);
   }
   const bool may_have_bug = std::ranges::any_of(bugs_, [&](const KnownBug* bug) {
     Config config{};
@@ -131,7 +139,8 @@ bool Guard::IsAllowed(const Candidate& candidate, const Case& lt) const {
   const bool loses_precision = config[Knob::split_k] > 1 &&
                                reduction::IsNarrow(config[Knob::reduction]) && has_narrow_output;
   const bool is_own = call_.algorithm.present && config == call_.algorithm.config;
-  return fits_workspace && !loses_precision && !is_own && BugOf(config, false) == nullptr &&
+  return fits_workspace && !loses_precision && !is_own &&
+         std::ranges::count(rejected_, config) == 0 && BugOf(config, false) == nullptr &&
          std::ranges::none_of(rules_, [&](const GuardRule* rule) { return rule->Avoids(config); });
 }
 
@@ -160,18 +169,17 @@ std::optional<Replacement> Guard::FindReplacement(int runs, bool may_go_untested
   std::optional<Case> lt = CaseToSteer(call_);
   if (!lt) return std::nullopt;
   std::set<std::array<int32_t, kKnobs.size()>> tried;
-  bool has_faulted = false;
   const auto first_to_pass =
       [&](const std::vector<Candidate>& candidates) -> std::optional<Replacement> {
     for (const Candidate& candidate : candidates) {
-      if (has_faulted || !IsAllowed(candidate, *lt) ||
+      if (faulted_ || !IsAllowed(candidate, *lt) ||
           !tried.insert(candidate.algorithm.config).second)
         continue;
       lt->subject().call.algorithm = candidate.algorithm;
       TestResult result = bench_.Test(*lt);
       for (int run = 1; run < runs && result.kind == TestResult::kPassed; ++run)
         result = bench_.Test(*lt);
-      has_faulted = result.kind == TestResult::kFaulted;
+      if (result.kind == TestResult::kFaulted) faulted_ = {lt->call()};
       const bool was_not_run =
           result.kind == TestResult::kNoRoom ||
           (result.kind == TestResult::kUntestable && result.run.status == status::kSuccess);
@@ -182,9 +190,9 @@ std::optional<Replacement> Guard::FindReplacement(int runs, bool may_go_untested
     return std::nullopt;
   };
   try {
-    const AlgorithmSpace space(bench_.launcher(), CallOf(*lt));
+    const AlgorithmSpace space(bench_.launcher(), CallToAskAbout(*lt));
     std::optional<Replacement> found = first_to_pass(LikelyCandidates(space, *lt));
-    return found || has_faulted ? found : first_to_pass(ListedCandidates(space));
+    return found || faulted_ ? found : first_to_pass(ListedCandidates(space));
   } catch (const Error&) {
     return std::nullopt;
   }

@@ -18,13 +18,17 @@ struct Replacement {
   Handles handles;  // For a classic call.
   bool was_tested = false;
 
+  // As it is made with the operands of the program's call.
+  Call For(const Call& real) const;
   // Makes it in the place of the program's call, which `real` describes. Returns its status.
   int Launch(const Cublas& cublas, Queue queue, const Call& real, const Arguments& arguments) const;
 };
 
 class Guard {
  public:
-  Guard(TestBench& bench, const Options& options, const Call& call);
+  // `rejected` are replacements that have passed their test, and then failed on the program's data.
+  Guard(TestBench& bench, const Options& options, const Call& call,
+        std::vector<Config> rejected = {});
 
   // What says that the call will fault or hang, or else names it: a known bug, or a rule. It is
   // found without running the call. Empty for nothing.
@@ -35,6 +39,8 @@ class Guard {
   // The first algorithm, in an order that only the call and the machine decide, that passes `runs`
   // tests. With `may_go_untested`, one that cannot be tested will do.
   std::optional<Replacement> FindReplacement(int runs, bool may_go_untested);
+  // The one under test when the GPU faulted, if it did.
+  const std::optional<Replacement>& faulted() const { return faulted_; }
 
  private:
   std::optional<Config> ExpectedAlgorithm();
@@ -44,6 +50,8 @@ class Guard {
 
   TestBench& bench_;
   const Call& call_;
+  std::vector<Config> rejected_;
+  std::optional<Replacement> faulted_;
   std::vector<const KnownBug*> bugs_;  // Those of one algorithm.
   std::vector<const GuardRule*> rules_;
 };

@@ -7,7 +7,7 @@ namespace gemmrepro {
 namespace {
 
 // An episode this long gets its bundle without waiting for the end, which may be a kill.
-constexpr int64_t kOutputsOfLastingEpisode = 2048;
+constexpr int64_t kOutputsOfLastingEpisode = 256;
 
 bool IsSet(uint32_t& flag) { return std::atomic_ref(flag).load(std::memory_order_acquire) != 0; }
 bool TakeFlag(uint32_t& flag) { return IsSet(flag) && std::atomic_ref(flag).exchange(0) != 0; }
@@ -140,30 +140,57 @@ void NanWatch::ReadGraphs() {
   }
 }
 
+void NanWatch::CountInEpisode(const Entry& reported) {
+  if (reported_in_episode_.empty()) counters_.Add(Counter::kOpenWithoutBundle, -1);
+  const Incident incident = IncidentOf(reported);
+  reported_in_episode_.emplace_back(SignatureOf(incident), incident.trigger);
+}
+
+void NanWatch::ReportOpening() {
+  if (!episode_.is_open() || !reported_in_episode_.empty()) return;
+  Report(opening_);
+  CountInEpisode(opening_);
+}
+
 void NanWatch::SettleOldest() {
   Read(settled_);
   Entry& entry = entries_[settled_++ % kPending];
-  if (!entry.finding.is_bad && !episode_.is_open()) return;
-  if (!episode_.is_open()) {
+  const bool was_open = episode_.is_open();
+  episode_.Note(SiteOf(entry), entry.finding.is_bad);
+  if (!was_open && episode_.is_open()) {
+    counters_.Add(Counter::kOpenWithoutBundle);
     const bool is_wanted =
         reports_each_episode_ || with_bundle_.contains(SignatureOf(IncidentOf(entry)));
     if (is_wanted && !entry.was_reported) Report(entry);
     opening_ = entry;
   }
-  episode_.Note(SiteOf(entry), entry.finding.is_bad);
-  const bool is_due = episode_.is_open() && episode_.length() >= kOutputsOfLastingEpisode &&
-                      reported_in_episode_.empty() && !entry.was_reported;
-  if (is_due) Report(opening_);
-  if (entry.was_reported || is_due) {
-    const Incident incident = IncidentOf(is_due ? opening_ : entry);
-    reported_in_episode_.emplace_back(SignatureOf(incident), incident.trigger);
+  if (entry.was_reported) CountInEpisode(entry);
+  if (episode_.length() >= kOutputsOfLastingEpisode) ReportOpening();
+  if (!was_open || episode_.is_open()) return;
+  if (reported_in_episode_.empty()) {
+    counters_.Add(Counter::kOpenWithoutBundle, -1);
+    counters_.Add(Counter::kRecoveredWithoutBundle);
   }
-  if (episode_.is_open()) return;
-  if (reported_in_episode_.empty()) counters_.Add(Counter::kRecoveredWithoutBundle);
   news_.recovered.insert(news_.recovered.end(), reported_in_episode_.begin(),
                          reported_in_episode_.end());
   reported_in_episode_.clear();
   has_news_ = true;
+}
+
+// A scan that has reported shows that those before it in its stream have run.
+void NanWatch::SettleUpToLastBad() {
+  uint64_t end = settled_;
+  for (uint64_t number = settled_; number < next_; ++number) {
+    Read(number);
+    if (entries_[number % kPending].finding.is_bad) end = number;
+  }
+  const auto stream_of = [&](uint64_t number) {
+    const Entry& entry = entries_[number % kPending];
+    return entry.graph == 0 ? std::optional(entry.call.event->observed.stream) : std::nullopt;
+  };
+  if (end == next_ || !entries_[end % kPending].finding.is_bad || !stream_of(end)) return;
+  const std::optional<uint64_t> stream = stream_of(end);
+  while (settled_ <= end && stream_of(settled_) == stream) SettleOldest();
 }
 
 bool NanWatch::has_news() const {
@@ -174,16 +201,10 @@ bool NanWatch::has_news() const {
 NanWatch::News NanWatch::Collect(bool all_have_run) {
   const std::lock_guard lock(mutex_);
   if (board_ == nullptr) return {};
-  if (TakeFlag(board_.load()->alarm)) {
-    for (uint64_t number = settled_; number < next_ && !found_born_; ++number) Read(number);
-  }
+  if (TakeFlag(board_.load()->alarm)) SettleUpToLastBad();
   ReadGraphs();
   while (all_have_run && settled_ < next_) SettleOldest();
-  if (all_have_run && episode_.is_open() && reported_in_episode_.empty()) {
-    Report(opening_);
-    reported_in_episode_.emplace_back(SignatureOf(news_.incidents.back()),
-                                      news_.incidents.back().trigger);
-  }
+  if (all_have_run) ReportOpening();
   has_news_ = false;
   return std::exchange(news_, {});
 }

@@ -1,7 +1,8 @@
 // --nan: scans each output in the program's own stream, and never waits for the answer.
 //
 // A scan reports only what is bad. So the host knows that one was finite only once it is sure to
-// have run: after the launch queue has turned over, or after a wait. It is then settled, in order.
+// have run: after the launch queue has turned over, after a wait, or once a later one has reported.
+// It is then settled, in order.
 #pragma once
 
 #include <atomic>
@@ -91,7 +92,11 @@ class NanWatch {
   void ReadGraphs();
   void Report(Entry& entry);
   void ReportIfFirst(Entry& entry);
+  void CountInEpisode(const Entry& reported);
+  // Unless the open episode has a bundle.
+  void ReportOpening();
   void SettleOldest();
+  void SettleUpToLastBad();
 
   Counters& counters_;
   std::atomic<Board*> board_ = nullptr;

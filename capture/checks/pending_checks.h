@@ -18,6 +18,8 @@ struct PendingCheck {
   CheckContext* context = nullptr;
   int64_t group = 0;
   bool is_known_wrong = false;  // By its test, for which it is counted already.
+  // Where the event's call is the guard's replacement: the key of the call that it stands in for.
+  std::optional<uint64_t> replaces;
   QueuedCheck queued;
   std::shared_ptr<const Company> company;
   int64_t queued_at_ms = 0;

@@ -42,15 +42,18 @@ char* MappedBlock::For(const CheckContext& context) {
   return reinterpret_cast<char*>(address);
 }
 
-CheckContext* Resources::Current(const Driver& cuda) {
+CheckContext* Resources::Current(const Driver& cuda, bool is_needed) {
   constexpr int64_t kRoomForKernels = 32 * kMiB;
   constexpr int64_t kMillisecondsBetweenTries = 1000;
   const uint64_t id = IdOfThisContext(cuda);
   std::unique_lock lock(mutex_);
   if (const auto found = contexts_.find(id); found != contexts_.end()) return found->second.get();
-  if (CoarseMilliseconds() - was_full_at_ms_ < kMillisecondsBetweenTries) return nullptr;
+  if (!is_needed && CoarseMilliseconds() - was_full_at_ms_ < kMillisecondsBetweenTries)
+    return nullptr;
   lock.unlock();
-  auto fresh = FreeMemory(cuda) >= kRoomForKernels ? std::make_unique<CheckContext>(cuda) : nullptr;
+  auto fresh = is_needed || FreeMemory(cuda) >= kRoomForKernels
+                   ? std::make_unique<CheckContext>(cuda)
+                   : nullptr;
   lock.lock();
   if (fresh) return contexts_.try_emplace(id, std::move(fresh)).first->second.get();
   was_full_at_ms_ = CoarseMilliseconds();

@@ -45,8 +45,9 @@ class MappedBlock {
 
 class Resources {
  public:
-  // Of this thread's context. Null while its GPU is too full to load the kernels.
-  CheckContext* Current(const Driver& cuda);
+  // Of this thread's context. Null while its GPU is too full to load the kernels, unless it is
+  // needed.
+  CheckContext* Current(const Driver& cuda, bool is_needed = false);
   // Pinned where the driver allows. Null if all blocks together would pass `budget`.
   std::shared_ptr<PinnableBlock> BorrowHost(const Driver& cuda, int64_t bytes, int64_t budget);
   // Frees the GPU memory of all contexts. Returns whether there was any.

@@ -57,7 +57,7 @@ TestResult::Kind KindOf(const RunResult& run) {
 }  // namespace
 
 Case CaseToTest(const Call& call) {
-  Case subject = WithKnownScalars(WithGraphCapture(CaseOf(call), false));
+  Case subject = WithGraphCapture(CaseOf(call), false);
   for (const auto& role : kRoles) {
     if (call.pointers[role.key]) subject = Separated(std::move(subject), role.key);
   }
@@ -80,7 +80,7 @@ uint64_t TestBench::stack_identity() {
 }
 
 TestResult TestBench::Run(const Case& subject, Coverage coverage) {
-  const Call call = CallOf(subject);
+  const Call call = CallOf(WithKnownScalars(subject));
   if (!IsTestable(call)) return {};
   const int64_t bytes = Plus(Stage::BytesFor(call), Inspector::BytesFor(PartsOf(call)));
   const auto loan = context_.pool.Borrow(Plus(bytes, kSlackAfterOperands), memory_cap_);
@@ -102,6 +102,20 @@ TestResult TestBench::Run(const Case& subject, Coverage coverage) {
     const CUresult state = context_.cuda.cuStreamSynchronize(context_.test_stream);
     return {IsSticky(state) ? TestResult::kFaulted : TestResult::kUntestable};
   }
+}
+
+TestResult TestBench::Test(const Case& subject) {
+  TestResult result = Run(subject, Coverage::kQuick);
+  const Step& step = subject.subject();
+  // A beta on the GPU is tested as 0 and as 1, since only the second reads C.
+  const bool is_beta_unknown = step.call[Setting::pointer_mode] == pointer_mode::kDevice &&
+                               step.call.beta.size == 0 && step.operands[Role::c] &&
+                               step.groups.empty();
+  if (result.kind != TestResult::kPassed || !is_beta_unknown) return result;
+  Case reading_c = subject;
+  reading_c.subject().call.beta = MakeScalar({1}, step.call[Setting::scale_type]);
+  TestResult second = Run(reading_c, Coverage::kQuick);
+  return second.kind == TestResult::kUntestable ? result : second;
 }
 
 std::optional<bool> TestBench::RepeatsItsBits(const Case& subject) {

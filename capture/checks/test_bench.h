@@ -37,7 +37,7 @@ class TestBench {
             std::function<void(bool)> in_cublas);
 
   // A subject that names an algorithm must have its bytes.
-  TestResult Test(const Case& subject) { return Run(subject, Coverage::kQuick); }
+  TestResult Test(const Case& subject);
   // Whether several runs on data that is rounded give the same bits. Nothing if they cannot be
   // made.
   std::optional<bool> RepeatsItsBits(const Case& subject);

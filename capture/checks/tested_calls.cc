@@ -13,12 +13,16 @@ constexpr int64_t kMillisecondsUntilRetry = 5000;
 // The tests that a replacement must pass, where the failure itself comes and goes.
 constexpr int kRunsAfterFlakyFailure = 20;
 
-// The same in every process, and inside a graph as outside.
+// The same in every process, and inside a graph as outside. Unlike the signature of a bundle, it
+// tells all alignments apart, since each may get another kernel.
 uint64_t TestSignatureOf(const Event& event) {
-  if (!event.call.in_graph_capture) return SignatureOf(event.call) + event.observed.sm_share;
+  uint64_t signature = event.observed.sm_share;
+  for (const Role role : kMatrixRoles)
+    signature = Mix(signature) + AlignmentOf(event.call.pointers[role].address);
+  if (!event.call.in_graph_capture) return SignatureOf(event.call) + signature;
   Call eager = event.call;
   eager.in_graph_capture = false;
-  return SignatureOf(eager);
+  return SignatureOf(eager) + signature;
 }
 
 }  // namespace
@@ -60,7 +64,7 @@ Admission TestedCalls::Avoid(Guard& guard, const std::string& reason) {
   counters_.Add(replacement ? Counter::kSteered : Counter::kNotCured);
   if (!replacement || !replacement->was_tested) counters_.Add(Counter::kNotTestedSinceItFaults);
   if (!replacement)
-    return {.news = Format("fits {}. No other algorithm will do, so it runs as it is", reason)};
+    return {.news = Format("fits {}. No replacement was found, so it runs as it is", reason)};
   counters_.Add(Counter::kTested, replacement->was_tested ? 1 : 0);
   return {.standing = {.is_covered = replacement->was_tested,
                        .replacement = std::make_shared<Replacement>(*replacement)},
@@ -81,8 +85,10 @@ Admission TestedCalls::AfterFailure(Guard* guard, Incident failure) {
         may_be_cured ? guard->FindReplacement(is_steady ? 1 : kRunsAfterFlakyFailure, false)
                      : std::nullopt;
     counters_.Add(replacement ? Counter::kSteered : Counter::kNotCured);
-    failure.guarding =
-        replacement ? field::Guarding::GUARDING_STEERED : field::Guarding::GUARDING_FORWARDED;
+    using namespace field::Guarding;
+    failure.guarding = replacement    ? GUARDING_STEERED
+                       : may_be_cured ? GUARDING_FORWARDED
+                                      : GUARDING_NOT_STEADY;
     if (replacement) {
       failure.replacement = replacement->call.algorithm;
       admission.standing.replacement = std::make_shared<Replacement>(*replacement);
@@ -93,13 +99,13 @@ Admission TestedCalls::AfterFailure(Guard* guard, Incident failure) {
   return admission;
 }
 
-Admission TestedCalls::Examine(TestBench& bench, const Options& options, const Event& event) {
+Admission TestedCalls::Examine(TestBench& bench, const Options& options, const Event& event,
+                               Guard& guard) {
   const Call& call = event.call;
   if (FirstOutOfBounds(call) || OverwrittenFactor(call)) {
     counters_.Add(Counter::kUntestable);
     return {};
   }
-  Guard guard(bench, options, call);
   if (const std::string reason = guard.WhyNotToRun(); !reason.empty()) {
     if (options.guards()) return Avoid(guard, reason);
     counters_.Add(Counter::kNotTestedSinceItFaults);
@@ -113,8 +119,10 @@ Admission TestedCalls::Examine(TestBench& bench, const Options& options, const E
   const Case subject = CaseToTest(call);
   const TestResult test = bench.Test(subject);
   if (IsOneOf(test.kind, TestResult::kPassed, TestResult::kFailed)) counters_.Add(Counter::kTested);
-  if (test.kind == TestResult::kFailed)
+  if (test.kind == TestResult::kFailed) {
+    cache.Remove(TestSignatureOf(event));  // Another rank may have passed it by luck.
     return AfterFailure(options.guards() ? &guard : nullptr, FailureOf(bench, subject, test));
+  }
   if (test.kind == TestResult::kPassed) {
     cache.Add(TestSignatureOf(event));
     return {.standing = {.is_covered = true}};
@@ -132,13 +140,25 @@ Admission TestedCalls::Admit(TestBench& bench, const Options& options, const Eve
                              uint64_t key) {
   // Another thread may have tested it while this one waited for the bench.
   if (const std::optional<Standing> known = Find(key)) return {*known, false, known->failure};
-  Admission admission = Examine(bench, options, event);
-  const std::lock_guard lock(mutex_);
+  std::unique_lock lock(mutex_);
+  std::vector<Config> rejected = rejected_.contains(key) ? rejected_[key] : std::vector<Config>();
+  lock.unlock();
+  Guard guard(bench, options, event.call, std::move(rejected));
+  Admission admission = Examine(bench, options, event, guard);
+  if (guard.faulted()) admission.faulted_replacement = guard.faulted()->For(event.call);
+  lock.lock();
   if (standings_.size() >= kMostStandings)
     std::erase_if(standings_,
                   [](const auto& x) { return !x.second.failure && !x.second.replacement; });
   admission.is_new = standings_.insert_or_assign(key, admission.standing).second;
   return admission;
+}
+
+void TestedCalls::Reject(uint64_t key, const Config& replacement) {
+  const std::lock_guard lock(mutex_);
+  if (std::ranges::count(rejected_[key], replacement) > 0) return;
+  rejected_[key].push_back(replacement);
+  standings_.erase(key);
 }
 
 void TestedCalls::Revoke(TestBench& bench, const Options& options, const Event& event) {

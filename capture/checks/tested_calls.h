@@ -28,6 +28,8 @@ struct Admission {
   Standing standing;
   bool is_new = false;
   std::shared_ptr<const Incident> failure;  // Also where it is not steady enough to stand.
+  uint64_t key = 0;
+  std::optional<Call> faulted_replacement;  // The GPU faulted while this was tried.
   std::string news;                         // Of a call that is avoided, and so has no bundle.
 };
 
@@ -44,15 +46,18 @@ class TestedCalls {
   Admission Admit(TestBench& bench, const Options& options, const Event& event, uint64_t key);
   // For a call that has failed after all. It is tested again before it next runs.
   void Revoke(TestBench& bench, const Options& options, const Event& event);
+  // The same for a replacement, which is not chosen for that call again.
+  void Reject(uint64_t key, const Config& replacement);
 
  private:
-  Admission Examine(TestBench& bench, const Options& options, const Event& event);
+  Admission Examine(TestBench& bench, const Options& options, const Event& event, Guard& guard);
   Admission Avoid(Guard& guard, const std::string& reason);
   Admission AfterFailure(Guard* guard, Incident failure);
 
   Counters& counters_;
   std::mutex mutex_;
   std::unordered_map<uint64_t, Standing> standings_;
+  std::unordered_map<uint64_t, std::vector<Config>> rejected_;
 };
 
 }  // namespace gemmrepro

@@ -23,9 +23,11 @@ std::optional<Incident> Verifier::Confirm(const Event& event, const Judgement& s
   Incident incident{.trigger = field::Trigger::TRIGGER_WRONG_RESULT};
   if (before == Suspicion::kCleared && !is_gross) return std::nullopt;
   bool is_confirmed = before == Suspicion::kReported;  // A repeat is only counted.
+  bool was_tried = false;
   if (!is_confirmed) {
     incident.notes = {"The call could not be made again in the program to confirm the error."};
     with_bench([&](TestBench& bench) {
+      was_tried = true;
       if (!Guard(bench, options, event.call).WhyNotToRun().empty()) return;
       const Case subject = CaseToTest(event.call);
       const TestResult test = bench.Test(subject);
@@ -43,7 +45,10 @@ std::optional<Incident> Verifier::Confirm(const Event& event, const Judgement& s
   }
   incident.judgement = seen;
   lock.lock();
-  suspicions_[signature] = is_confirmed || is_gross ? Suspicion::kReported : Suspicion::kCleared;
+  if (is_confirmed || is_gross)
+    suspicions_[signature] = Suspicion::kReported;
+  else if (was_tried)
+    suspicions_[signature] = Suspicion::kCleared;
   return is_confirmed || is_gross ? std::optional(std::move(incident)) : std::nullopt;
 }
 
@@ -95,6 +100,11 @@ std::optional<Incident> Verifier::Conclude(const PendingCheck& check, const Opti
   const std::optional<Rerun> difference = DifferenceIn(check, with_bench);
   if (difference && !incident) incident = {.trigger = field::Trigger::TRIGGER_WRONG_RESULT};
   if (difference) incident->rerun = difference;
+  if (incident && check.replaces) {
+    incident->notes.emplace_back(
+        "--guard had chosen this call in place of the program's, and now seeks another.");
+    tested_.Reject(*check.replaces, check.event.call.algorithm.config);
+  }
   return incident;
 }
 

@@ -142,6 +142,7 @@ void Watch::PrepareWhileIdle(bool scans) {
 
 void Watch::Before(const Circumstances& circumstances) {
   const Call& call = event_.call;
+  circumstances_ = circumstances;
   const RelaxedCapture relaxed(queue_.cuda);
   if (options_.verify || options_.nan) context_ = watchers_.resources.Current(queue_.cuda);
   const bool scans =
@@ -153,9 +154,8 @@ void Watch::Before(const Circumstances& circumstances) {
   const int64_t now = CoarseMilliseconds();
   const double share = options_.verify_budget;
   const bool user_wants_waits = options_.sync || options_.operands;
-  is_known_wrong_ = circumstances.has_failed_test && !circumstances.is_steered;
-  judges_at_once_ =
-      options_.verify && circumstances.is_new && (is_known_wrong_ || options_.operands);
+  judges_at_once_ = options_.verify && circumstances.is_new && !circumstances.replacement &&
+                    (circumstances_.is_known_wrong() || options_.operands);
   const bool judges =
       options_.verify && (judges_at_once_ || (circumstances.is_new && circumstances.is_untested) ||
                           watchers_.budget.IsDue(share, now));
@@ -169,9 +169,10 @@ void Watch::Before(const Circumstances& circumstances) {
   if (!waits_ && scans) StartScan();
   if (judges_at_once_ || (!judges && !watches_inputs)) return;
   // What ran beside a call may have changed its bits, and a replacement is not the program's call.
-  const bool reruns =
-      judges && !circumstances.has_company && !circumstances.is_steered && !is_known_wrong_ &&
-      watchers_.rerun_budget.IsDue(RerunShareOf(options_), now) && LiveCheck::CanRerun(call);
+  const bool reruns = judges && !circumstances.has_company && !circumstances.replacement &&
+                      !circumstances_.is_known_wrong() &&
+                      watchers_.rerun_budget.IsDue(RerunShareOf(options_), now) &&
+                      LiveCheck::CanRerun(call);
   StartCheck({judges, reruns});
 }
 
@@ -193,7 +194,12 @@ void Watch::After(const LiveCheck::Rerunner& rerun,
     }
     if (check_) {
       watchers_.pending.Add(*context_, [&](LiveReport* report) {
-        PendingCheck pending{event_, &cublas_, context_, checked_group_, is_known_wrong_};
+        PendingCheck pending{event_, &cublas_, context_, checked_group_,
+                             circumstances_.is_known_wrong()};
+        if (const auto& replacement = circumstances_.replacement) {
+          pending.event.call = replacement->For(event_.call);
+          pending.replaces = circumstances_.key;
+        }
         pending.company = follow_company();
         pending.queued = check_->Finish(has_run, rerun, report);
         return pending;

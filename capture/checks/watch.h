@@ -37,8 +37,11 @@ struct Circumstances {
   bool is_new = false;
   bool is_untested = false;
   bool has_failed_test = false;
-  bool is_steered = false;
+  std::shared_ptr<const Replacement> replacement;
+  uint64_t key = 0;          // Among the TestedCalls.
   bool has_company = false;  // Launches on other streams that nothing orders against it.
+
+  bool is_known_wrong() const { return has_failed_test && !replacement; }
 };
 
 // What --sync, --operands, --verify and --nan do around one call. All of it goes into the call's
@@ -77,7 +80,7 @@ class Watch {
   Queue queue_;
   Event& event_;
   bool waits_ = false;
-  bool is_known_wrong_ = false;
+  Circumstances circumstances_;
   bool judges_at_once_ = false;  // From the snapshot, with every element that it can afford.
   CheckContext* context_ = nullptr;
   std::vector<Call> parts_;

@@ -50,6 +50,28 @@ void Engine::UseBench(CheckContext& context, const Cublas& cublas, const Options
   work(bench);
 }
 
+// Both bundles are written now. The program's call comes next, and only finds the context dead.
+void Engine::ReportFaultOfReplacement(const Admission& admission, const Options& options,
+                                      Event& event) {
+  Event tried{admission.faulted_replacement.value_or(Call()), event.observed};
+  event.observed.error_before = std::exchange(event.observed.error_after, 0);
+  event.observed.faulted_in_test = false;
+  if (admission.failure) {
+    Incident wrong = *admission.failure;
+    wrong.events = {event};
+    wrong.events[0].observed.error_before = 0;
+    ReportLate(std::move(wrong), options, {});
+  }
+  Journal& journal = reporter_.journal();
+  journal.End(journal.Begin(tried));
+  if (!reporter_.IsFirstToSeeFault(tried.observed.device)) return;
+  reporter_.ReportFault(
+      tried.observed.device, tried.observed.error_after, options, [](Incident& incident) {
+        incident.notes.emplace_back(
+            "--guard was trying this call as a replacement for one of the program's.");
+      });
+}
+
 Admission Engine::Admit(const Invocation& invocation, const Options& options, ContextState context,
                         GemmScope& scope, Event& event) {
   using namespace field::Misuse;
@@ -65,7 +87,7 @@ Admission Engine::Admit(const Invocation& invocation, const Options& options, Co
   }
   if (context.context == nullptr || context.sticky_error != 0) return {};
   const RelaxedCapture relaxed(*cuda);
-  CheckContext* checks = watchers_.resources.Current(*cuda);
+  CheckContext* checks = watchers_.resources.Current(*cuda, options.rules != nullptr);
   Admission admission;
   const uint64_t key = checks != nullptr ? TestedCalls::KeyOf(event, *checks, options) : 0;
   if (checks == nullptr) {
@@ -89,6 +111,8 @@ Admission Engine::Admit(const Invocation& invocation, const Options& options, Co
     event.observed.error_after = ProbeContext(*cuda, checks->test_stream).sticky_error;
     event.observed.faulted_in_test = event.observed.error_after != 0;
   }
+  admission.key = key;
+  if (admission.faulted_replacement) ReportFaultOfReplacement(admission, options, event);
   if (admission.standing.is_covered) watchers_.counters.Add(Counter::kCoveredByTest);
   if (admission.standing.retry_at_ms != 0) watchers_.counters.Add(Counter::kNoRoomToTest);
   if (!admission.news.empty() && ++avoidances_said_ <= kMostAvoidancesSaid)
@@ -109,7 +133,8 @@ std::unique_ptr<Watch> Engine::StartWatch(const Invocation& invocation, const Op
       watch->Before({.is_new = admission.is_new,
                      .is_untested = !admission.standing.is_covered,
                      .has_failed_test = admission.failure != nullptr,
-                     .is_steered = admission.standing.replacement != nullptr,
+                     .replacement = admission.standing.replacement,
+                     .key = admission.key,
                      .has_company = may_have_company &&
                                     reporter_.timeline().HasCompany(queue.cuda, queue.stream)});
     } catch (const CudaError& error) {

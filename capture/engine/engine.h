@@ -125,6 +125,7 @@ class Engine {
   // Tests the call, unless one like it has been.
   Admission Admit(const Invocation& invocation, const Options& options, ContextState context,
                   GemmScope& scope, Event& event);
+  void ReportFaultOfReplacement(const Admission& admission, const Options& options, Event& event);
   // `scope` is that of the hook in which the work is done.
   void UseBench(CheckContext& context, const Cublas& cublas, const Options& options,
                 GemmScope& scope, const std::function<void(TestBench&)>& work);

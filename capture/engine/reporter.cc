@@ -35,7 +35,9 @@ void AnnounceIfSilent(const Incident& incident, std::string_view call) {
     outcome = Format(". --guard runs it with {}", ConfigText(incident.replacement.config));
   if (incident.guarding == field::Guarding::GUARDING_FORWARDED)
     outcome = ". --guard found no algorithm that passes, so it runs as it is";
-  const bool is_only_tested = incident.guarding == field::Guarding::GUARDING_STEERED;
+  if (incident.guarding == field::Guarding::GUARDING_NOT_STEADY)
+    outcome = ". The failure does not follow the call, so --guard leaves it as it is";
+  const bool is_only_tested = incident.guarding != field::Guarding::GUARDING_NONE;
   Say(Format("{} in {}{}{}", what->second, is_only_tested ? "a test of " : "", call, outcome));
 }
 

@@ -90,7 +90,8 @@ void Engine::FireTriggers(const Invocation& invocation, const Event& event, cons
     if (chosen && options.selects_calls()) selected_.Add(event, options, complete);
     return;
   }
-  const uint64_t signature = SignatureOf(incident.trigger, SignatureOf(event), observed.status);
+  const uint64_t signature = SignatureOf(incident.trigger, SignatureOf(event),
+                                         observed.status + GuardingDetailOf(incident));
   if (!reporter_.CountFailure(signature, incident.trigger)) return;
   incident.events = {event};
   if (FirstOutOfBounds(event.call))

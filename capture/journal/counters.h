@@ -32,6 +32,7 @@ enum class Counter : uint8_t {
   kRerun,
   kUnrepeatable,
   kScanned,
+  kOpenWithoutBundle,       // 1 while NaN or Inf goes on that has no bundle yet.
   kRecoveredWithoutBundle,  // Times that NaN or Inf came and went.
   kDeclinedProbes,
   // What was stored.

@@ -80,10 +80,27 @@ Pass MadeExact(const CallRecord& part, Pass pass) {
   return pass;
 }
 
+bool IsPrime(int64_t number) {
+  for (int64_t factor = 2; factor * factor <= number; ++factor) {
+    if (number % factor == 0) return false;
+  }
+  return true;
+}
+
 // The longer side of D is the sparse one, so that the fewest passes reach every index of k.
 Pass QuickPass(const CallRecord& part) {
   if (!SuitsSigns(part)) return ExactPass(part);
-  return MadeExact(part, {.signs = true, .b_is_sparse = part.n() > part.m()});
+  Pass pass = MadeExact(part, {.signs = true, .b_is_sparse = part.n() > part.m()});
+  // Equal terms can only be counted. Under a prime period, one stretch of k that is read in place
+  // of another changes some counts. It is small enough for a tile of 32 lines to meet every index.
+  const int64_t longest =
+      std::min({int64_t{31}, std::max({part.m(), part.n(), int64_t{3}}), part.k()});
+  int64_t period = longest;
+  while (period > 2 && !IsPrime(period)) --period;
+  period = std::max(period, pass.period);
+  while (period > 1 && !IsPrime(period)) ++period;
+  pass.period = period;
+  return pass;
 }
 
 int64_t SparseLines(const CallRecord& part, const Pass& pass) {

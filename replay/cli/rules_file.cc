@@ -29,6 +29,12 @@ void AddRuleToFile(const std::string& path, const Bisected& found, const pb::Rep
         "# {} {}.\n# To cover more calls, drop conditions from `calls` or give ranges, as in "
         "k>=512.\n{}",
         Printable(CallText(report.call())), OutcomeText(found.measured.baseline()), rule);
+    try {
+      ParseGuardRules(text);
+    } catch (const Error& error) {
+      return Warn(
+          Format("no rule was written, since {} could not take another: {}", path, error.what()));
+    }
     WriteWholeFile(path, text);
   }
   Warn(Format("{} has the rule. Next: gemmrepro record --rules {} -- YOUR COMMAND", path,

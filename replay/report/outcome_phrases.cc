@@ -161,6 +161,8 @@ std::string RerunText(const pb::Rerun& x) {
 std::string GuardingText(const pb::Observation& x) {
   if (x.guarding() == pb::GUARDING_STEERED)
     return Format("--guard ran it with {}.", AlgorithmText(x.replacement()));
+  if (x.guarding() == pb::GUARDING_NOT_STEADY)
+    return "The failure did not follow the call, so --guard left it as it was.";
   return x.guarding() == pb::GUARDING_FORWARDED
              ? "--guard found no algorithm that passes, so it ran as it was."
              : "";

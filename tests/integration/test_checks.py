@@ -165,6 +165,18 @@ def test_the_report_leads_with_the_nan_that_lasted(stack):
     assert (found, process.returncode) == ([("non_finite_output", False)], 9)
 
 
+@pytest.mark.parametrize("repeat", [3, 300])
+def test_a_nan_that_lasts_until_a_kill_is_not_hidden_by_one_that_was_recovered(stack, repeat):
+    lasting = {**HALVES, "m": 24, "k": 8, "data": "nan", "repeat": repeat}
+    # A later call collects what the GPU has found.
+    calls = [{**HALVES, "data": "huge"}, HALVES, lasting, HALVES, {"step": "exit", "how": "kill"}]
+    stack.record(calls, "--nan", *SUMMARY)
+    summary = summary_of(stack)
+    has_bundle = "non_finite_input" in [x["trigger"] for x in summary["findings"]]
+    is_said = "nan_at_death" in counts_of(summary["unchecked"])
+    assert (has_bundle, is_said) == (repeat == 300, repeat == 3)
+
+
 def test_overflows_that_come_and_go_are_counted(stack):
     calls = [{**HALVES, "n": n, "data": data} for n in (8, 16, 24) for data in ("huge", "ones")]
     found, process = nan_findings(stack, calls)

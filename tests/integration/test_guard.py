@@ -7,7 +7,7 @@ import pytest
 
 from tests.support.jobs import counts_of, summary_of
 from tests.support.random_calls import valid_calls
-from tests.support.recordings import MATMUL, only_manifest, sgemm, subject
+from tests.support.recordings import MATMUL, manifests, only_manifest, sgemm, subject
 from tests.support.scripts import Script, verdict_of
 
 SUMMARY = ("--summary", "summary.json")
@@ -172,7 +172,57 @@ def test_a_failure_that_came_once_is_reported_and_changes_nothing(stack):
     )
     assert recording.reports == stack.record([sgemm(repeat=3)]).reports
     [finding] = summary_of(stack)["findings"]
-    assert (finding["guarding"], finding["confidence"]) == ("forwarded", "possible")
+    assert (finding["guarding"], finding["confidence"]) == ("not_steady", "possible")
+
+
+@pytest.mark.simulated
+def test_a_replacement_is_tested_as_the_program_will_run_it(stack):
+    call = {"entry": "cublasGemmEx", **HALVES, "data": "ones"}
+    env = {"SIM_BUGS": "drop_k@id=66;drop_k@id=21,align_a>16"}
+    assert firsts(stack.record([call], "--guard", env=env)) == [640]
+    shifted = {**call, "offsets": {"a": 16}}
+    env = {"SIM_BUGS": "drop_k@id=66,align_a=16"}
+    assert firsts(stack.record([{**call, "offsets": {"a": 0}}, shifted], "--guard", env=env)) == [
+        640,
+        640,
+    ]
+
+
+@pytest.mark.simulated
+def test_a_replacement_that_is_wrong_on_real_data_is_reported_and_given_up(stack):
+    call = {
+        "entry": "cublasGemmBatchedEx",
+        **HALVES,
+        "batch": 2,
+        "data": "ones",
+        "offsets": {"a": 16},
+    }
+    # A test cannot see the pointers in the program's arrays.
+    env = {"SIM_BUGS": "drop_k@id=66,k=640;wrong_tile@id=21,align_elements=16"}
+    recording = stack.record(
+        [call] * 12, "--guard", "--verify", "--verify-budget", 100, *SUMMARY, env=env
+    )
+    assert recording.reports[-1] == stack.record([call]).reports[0]
+    findings = summary_of(stack)["findings"]
+    assert [x["guarding"] for x in findings[:3]] == ["steered", "none", "steered"]
+    assert findings[1]["call"].startswith(MATMUL)
+
+
+@pytest.mark.simulated
+def test_a_replacement_that_faults_takes_the_blame_itself(stack):
+    call = {"entry": "cublasGemmEx", **HALVES}
+    env = {"SIM_BUGS": "drop_k@id=66,k=640;fault@id=21"}
+    found = manifests(stack, stack.record([call], "--guard", env=env))
+    calls = {x["trigger"]: subject(x)["call"] for x in found}
+    assert calls["wrong_result"]["entry"] == "cublasGemmEx"
+    assert (calls["device_fault"]["algorithm"]["id"], len(found)) == (21, 2)
+
+
+@pytest.mark.simulated
+def test_a_beta_on_the_gpu_is_tested_with_c_too(stack):
+    call = {"entry": "cublasGemmEx", **HALVES, "pointer_mode": 1}
+    stack.record([call], "--guard", *SUMMARY, env={"SIM_BUGS": "drop_k@call=2"})
+    assert [x["guarding"] for x in summary_of(stack)["findings"]] == ["not_steady"]
 
 
 def test_a_call_that_is_too_large_to_test_is_counted(stack):

@@ -4,6 +4,7 @@ import pytest
 
 from tests.support.jobs import summary_of
 from tests.support.recordings import MATMUL, only_manifest, subject
+from tests.support.scripts import Script
 
 pytestmark = pytest.mark.simulated
 
@@ -32,6 +33,28 @@ def test_a_rule_holds_only_for_its_calls_gpu_and_versions(stack):
     assert steered(stack, RULE.replace('"9.0"', '"8.0"')) == 0
     assert steered(stack, RULE.replace("13.1.99", "13.0.99")) == 0
     assert steered(stack, RULE.replace("id = 66", "id = 21")) == 0
+
+
+@pytest.mark.parametrize("entry", [MATMUL, "cublasGemmEx"])
+def test_a_call_that_would_not_get_the_algorithm_is_left_alone(stack, entry):
+    call = {**{key: value for key, value in CALL.items() if key != "algo"}, "entry": entry}
+    assert (steered(stack, RULE, call), steered(stack, RULE.replace("66", "0"), call)) == (1, 0)
+
+
+@pytest.mark.parametrize(
+    ("free", "error", "said"), [(64, 0, "could not be tested"), (16, 700, "runs as it is")]
+)
+def test_on_a_full_gpu_a_rule_holds_or_is_said_not_to(stack, free, error, said):
+    (stack.folder / "rules.toml").write_text(RULE.replace(", lda=48", ""))
+    code = f"""
+    gemm, free, total = Gemm(k=640), c_uint64(), c_uint64()
+    call("cuMemGetInfo_v2", byref(free), byref(total))
+    allocate(free.value - {free} * MIB)
+    gemm()
+    print(sync())"""
+    env = {"SIM_BUGS": "fault@id=66", "SIM_GPUS": "Small:90:132:512"}
+    process = Script(stack, code).record("--rules", "rules.toml", env=env).process
+    assert int(process.stdout) == error and said in process.stderr
 
 
 def test_a_file_as_windows_saves_it_is_read_or_its_encoding_is_named(stack):
@@ -75,6 +98,18 @@ def test_bisect_adds_its_rule_once_and_keeps_the_others(stack):
     assert text.startswith("# Café") and text.count("[[rule]]") == 2
     assert 'calls = "type=f16, m=48, n=40, k=640, lda=48, ldb=640, ldc=48, ldd=48"' in text
     assert stack.record([CALL], "--rules", path, env=env).bundles == []
+
+
+def test_bisect_never_spoils_a_file_of_rules(stack):
+    env = {"SIM_BUGS": "wrong_tile@id=66"}
+    [bundle] = stack.record([CALL], "--verify", env=env).bundles
+    text = "rule = [{" + ", ".join(RULE.splitlines()[2:]) + "}]\n"
+    (stack.folder / "rules.toml").write_text(text)
+    process = stack.gemmrepro("bisect", bundle, "--rules", "rules.toml", env=env)
+    assert (
+        "no rule was written" in process.stderr
+        and (stack.folder / "rules.toml").read_text() == text
+    )
 
 
 def test_bisect_writes_no_rule_where_no_algorithm_cures(stack):

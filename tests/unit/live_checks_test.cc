@@ -36,12 +36,17 @@ struct HostProduct {
 
   // Sums in f32, in order, and leaves out one index of k if asked to.
   void Multiply(int64_t lost = -1) const {
+    MultiplyWith([&](int64_t l) { return l == lost ? -1 : l; });
+  }
+
+  // `read` gives the index that is read in place of each, or -1 for none.
+  void MultiplyWith(const std::function<int64_t(int64_t)>& read) const {
     const View& a = views[Role::a];
     const View& b = views[Role::b];
     Draw(Role::d, [&](Position at) {
       float sum = 0;
-      for (int64_t l = 0; l < a.cols; ++l) {
-        if (l != lost)
+      for (int64_t term = 0; term < a.cols; ++term) {
+        if (const int64_t l = read(term); l >= 0)
           sum += static_cast<float>(Load(a.At(at.batch, at.i, l), a.type) *
                                     Load(b.At(at.batch, l, at.j), b.type));
       }
@@ -81,14 +86,15 @@ Call WithTransposes(Call call, int transa, int transb) {
   return call;
 }
 
-// Whether any quick pass shows a product that leaves out that index.
-bool QuickPassesFail(const Call& call, int64_t lost, bool by_closed_form) {
+// Whether any quick pass shows a product that reads k in this way.
+bool QuickPassesFail(const Call& call, const std::function<int64_t(int64_t)>& read,
+                     bool by_closed_form) {
   const HostProduct product(call);
   return std::ranges::any_of(PlanPasses(call, Coverage::kQuick, false), [&](const Pass& pass) {
     EXPECT_TRUE(pass.signs);
     for (const Role role : {Role::a, Role::b})
       MakeHostExecutor()->RunAll(FillOf(call, pass, role, product.views[role]));
-    product.Multiply(lost);
+    product.MultiplyWith(read);
     Problem problem = MakeProblem(call, product.views, Data::kGenerated);
     problem.tolerance.exact = problem.terms_are_equal = true;
     problem.b_is_sparse = pass.b_is_sparse;
@@ -112,8 +118,21 @@ TEST(QuickPasses, PassARightProductAndShowAnyLostIndex) {
         LtCall(up_to(k > 300 ? 6 : 20), up_to(k > 300 ? 6 : 20), k, element, element, up_to(2)),
         static_cast<int>(random() % 2), static_cast<int>(random() % 2));
     const bool by_closed_form = round % 8 != 7;
-    EXPECT_FALSE(QuickPassesFail(call, -1, by_closed_form)) << round;
-    EXPECT_TRUE(QuickPassesFail(call, up_to(k) - 1, by_closed_form)) << round;
+    const int64_t lost = up_to(k) - 1;
+    EXPECT_FALSE(QuickPassesFail(call, std::identity(), by_closed_form)) << round;
+    EXPECT_TRUE(QuickPassesFail(
+        call, [&](int64_t l) { return l == lost ? -1 : l; }, by_closed_form))
+        << round;
+  }
+}
+
+TEST(QuickPasses, ShowOneStretchOfKThatIsReadInPlaceOfAnother) {
+  for (const int64_t side : {1, 8, 40}) {
+    for (const int64_t stretch : {1, 16, 64, 256}) {
+      const auto stale = [&](int64_t l) { return l / stretch == 1 ? l - stretch : l; };
+      EXPECT_TRUE(QuickPassesFail(LtCall(side, 2, 512, type::kF16, type::kF32), stale, true))
+          << side << " " << stretch;
+    }
   }
 }
 
@@ -244,6 +263,15 @@ TEST(NanEpisode, EndsOnlyWhenTheBadPlacesAreFiniteAgainAtAnyLength) {
   EXPECT_TRUE(episode.is_open());
   episode.Note(backward(101), false);
   EXPECT_FALSE(episode.is_open());
+}
+
+TEST(NanEpisode, IsNotEndedByAnotherLayerOfTheSameLine) {
+  NanEpisode episode;
+  for (int step = 0; step < 3; ++step) {
+    episode.Note({1, {16, 16, 64}}, step > 0);
+    episode.Note({1, {24, 16, 64}}, false);
+    EXPECT_EQ(episode.is_open(), step > 0);
+  }
 }
 
 TEST(CheckBudget, SpendsItsShareAndSavesUpLittle) {

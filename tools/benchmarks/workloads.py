@@ -40,7 +40,7 @@ def new_lengths() -> Step:
     return _training_step(data[:, :, :length] for length in _shuffled(range(16, 1600)))
 
 
-class _Block(torch.nn.Module):
+class _Block(torch.nn.Module):  # type: ignore[misc]
     def __init__(self, width: int) -> None:
         super().__init__()
         self.qkv, self.out = torch.nn.Linear(width, 3 * width), torch.nn.Linear(width, width)
