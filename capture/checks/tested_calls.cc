@@ -145,7 +145,8 @@ Admission TestedCalls::Admit(TestBench& bench, const Options& options, const Eve
   lock.unlock();
   Guard guard(bench, options, event.call, std::move(rejected));
   Admission admission = Examine(bench, options, event, guard);
-  if (guard.faulted()) admission.faulted_replacement = guard.faulted()->For(event.call);
+  if (guard.faulted())
+    admission.faulted_replacement = std::make_unique<Call>(guard.faulted()->For(event.call));
   lock.lock();
   if (standings_.size() >= kMostStandings)
     std::erase_if(standings_,

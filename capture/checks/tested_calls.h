@@ -24,13 +24,14 @@ struct Standing {
   bool is_ordinary() const { return !failure && !replacement && retry_at_ms == 0; }
 };
 
+// It lies on the program's stack while the call runs, so whatever is large is held by pointer.
 struct Admission {
   Standing standing;
   bool is_new = false;
   std::shared_ptr<const Incident> failure;  // Also where it is not steady enough to stand.
   uint64_t key = 0;
-  std::optional<Call> faulted_replacement;  // The GPU faulted while this was tried.
-  std::string news;                         // Of a call that is avoided, and so has no bundle.
+  std::unique_ptr<const Call> faulted_replacement;  // The GPU faulted while this was tried.
+  std::string news;  // Of a call that is avoided, and so has no bundle.
 };
 
 // The evidence of a test that has failed: what it showed, and how steadily it does so.

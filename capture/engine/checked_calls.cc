@@ -53,7 +53,7 @@ void Engine::UseBench(CheckContext& context, const Cublas& cublas, const Options
 // Both bundles are written now. The program's call comes next, and only finds the context dead.
 void Engine::ReportFaultOfReplacement(const Admission& admission, const Options& options,
                                       Event& event) {
-  Event tried{admission.faulted_replacement.value_or(Call()), event.observed};
+  Event tried{*admission.faulted_replacement, event.observed};
   event.observed.error_before = std::exchange(event.observed.error_after, 0);
   event.observed.faulted_in_test = false;
   if (admission.failure) {
