@@ -24,23 +24,33 @@ __device__ void RunJob(const Job& job, int64_t begin, int64_t end, CheckResults*
   }
 }
 
-// The job is copied to shared memory once per block: its functions take its address, which
-// would otherwise give every thread a private copy.
-#define GEMMREPRO_KERNEL(Job, blocks)                                                              \
-  extern "C" __global__ void __launch_bounds__(128, blocks)                                        \
-      gemmrepro_##Job(const Words<Job> words, int64_t begin, int64_t end, CheckResults* results) { \
-    __shared__ Words<Job> shared;                                                                  \
-    for (unsigned i = threadIdx.x; i < sizeof(Job) / 8; i += blockDim.x)                           \
-      shared.at[i] = words.at[i];                                                                  \
-    if (threadIdx.x == 0) claims_of_block = 0;                                                     \
-    __syncthreads();                                                                               \
-    RunJob(*reinterpret_cast<const Job*>(&shared), begin, end, results);                           \
-  }
-
 template <class Job>
 struct Words {
   uint64_t at[sizeof(Job) / 8];
 };
+
+// Most jobs have functions that take their address, which would give every thread a private copy.
+// So they are copied to shared memory, once for each block. ProjectJob has none, and is read from
+// the kernel's parameters, which is a tenth faster.
+template <class Job>
+__device__ __forceinline__ void RunKernel(const Words<Job>& words, int64_t begin, int64_t end,
+                                          CheckResults* results) {
+  if constexpr (std::is_same_v<Job, ProjectJob>) {
+    RunJob(BitCast<Job>(words), begin, end, nullptr);
+  } else {
+    __shared__ Words<Job> shared;
+    for (unsigned i = threadIdx.x; i < sizeof(Job) / 8; i += blockDim.x) shared.at[i] = words.at[i];
+    if (threadIdx.x == 0) claims_of_block = 0;
+    __syncthreads();
+    RunJob(*reinterpret_cast<const Job*>(&shared), begin, end, results);
+  }
+}
+
+#define GEMMREPRO_KERNEL(Job, blocks)                                                              \
+  extern "C" __global__ void __launch_bounds__(128, blocks)                                        \
+      gemmrepro_##Job(const Words<Job> words, int64_t begin, int64_t end, CheckResults* results) { \
+    RunKernel(words, begin, end, results);                                                         \
+  }
 
 GEMMREPRO_JOBS(GEMMREPRO_KERNEL)
 

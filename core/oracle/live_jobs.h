@@ -122,12 +122,17 @@ struct ProjectJob {
 
   GEMMREPRO_SHARED int64_t size() const { return sheet.strips(); }
 
+  // It takes a copy, so that the job's own address is never taken: see kernels.cu.
+  GEMMREPRO_SHARED_COLD static float ScaleAt(Scale scale, int64_t batch, uint32_t column) {
+    return static_cast<float>(scale.At(batch, column, 0));
+  }
+
   GEMMREPRO_SHARED Weighed WeightOf(int64_t batch, uint32_t column) const {
     if (weights.sums != nullptr) {
       const int64_t slot = weights.SlotOf(batch, column);
       return {weights.sums[slot], weights.squares[slot]};
     }
-    const float size = scale.values ? static_cast<float>(scale.At(batch, column, 0)) : 1;
+    const float size = scale.values ? ScaleAt(scale, batch, column) : 1;
     return {SignAt(seed, column) * size, size * size + kLeastSquare};
   }
 
@@ -144,8 +149,7 @@ struct ProjectJob {
       for (int e = 0; e < kStripWidth; ++e)
         total.Add(static_cast<float>(Type::ValueOf(eight[e])), weight[e]);
       const int64_t slot = out.SlotOf(strip.batch, row);
-      AddFromAllLanes(out.sums + slot, total.sum);
-      AddFromAllLanes(out.squares + slot, total.square);
+      AddBothFromAllLanes(out.sums + slot, total.sum, out.squares + slot, total.square);
     });
   }
 

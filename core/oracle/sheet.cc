@@ -1,7 +1,6 @@
 #include "core/oracle/sheet.h"
 
 #include <algorithm>
-#include <bit>
 
 #include "core/base/arithmetic.h"
 
@@ -23,9 +22,13 @@ std::optional<Sheet> SheetOf(const View& view, int64_t batches) {
               .lines = static_cast<uint32_t>(by_rows ? view.rows : view.cols),
               .lines_are_rows = by_rows};
   // Long strips waste less on their start and end, but there must be enough to fill a large GPU.
-  constexpr int64_t kWarpsWanted = 4096;
-  const int64_t lines = Times(Times(batches, sheet.lines), sheet.warps_along()) / kWarpsWanted;
-  sheet.lines_per_strip = std::bit_floor(static_cast<uint32_t>(std::clamp<int64_t>(lines, 8, 64)));
+  // An H100 runs this many warps at once. A few more would make it wait for a second round.
+  constexpr int64_t kMostWarps = 3072;
+  constexpr int64_t kShortest = 8;
+  constexpr int64_t kLongest = 128;
+  const int64_t lines =
+      DivideUp(Times(Times(batches, sheet.lines), sheet.warps_along()), kMostWarps);
+  sheet.lines_per_strip = std::min(RoundUp(lines, kShortest), kLongest);
   return sheet;
 }
 

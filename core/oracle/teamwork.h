@@ -76,6 +76,23 @@ GEMMREPRO_SHARED void AddFromAllLanes(Number* total, Number value) {
   AddTo(total, value);
 }
 
+// As two of those, with half the shuffles: each half of the warp adds up one of the numbers.
+GEMMREPRO_SHARED void AddBothFromAllLanes(float* first_total, float first, float* second_total,
+                                          float second) {
+#ifdef __CUDA_ARCH__
+  constexpr int kHalf = kLanes / 2;
+  const bool has_first = threadIdx.x % kLanes < kHalf;
+  float own = has_first ? first : second;
+  own += __shfl_xor_sync(0xFFFFFFFF, has_first ? second : first, kHalf);
+  for (int distance = kHalf / 2; distance > 0; distance /= 2)
+    own += __shfl_xor_sync(0xFFFFFFFF, own, distance);
+  if (threadIdx.x % kHalf == 0) AddTo(has_first ? first_total : second_total, own);
+#else
+  AddTo(first_total, first);
+  AddTo(second_total, second);
+#endif
+}
+
 // For a word of the host's memory, which the host reads while the job runs. What this thread has
 // written before arrives first.
 GEMMREPRO_SHARED void Publish(uint32_t* word) {
