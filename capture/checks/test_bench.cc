@@ -56,13 +56,7 @@ TestResult::Kind KindOf(const RunResult& run) {
 
 }  // namespace
 
-Case CaseToTest(const Call& call) {
-  Case subject = WithGraphCapture(CaseOf(call), false);
-  for (const auto& role : kRoles) {
-    if (call.pointers[role.key]) subject = Separated(std::move(subject), role.key);
-  }
-  return subject;
-}
+Case CaseToTest(const Call& call) { return AllSeparated(WithGraphCapture(CaseOf(call), false)); }
 
 TestBench::TestBench(CheckContext& context, const Cublas& cublas, int64_t memory_cap,
                      std::function<void(bool)> in_cublas)

@@ -220,6 +220,12 @@ int64_t PackedBytes(const Matrix& matrix) {
   return Times(Times(lines.width, lines.count), Times(lines.planes, lines.batches));
 }
 
+int64_t BytesOfMatrices(const CallSpec& call) {
+  int64_t bytes = 0;
+  for (const Matrix& matrix : call.matrices) bytes = Plus(bytes, PackedBytes(matrix));
+  return bytes;
+}
+
 bool MayOverlapItself(const Matrix& matrix) {
   const Lines lines = LinesOf(matrix);
   const int64_t batches = matrix.batch_mode == batch_mode::kStrided ? lines.batches : 1;

@@ -47,6 +47,8 @@ int64_t MinimumLd(const Matrix& matrix);
 // The same elements with no padding and no pointer array: how a bundle stores them.
 Matrix Packed(const Matrix& matrix);
 int64_t PackedBytes(const Matrix& matrix);
+// Of A to D together.
+int64_t BytesOfMatrices(const CallSpec& call);
 // Whether two different elements may share an address.
 bool MayOverlapItself(const Matrix& matrix);
 

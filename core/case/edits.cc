@@ -230,6 +230,11 @@ Case Separated(Case subject, Role role) {
   return subject;
 }
 
+Case AllSeparated(Case subject) {
+  for (const auto& role : kRoles) subject = Separated(std::move(subject), role.key);
+  return subject;
+}
+
 Case WithSoundMemory(Case subject, Role role) {
   const Step& step = subject.subject();
   const bool is_on_host = IntendedUse(step.call, role) == Use::kHost;

@@ -47,6 +47,7 @@ Case WithMisalignment(Case subject, Role role, int misalignment);
 Case WithAlignedElements(Case subject, int bytes);
 // Gives the operand a buffer of its own, as long and as aligned as before. A C that is D stays so.
 Case Separated(Case subject, Role role);
+Case AllSeparated(Case subject);
 // Makes the buffer, and those of its pointer array, long enough and of the right kind of memory.
 Case WithSoundMemory(Case subject, Role role);
 

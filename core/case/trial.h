@@ -40,6 +40,8 @@ struct TrialOptions {
   std::optional<int> heuristic_mask;
   // Runs this configuration.
   std::optional<Config> pinned;
+  // Runs nothing. An algorithm that cuBLASLt would take for the call gives Result::kNotJudged.
+  bool only_chooses = false;
   IfWorkspaceIsShort if_workspace_is_short = IfWorkspaceIsShort::kStateMore;
   // The operands that get mapped memory after them, so that reading past their end does not fault.
   PerRole<bool> slack_after{};

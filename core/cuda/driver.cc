@@ -27,6 +27,12 @@ bool Driver::Bind(const SymbolLookup& lookup) {
   return complete;
 }
 
+Queue NewQueue(const Driver& cuda) {
+  CUstream stream = nullptr;
+  Check(cuda.cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING), "creating a stream");
+  return {cuda, stream};
+}
+
 CudaError::CudaError(CUresult code, std::string_view doing)
     : Error("{} while {}", CudaErrorText(code), doing), code_(code) {}
 

@@ -71,4 +71,7 @@ struct Queue {
   void Wait() const { Check(cuda.cuStreamSynchronize(stream), "waiting for the GPU"); }
 };
 
+// With a stream that waits for no other, and is never destroyed.
+Queue NewQueue(const Driver& cuda);
+
 }  // namespace gemmrepro

@@ -63,7 +63,7 @@ void Runner::Clear() {
   inspector_.reset();
   stage_.reset();
   if (arena_ == nullptr) return;
-  workspace_.Clear();
+  workspace_.LeaveArena();
   arena_->TakeAllBack();
 }
 

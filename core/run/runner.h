@@ -48,9 +48,14 @@ void SetScalars(Queue queue, const RunData& data, Call& call);
 // algorithm or workspace. Throws CudaError for a failure that is not the call's own.
 class Runner {
  public:
-  // With an arena it allocates nothing, and a read past the end of an operand does not fault.
-  explicit Runner(Launcher& launcher, Arena* arena = nullptr)
-      : launcher_(launcher), arena_(arena), workspace_(launcher.queue().cuda, arena) {}
+  enum class WorkspaceIn : uint8_t { kArena, kOwnMemory };
+
+  // Whatever lies in an arena takes no allocation, and a read past its end does not fault.
+  explicit Runner(Launcher& launcher, Arena* arena = nullptr,
+                  WorkspaceIn workspace_in = WorkspaceIn::kArena)
+      : launcher_(launcher),
+        arena_(arena),
+        workspace_(launcher.queue().cuda, workspace_in == WorkspaceIn::kArena ? arena : nullptr) {}
 
   // Runs the algorithm that the subject names. To choose one is up to the caller.
   RunResult Run(const Case& subject, const TrialOptions& options, const RunSupport& support);

@@ -75,7 +75,9 @@ class Workspace {
 
   // A real pointer for the workspace of a call that comes from a Case.
   Pointer Place(const CallRecord& planned, bool slack_after);
-  void Clear() { block_.reset(); }
+  void LeaveArena() {
+    if (arena_ != nullptr) block_.reset();
+  }
 
  private:
   const Driver& cuda_;

@@ -37,17 +37,6 @@ void Fill(const CorpusArguments& arguments, const CorpusFolder& folder,
   report.set_seconds(Now() - start);
 }
 
-// An old file must not pass for the result of a run that then dies.
-void PrepareOutput(const std::string& path) {
-  if (path.empty()) return;
-  if (path.ends_with(kExtension) || path.ends_with(kPackExtension) ||
-      path.ends_with(kExpectationsExtension))
-    throw Error("{}: a report cannot have the name of a corpus's file", path);
-  fs::create_directories(fs::absolute(path).parent_path());
-  CheckOutput("", path);
-  fs::remove(path);
-}
-
 void Deliver(const CorpusArguments& arguments, const std::string& junit, pb::CorpusReport& report) {
   Conclude(report);
   if (!junit.empty()) WriteWholeFile(junit, JunitXml(report));
@@ -61,7 +50,7 @@ int Merge(const CorpusArguments& arguments) {
   for (const std::string& path : arguments.paths) {
     if (fs::exists(arguments.junit)) CheckOutput(path, arguments.junit);
   }
-  PrepareOutput(arguments.junit);
+  PrepareReport(arguments.junit);
   pb::CorpusReport report = MergeShards(arguments.paths);
   Deliver(arguments, arguments.junit, report);
   return report.exit_code();
@@ -92,8 +81,8 @@ int RunCorpus(const CorpusArguments& arguments) {
   const std::string left = arguments.reports.empty()
                                ? ""
                                : ShardReportPath(arguments.reports, shard->index(), shard->count());
-  PrepareOutput(junit);
-  PrepareOutput(left);
+  PrepareReport(junit);
+  PrepareReport(left);
 
   auto [names, cut_short] = folder.List(arguments.filter, arguments.exclude);
   pb::CorpusReport report;

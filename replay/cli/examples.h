@@ -46,6 +46,12 @@ inline const std::map<std::string, const char*> kExamples = {
   gemmrepro corpus regressions --check
   gemmrepro corpus regressions --shard 1/1 --reports shards
   gemmrepro corpus --merge shards --junit results.xml)"},
+    {"hunt", R"(
+  gemmrepro hunt                                       two minutes of random calls
+  gemmrepro hunt --seconds 3600 --junit hunt.xml
+  gemmrepro hunt --resume
+  gemmrepro hunt model --html map.html                 the sizes at which a recorded model fails
+  gemmrepro hunt model --vary 4096 --range 8-32768:8)"},
     {"completion", R"(
   gemmrepro completion bash > gemmrepro.bash           then source it from ~/.bashrc)"},
 };

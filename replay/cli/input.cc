@@ -1,4 +1,5 @@
 #include "replay/cli/input.h"
+#include "replay/corpus/expectations.h"
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -135,6 +136,16 @@ void CheckOutput(const std::string& input, const std::string& output) {
     throw Error("cannot write {}: it is not a plain file", output);
   if (access(fs::absolute(output).parent_path().c_str(), W_OK) != 0)
     throw Error("cannot write {}: {}", output, ErrnoText(errno));
+}
+
+void PrepareReport(const std::string& path) {
+  if (path.empty()) return;
+  if (path.ends_with(kExtension) || path.ends_with(kPackExtension) ||
+      path.ends_with(kExpectationsExtension))
+    throw Error("{}: a report cannot have the name of a corpus's file", path);
+  std::filesystem::create_directories(std::filesystem::absolute(path).parent_path());
+  CheckOutput("", path);
+  std::filesystem::remove(path);
 }
 
 }  // namespace gemmrepro

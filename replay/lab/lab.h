@@ -5,7 +5,7 @@
 
 #include "core/base/clock.h"
 #include "proto/read/queries.h"
-#include "replay/protocol/batch.h"
+#include "replay/protocol/survey.h"
 
 namespace gemmrepro {
 
@@ -20,6 +20,8 @@ class Lab {
   // One outcome for each trial. After an interruption the rest are RESULT_NOT_RUN.
   virtual std::vector<pb::Outcome> Run(const Batch& batch) = 0;
   virtual Listing List(const ListRequest& request) = 0;
+  // Until all calls are finished, the worker is lost, or there is an interruption.
+  virtual SurveyResult Survey(const SurveyRequest& request) = 0;
   // The next trial runs in a process that has made no GEMM yet.
   virtual void Refresh() = 0;
   // A hint that Refresh() will be called, so that its process can start in the meantime.

@@ -74,6 +74,8 @@ void CatchInterrupts() {
   sigaction(SIGINT, &action, nullptr);
 }
 
+bool WasInterrupted() { return interrupted != 0; }
+
 void ForgetInterrupt() { interrupted = 0; }
 
 Pool::Pool(PoolOptions options)
@@ -84,7 +86,7 @@ Pool::~Pool() {
   Reap(true);
 }
 
-bool Pool::Interrupted() const { return interrupted != 0; }
+bool Pool::Interrupted() const { return WasInterrupted(); }
 
 std::unique_ptr<Pool::Worker> Pool::Spawn(bool is_spare) const {
   std::array<int, 2> ends{};
@@ -118,6 +120,7 @@ std::unique_ptr<Pool::Worker> Pool::Spawn(bool is_spare) const {
   request.mutable_setup()->set_device(options_.device);
   request.mutable_setup()->set_warm_up(is_spare);
   request.mutable_setup()->set_lt_library(options_.lt_library);
+  request.mutable_setup()->set_survey_lanes(options_.survey_lanes);
   worker->channel.Send(request);
   return worker;
 }
@@ -236,7 +239,8 @@ std::optional<pb::Reply> Pool::Await(Loss& loss) {
 Pool::Worker* Pool::Current() {
   Reap(false);
   while (!Interrupted()) {
-    while (std::ssize(workers_) < (lost_one_ && spares_fit_ ? 1 + options_.spares : 1))
+    const bool wants_spares = spares_fit_ && (lost_one_ || (options_.survey_lanes > 0 && hello_));
+    while (std::ssize(workers_) < (wants_spares ? 1 + options_.spares : 1))
       workers_.push_back(Spawn(!workers_.empty()));
     Worker* worker = workers_.front().get();
     if (worker->greeted) return worker;
@@ -314,6 +318,43 @@ std::vector<pb::Outcome> Pool::Run(const Batch& batch) {
   }
   outcomes.resize(batch.trials.size());
   return outcomes;
+}
+
+SurveyResult Pool::Survey(const SurveyRequest& request) {
+  SurveyResult result;
+  const double start = Now();
+  Worker* worker = Current();
+  if (worker == nullptr) return result;
+  double last_answer = Now();
+  if (lost_one_) result.seconds_lost = last_answer - start;
+  pb::Request message;
+  *message.mutable_survey() = Pack(request);
+  worker->has_run_a_trial = true;
+  worker->channel.Send(message);
+  std::map<int, SurveyRun> begun;
+  Loss loss;
+  std::optional<pb::Reply> reply;
+  while ((reply = Await(loss)) && !reply->has_survey_end()) {
+    if (reply->has_survey_run()) {
+      const SurveySuspect suspect = UnpackSuspect(reply->survey_run());
+      begun[suspect.call] = suspect.run;
+    } else {
+      begun.erase(result.finished.emplace_back(Unpack(reply->call_survey())).call);
+      losses_from_outside_ = 0;
+      last_answer = Now();
+    }
+  }
+  if (Interrupted() || RetriesAfter(loss) || (reply && reply->survey_end() == 0)) return result;
+  if (loss.from_outside) throw Error("{}", loss.outcome.reason());
+  result.seconds_lost += Now() - last_answer;
+  result.loss = loss.outcome;
+  if (reply) {
+    result.loss.set_result(pb::RESULT_DEVICE_FAULT);
+    result.loss.set_cuda_error(reply->survey_end());
+    Dismiss();
+  }
+  for (const auto& [call, run] : begun) result.suspects.push_back({call, run});
+  return result;
 }
 
 Listing Pool::List(const ListRequest& request) {

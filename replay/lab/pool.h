@@ -24,6 +24,8 @@ struct PoolOptions {
   std::vector<std::pair<std::string, std::string>> variables;
   // A libcublasLt to use in place of the one beside libcublas.
   std::string lt_library;
+  // For a pool that runs surveys: its spares get this many lanes ready, and start at once.
+  int survey_lanes = 0;
 };
 
 // Runs trials in a worker process, and replaces the worker after a fault, crash or hang.
@@ -35,6 +37,7 @@ class Pool final : public Lab {
   const pb::Hello& Hello() override;
   std::vector<pb::Outcome> Run(const Batch& batch) override;
   Listing List(const ListRequest& request) override;
+  SurveyResult Survey(const SurveyRequest& request) override;
   void Refresh() override;
   void PrepareRefresh() override;
   std::unique_ptr<Lab> Twin() override;
@@ -89,6 +92,7 @@ std::vector<std::string> AppliedVariables(const pb::Environment& recorded);
 
 // From here on, Ctrl-C ends the trials and not the program. A second one ends the program.
 void CatchInterrupts();
+bool WasInterrupted();
 // Lets trials run again after one.
 void ForgetInterrupt();
 

@@ -8,40 +8,13 @@
 
 #include "core/oracle/tally.h"
 #include "proto/read/queries.h"
-#include "replay/report/document.h"
+#include "replay/report/html_parts.h"
 
 namespace gemmrepro {
 namespace {
 
-constexpr std::string_view kStyle =
-#include "replay/report/page.inc"
-    ;
 // A stranger's findings could otherwise ask for a table of any size.
 constexpr size_t kMostGridLines = 256;
-
-std::string Escaped(std::string_view text) {
-  std::string escaped;
-  for (const char letter : Printable(text)) {
-    escaped += Contains("&<>\"'", {&letter, 1}) ? Format("&#{};", static_cast<int>(letter))
-                                                : std::string(1, letter);
-  }
-  return escaped;
-}
-
-std::string SectionsHtml(std::span<const Section> sections) {
-  std::string html = "<dl>";
-  for (const Section& section : sections) {
-    std::vector<std::string> lines;
-    if (!section.lead.empty()) lines.push_back(Escaped(section.lead));
-    for (const auto& [name, value] : section.facts) {
-      lines.push_back(name == "$"    ? Format("<code>{}</code>", Escaped(value))
-                      : name.empty() ? Escaped(value)
-                                     : Format("{}: {}", Escaped(name), Escaped(value)));
-    }
-    html += Format("<dt>{}</dt><dd>{}</dd>\n", Escaped(section.title), Join(lines, "<br>"));
-  }
-  return html + "</dl>\n";
-}
 
 std::string CellHtml(const pb::Cell* cell) {
   if (cell == nullptr) return "<td class=none></td>";
@@ -157,18 +130,12 @@ std::string HtmlPage(const pb::Report& report) {
           : report.manifest().events(report.event()).observed().judgement();
   const std::span<const Section> sections = document.sections;
   const size_t first = sections.size() > 1 && sections[1].title == "Workaround" ? 2 : 1;
-  return Format(
-      "<!doctype html>\n<html lang=en><meta charset=utf-8><meta name=viewport "
-      "content=\"width=device-width,initial-scale=1\">\n"
-      "<meta http-equiv=Content-Security-Policy content=\"default-src 'none'; style-src "
-      "'unsafe-inline'\">\n"
-      "<title>{0}</title><style>{1}</style>\n<p class=note>gemmrepro: "
-      "{0}</p><h1>{2}</h1>\n{3}{4}{5}{6}<h2>Evidence</h2>{7}</html>\n",
-      Escaped(CallText(report.call())), kStyle, Escaped(document.headline),
-      SectionsHtml(sections.first(first)),
-      TermsHtml(findings.baseline(), report.call().k()) + GridHtml(findings.algorithms()),
-      StripHtml(findings), MapHtml(report.call(), judgement),
-      SectionsHtml(sections.subspan(first)));
+  return PageHtml(CallText(report.call()), document.headline,
+                  SectionsHtml(sections.first(first)) +
+                      TermsHtml(findings.baseline(), report.call().k()) +
+                      GridHtml(findings.algorithms()) + StripHtml(findings) +
+                      MapHtml(report.call(), judgement) + "<h2>Evidence</h2>" +
+                      SectionsHtml(sections.subspan(first)));
 }
 
 }  // namespace gemmrepro

@@ -231,7 +231,8 @@ VerdictWords VerdictWriter::operator()(reason::FailsAlone why) const {
       !evidence.findings.known_bug().fixed_in().empty()
           ? "Upgrade to a cuBLAS that has the fix."
           : "Report it to NVIDIA or to your framework, with the smallest bundle that shows it.";
-  if (evidence.manifest.source() != pb::SOURCE_MINIMIZED && !evidence.trials.lacks_gpu())
+  if (!IsOneOf(evidence.manifest.source(), pb::SOURCE_MINIMIZED, pb::SOURCE_HUNTED) &&
+      !evidence.trials.lacks_gpu())
     words.next_command = OnGpu("minimize") + " -o small.gemmrepro";
   return words;
 }

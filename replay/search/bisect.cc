@@ -6,6 +6,7 @@
 #include "replay/search/bisection.h"
 #include "replay/search/confirm.h"
 #include "replay/search/gpu_check.h"
+#include "replay/search/known_bug.h"
 #include "replay/search/miscounted_terms.h"
 
 namespace gemmrepro {
@@ -105,17 +106,10 @@ void KeepOnlyRates(Bisected& found) {
 }
 
 const KnownBug* KnownBugOf(const Bisection& bisection) {
-  const pb::Outcome& baseline = bisection.baseline();
-  Symptom symptom{ResultOf(baseline), baseline.status(), baseline.cuda_error()};
-  if (baseline.has_algorithm()) symptom.algorithm = ToAlgorithm(baseline.algorithm()).config;
-  symptom.bad_output = FindRole(baseline.judgement().output());
-  symptom.leaves_output_unwritten = baseline.judgement().unwritten() > 0;
-  symptom.is_under_mps = GpuOf(bisection.found.measured.environment(), 0).mps();
+  Symptom symptom = SymptomOf(bisection.baseline());
   symptom.failing_configurations = bisection.failing_configurations;
   symptom.some_configuration_passes = bisection.some_configuration_passes;
-  const pb::Hello& hello = bisection.experiment.lab().Hello();
-  return MatchKnownBug(CallOf(bisection.subject()), symptom, hello.cublas_version(),
-                       GpuOf(hello.environment(), 0).compute_capability());
+  return KnownBugOn(bisection.experiment.lab().Hello(), bisection.subject(), symptom);
 }
 
 void Sweep(Bisection& bisection, Schedule& schedule, double algorithms_until,

@@ -50,7 +50,8 @@ class Minimizer {
     PinAlgorithm();
     ShrinkSizes();
     Simplify();
-    StateWhatRan();
+    best_.subject = AsItRan(std::move(best_.subject), best_.outcome);
+    if (experiment_.uses_stored_data()) best_.subject = WithKnownScalars(best_.subject);
     return best_;
   }
 
@@ -125,9 +126,7 @@ class Minimizer {
   }
 
   void SimplifyMemory() {
-    Case apart = best_.subject;
-    for (const auto& role : kRoles) apart = Separated(std::move(apart), role.key);
-    Attempt(apart, {kNoAliasing});
+    Attempt(AllSeparated(best_.subject), {kNoAliasing});
     for (const auto& role : kRoles)
       Attempt(WithMisalignment(best_.subject, role.key, 0), {.kind = kAligned, .role = role.key});
     if (!step().groups.empty()) return;
@@ -152,16 +151,6 @@ class Minimizer {
     }
   }
 
-  // Writes into the Case what the last trial added to it, so that it fails by itself.
-  void StateWhatRan() {
-    const pb::Outcome& last = best_.outcome;
-    if (call().algorithm.present && last.has_algorithm())
-      best_.subject.subject().call.algorithm = ToAlgorithm(last.algorithm());
-    if (call().algorithm.present && last.workspace_needed() > call().workspace_bytes)
-      best_.subject = WithWorkspace(best_.subject, AmpleWorkspaceFor(last.workspace_needed()));
-    if (experiment_.uses_stored_data()) best_.subject = WithKnownScalars(best_.subject);
-  }
-
   Experiment& experiment_;
   Minimized best_;
   int runs_to_pass_;
@@ -172,6 +161,14 @@ class Minimizer {
 };
 
 }  // namespace
+
+Case AsItRan(Case subject, const pb::Outcome& outcome) {
+  CallSpec& call = subject.subject().call;
+  if (!call.algorithm.present) return subject;
+  if (outcome.has_algorithm()) call.algorithm = ToAlgorithm(outcome.algorithm());
+  if (outcome.workspace_needed() <= call.workspace_bytes) return subject;
+  return WithWorkspace(std::move(subject), AmpleWorkspaceFor(outcome.workspace_needed()));
+}
 
 Minimized Minimize(Experiment& experiment, const Confirmation& seen, double budget_seconds) {
   return Minimizer(experiment, seen, budget_seconds).Run();

@@ -36,6 +36,9 @@ struct Minimized {
   std::vector<Simplification> simplifications;
 };
 
+// Writes into a Case what its trial added to it, so that it fails by itself.
+Case AsItRan(Case subject, const pb::Outcome& outcome);
+
 // The smallest and plainest call that fails as Confirm() has just seen it fail. Afterwards the
 // experiment uses stored data only if the failure needs it.
 Minimized Minimize(Experiment& experiment, const Confirmation& seen, double budget_seconds);

@@ -44,16 +44,26 @@ pb::Observation ObservationOf(const pb::Outcome& outcome, const pb::Hello& lab) 
 
 }  // namespace
 
-Bundle BundleOf(const Minimized& minimized, const pb::Hello& lab, const Bundle* inputs_from) {
+pb::Manifest ManifestOfFailure(const std::vector<Case>& suspects, const pb::Outcome& outcome,
+                               const pb::Hello& lab) {
   pb::Manifest manifest;
   manifest.set_writer(GEMMREPRO_VERSION);
-  manifest.set_source(pb::SOURCE_MINIMIZED);
-  manifest.set_trigger(TriggerFor(ResultOf(minimized.outcome)));
+  manifest.set_trigger(TriggerFor(ResultOf(outcome)));
   *manifest.mutable_environment() = lab.environment();
-  manifest.mutable_process()->set_signal(minimized.outcome.signal());
-  pb::Event& event = *manifest.add_events();
-  *event.mutable_call() = ToMessage(minimized.subject);
-  *event.mutable_observed() = ObservationOf(minimized.outcome, lab);
+  manifest.mutable_process()->set_signal(outcome.signal());
+  Case all;
+  for (const Case& suspect : suspects) {
+    AppendStep(all, suspect);
+    pb::Event& event = *manifest.add_events();
+    *event.mutable_call() = ToMessage(all);
+    *event.mutable_observed() = ObservationOf(outcome, lab);
+  }
+  return manifest;
+}
+
+Bundle BundleOf(const Minimized& minimized, const pb::Hello& lab, const Bundle* inputs_from) {
+  pb::Manifest manifest = ManifestOfFailure({minimized.subject}, minimized.outcome, lab);
+  manifest.set_source(pb::SOURCE_MINIMIZED);
   if (inputs_from == nullptr) return Bundle::Make(manifest);
 
   StoredOperands stored(*inputs_from);

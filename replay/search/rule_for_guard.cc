@@ -20,11 +20,8 @@ std::string FilterFor(const Call& call) {
   return text;
 }
 
-// Those that NVIDIA gives for a known bug. Else the release in which it was seen, with its patches.
-void SetVersions(const Bisected& found, int version, GuardRule& rule) {
-  constexpr int kPatches = CublasVersion(0, 1);
-  rule.first_version = version / kPatches * kPatches;
-  rule.last_version = rule.first_version + kPatches - 1;
+// To those that NVIDIA gives for a known bug.
+void WidenVersions(const Bisected& found, int version, GuardRule& rule) {
   if (found.known_bug == nullptr) return;
   for (const KnownBug::Versions& range : found.known_bug->affected) {
     if (version < range.first || version >= range.fixed) continue;
@@ -46,16 +43,23 @@ GuardRule::Pattern PatternAround(const Config& failing, const Config& passing) {
 
 }  // namespace
 
+GuardRule RuleForRelease(int capability, int cublas_version) {
+  constexpr int kPatches = CublasVersion(0, 1);
+  const int first = cublas_version / kPatches * kPatches;
+  return {.capability = capability, .first_version = first, .last_version = first + kPatches - 1};
+}
+
 GuardRule RuleForGuard(const Bisected& found, const Call& call) {
   const pb::Findings& measured = found.measured;
   if (!Failed(measured.baseline())) throw Error("the call does not fail here");
   if (!found.passing_algorithm || !IsGemm(call.entry))
     throw Error(
         "no algorithm was seen to cure the call, and a rule can only choose among algorithms");
-  GuardRule rule{.capability = GpuOf(measured.environment(), 0).compute_capability(),
-                 .calls = FilterFor(call),
-                 .prefer = found.passing_algorithm};
-  SetVersions(found, found.cublas_version, rule);
+  GuardRule rule =
+      RuleForRelease(GpuOf(measured.environment(), 0).compute_capability(), found.cublas_version);
+  rule.calls = FilterFor(call);
+  rule.prefer = found.passing_algorithm;
+  WidenVersions(found, found.cublas_version, rule);
   for (const Clause& clause : found.rule ? found.rule->clauses : std::vector<Clause>()) {
     GuardRule::Pattern& pattern = rule.avoid.emplace_back();
     for (const Condition& condition : clause.conditions)

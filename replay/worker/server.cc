@@ -9,6 +9,7 @@
 #include <algorithm>
 #include <atomic>
 #include <csignal>
+#include <deque>
 #include <filesystem>
 #include <future>
 #include <map>
@@ -18,6 +19,7 @@
 #include "proto/read/convert.h"
 #include "proto/write/encode.h"
 #include "replay/protocol/channel.h"
+#include "replay/worker/surveyor.h"
 #include "replay/worker/trial_runner.h"
 
 namespace gemmrepro {
@@ -113,15 +115,34 @@ class Server {
     if (!hello.no_gpu().empty()) return;
     gpu_ = hello.environment().gpus(0);
     TrialRunner& first = Lane(0);
-    if (setup.warm_up()) first.WarmUp();
+    if (!setup.warm_up()) return;
+    if (setup.survey_lanes() == 0) return first.WarmUp();
+    InLanes(MakeSurveyors(setup.survey_lanes()), [&](size_t lane) { surveyors_[lane].WarmUp(); });
+  }
+
+  std::function<void(Phase)> PhaseSetter(size_t lane) {
+    return [this, lane](Phase phase) {
+      phases_[lane] = phase;
+      ++steps_;
+    };
+  }
+
+  // Runs `work` for each lane, all at once.
+  void InLanes(size_t count, const std::function<void(size_t)>& work) {
+    std::vector<std::future<void>> others;
+    for (size_t lane = 1; lane < count; ++lane) {
+      others.push_back(std::async(std::launch::async, [&, lane] {
+        cuda_.cuCtxSetCurrent(context_);
+        work(lane);
+      }));
+    }
+    work(0);
+    for (std::future<void>& other : others) other.get();
   }
 
   TrialRunner& Lane(size_t lane) {
-    if (lanes_[lane]) return *lanes_[lane];
-    return lanes_[lane].emplace(cuda_, cublas_, gpu_, [this, lane](Phase phase) {
-      phases_[lane] = phase;
-      ++steps_;
-    });
+    if (!lanes_[lane]) lanes_[lane].emplace(cuda_, cublas_, gpu_, PhaseSetter(lane));
+    return *lanes_[lane];
   }
 
   // Small kernels leave most of the GPU idle, so several lanes, each a thread with a stream and
@@ -140,15 +161,40 @@ class Server {
         channel_.Send(reply);
       }
     };
-    const auto work = [&](size_t lane) {
-      cuda_.cuCtxSetCurrent(context_);
-      Lane(lane).Run(batch, [&] { return next++; }, take);
-    };
-    std::vector<std::future<void>> others;
-    for (size_t lane = 1; batch.side_by_side && lane < kLanes; ++lane)
-      others.push_back(std::async(std::launch::async, work, lane));
-    work(0);
-    for (std::future<void>& other : others) other.get();
+    InLanes(batch.side_by_side ? kLanes : 1,
+            [&](size_t lane) { Lane(lane).Run(batch, [&] { return next++; }, take); });
+  }
+
+  size_t MakeSurveyors(int wanted) {
+    const size_t count = std::clamp(wanted, 1, kMostSurveyLanes);
+    if (surveyors_.empty()) survey_kernels_ = Kernels::Load(cuda_);
+    while (surveyors_.size() < count)
+      surveyors_.emplace_back(cuda_, cublas_, survey_kernels_.get(),
+                              PhaseSetter(surveyors_.size()));
+    return count;
+  }
+
+  // Returns the fault that ended it, or 0.
+  int RunSurvey(const SurveyRequest& request) {
+    std::atomic<int> next = 0;
+    std::atomic<int> fault = 0;
+    InLanes(MakeSurveyors(request.lanes), [&](size_t lane) {
+      pb::Reply reply;
+      for (int call = next++; call < std::ssize(request.calls) && fault == 0; call = next++) {
+        const auto announce = [&](const SurveyRun& run) {
+          reply.set_survey_run(Pack(SurveySuspect{call, run}));
+          channel_.Send(reply);
+        };
+        try {
+          const CallSurvey survey = surveyors_[lane].Survey(request, call, announce);
+          *reply.mutable_call_survey() = Pack(survey);
+          channel_.Send(reply);
+        } catch (const CudaError& error) {
+          fault = error.code();
+        }
+      }
+    });
+    return fault;
   }
 
   void Answer(const pb::Request& request) {
@@ -161,6 +207,8 @@ class Server {
         throw Error("the worker has no GPU");
       } else if (request.has_list()) {
         *reply.mutable_listing() = Pack(Lane(0).List(Unpack(request.list())));
+      } else if (request.has_survey()) {
+        reply.set_survey_end(RunSurvey(Unpack(request.survey())));
       } else {
         RunBatch(Unpack(request.batch()));
       }
@@ -178,8 +226,10 @@ class Server {
   CUcontext context_ = nullptr;
   pb::Gpu gpu_;
   std::array<std::optional<TrialRunner>, kLanes> lanes_;
+  std::unique_ptr<Kernels> survey_kernels_;
+  std::deque<Surveyor> surveyors_;
   std::atomic<bool> busy_ = false;
-  std::array<std::atomic<Phase>, kLanes> phases_{};
+  std::array<std::atomic<Phase>, kMostSurveyLanes> phases_{};
   std::atomic<int64_t> steps_ = 0;
 };
 

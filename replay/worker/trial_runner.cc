@@ -8,6 +8,7 @@
 #include "core/run/sequence_runner.h"
 #include "proto/read/convert.h"
 #include "replay/worker/fidelity.h"
+#include "replay/worker/outcome_of_run.h"
 
 namespace gemmrepro {
 namespace {
@@ -15,40 +16,6 @@ namespace {
 // Below this many multiply-adds the host judges one trial faster than the kernels load.
 constexpr int64_t kLeastTermsOnDevice = 1 << 19;
 constexpr int64_t kMostWorkspaceToFit = kGiB;
-
-CUstream NewStream(const Driver& cuda) {
-  CUstream stream = nullptr;
-  Check(cuda.cuStreamCreate(&stream, CU_STREAM_NON_BLOCKING), "creating a stream");
-  return stream;
-}
-
-std::string_view WhereWritten(RedZone::Side side) {
-  if (side == RedZone::kBetween) return "into the padding of";
-  return side == RedZone::kBefore ? "before the start of" : "past the end of";
-}
-
-void StoreRun(const RunResult& run, pb::Outcome& outcome) {
-  const Result result = run.result();
-  SetResult(result, outcome);
-  outcome.set_status(run.status);
-  outcome.set_cuda_error(run.cuda_error);
-  outcome.set_seconds_per_call(run.seconds_per_call);
-  if (run.algorithm.present) *outcome.mutable_algorithm() = ToMessage(run.algorithm);
-  if (run.out_of_bounds) outcome.set_operand(std::string(InfoOf(*run.out_of_bounds).name));
-  if (IsOneOf(result, Result::kDeviceFault, Result::kBadStatus)) return;
-  if (run.overwritten) {
-    const auto& role = InfoOf(run.overwritten->role);
-    outcome.set_operand(std::string(role.name));
-    outcome.set_reason(Format("it wrote {} {}", WhereWritten(run.overwritten->side), role.label));
-  } else if (run.is_too_short) {
-    outcome.set_reason(Format("{} reaches past its allocation, though not far enough to fault here",
-                              InfoOf(*run.out_of_bounds).label));
-  } else if (!run.not_judged.empty()) {
-    outcome.set_reason(run.not_judged);
-  } else {
-    SetJudgement(run.judgement, outcome);
-  }
-}
 
 }  // namespace
 
@@ -58,7 +25,7 @@ TrialRunner::TrialRunner(const Driver& cuda, const Cublas& cublas, pb::Gpu gpu,
       cublas_(cublas),
       gpu_(std::move(gpu)),
       enter_(std::move(enter)),
-      launcher_(cublas, {cuda, NewStream(cuda)}, handles_),
+      launcher_(cublas, NewQueue(cuda), handles_),
       runner_(launcher_) {}
 
 void TrialRunner::CreateHandle(Entry entry) {
@@ -223,6 +190,7 @@ void TrialRunner::RunOne(const Batch& batch, const TrialOptions& options, pb::Ou
   if (FormOf(entry) == Form::kLtHeuristic) return Query(subject, outcome);
   if (IsLt(entry) && (options.pinned || options.heuristic_mask)) {
     if (!ChooseAlgorithm(options, subject, outcome)) return;
+    if (options.only_chooses) return outcome.set_result(pb::RESULT_NOT_JUDGED);
   } else if (IsLt(entry) && subject.call().algorithm.present) {
     RestoreAlgorithm(batch.provenance, subject, outcome);
     if (options.observe_algorithm && outcome.fidelity() != pb::FIDELITY_SUBSTITUTED)

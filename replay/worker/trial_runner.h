@@ -8,11 +8,9 @@
 #include "core/run/runner.h"
 #include "proto/read/stored_operands.h"
 #include "replay/protocol/batch.h"
+#include "replay/worker/phase.h"
 
 namespace gemmrepro {
-
-// What a worker is busy with. Only time spent in cuBLAS can count as a hang.
-enum class Phase : uint8_t { kOwnWork, kCreatingHandle, kInCublas };
 
 // Runs trials in a stream of its own, and turns whatever happens into an outcome.
 class TrialRunner {

@@ -26,6 +26,7 @@ class NoGpu final : public Lab {
   const pb::Hello& Hello() override { return hello_; }
   std::vector<pb::Outcome> Run(const Batch& /*batch*/) override { std::abort(); }
   Listing List(const ListRequest& /*request*/) override { std::abort(); }
+  SurveyResult Survey(const SurveyRequest& /*request*/) override { std::abort(); }
   void Refresh() override {}
   bool Interrupted() const override { return false; }
 

@@ -52,6 +52,19 @@ class ScriptedLab final : public Lab {
     return outcomes;
   }
 
+  // Each call gets the usual algorithm, and no failure ends the survey.
+  SurveyResult Survey(const SurveyRequest& request) override {
+    SurveyResult result;
+    for (const SurveyedCall& call : request.calls) {
+      const pb::Outcome outcome = Run({call.subject, {{}}}).front();
+      const SurveyRun run{
+          {.config = kUsualAlgorithm, .present = call.offers > 0}, 1, ResultOf(outcome)};
+      result.finished.push_back({static_cast<int>(result.finished.size()), {run}});
+      if (Failed(outcome)) result.finished.back().failures.push_back(outcome);
+    }
+    return result;
+  }
+
   double seconds_per_trial = 1e-3;
   int interrupt_after = INT32_MAX;
   int trials_run = 0;

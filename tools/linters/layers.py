@@ -23,6 +23,7 @@ LEVELS = {
         ["protocol", "dump", "search/logic"],
         ["lab", "worker", "record"],
         ["search", "diagnose"],
+        ["search/hunt"],
         ["report"],
         ["exchange/import", "exchange/export", "exchange/share"],
         ["corpus"],

@@ -1,0 +1,110 @@
+#include "replay/search/hunt/kinds.h"
+
+#include <algorithm>
+
+#include "proto/read/convert.h"
+#include "proto/read/queries.h"
+
+namespace gemmrepro {
+namespace {
+
+int RoleNumber(const std::string& name) {
+  return static_cast<int>(FindRole(name).value_or(Role::d));
+}
+
+bool AreNested(Traits a, Traits b) { return a.HasAll(b) || b.HasAll(a); }
+
+// One bug may need one more trait under one algorithm or type than under another, and which sizes
+// it needs varies even more.
+bool SameTrigger(const pb::Sign& a, const pb::Sign& b) {
+  const Traits of_a{a.needs()};
+  const Traits of_b{b.needs()};
+  if (a.algorithm() == b.algorithm() && AreNested(of_a, of_b)) return true;
+  if (of_a.WithoutSizes().empty() && of_b.WithoutSizes().empty()) {
+    return (of_a == of_b && !of_a.empty()) ||
+           (a.input_type() == b.input_type() && AreNested(of_a, of_b));
+  }
+  return of_a.Last() == of_b.Last() && AreNested(of_a.WithoutSizes(), of_b.WithoutSizes());
+}
+
+}  // namespace
+
+pb::Manner MannerOf(const pb::Outcome& failure) {
+  pb::Manner manner;
+  manner.set_result(failure.result());
+  switch (failure.result()) {
+    case pb::RESULT_WRONG_RESULT:
+    case pb::RESULT_NON_FINITE:
+      manner.set_result(pb::RESULT_WRONG_RESULT);
+      manner.set_detail(RoleNumber(failure.judgement().output()));
+      break;
+    case pb::RESULT_OVERRUN:
+      manner.set_detail(RoleNumber(failure.operand()));
+      break;
+    case pb::RESULT_BAD_STATUS:
+      manner.set_detail(failure.status());
+      break;
+    case pb::RESULT_DEVICE_FAULT:
+      manner.set_detail(failure.cuda_error());
+      break;
+    default:
+      manner.set_detail(failure.signal());
+  }
+  return manner;
+}
+
+bool operator==(const pb::Manner& a, const pb::Manner& b) {
+  return a.result() == b.result() && a.detail() == b.detail();
+}
+
+bool SameManner(const pb::Outcome& outcome, const pb::Outcome& failure) {
+  return Failed(outcome) && MannerOf(outcome) == MannerOf(failure);
+}
+
+bool IsFatal(const pb::Manner& manner) {
+  return IsOneOf(manner.result(), pb::RESULT_CRASH, pb::RESULT_HANG) ||
+         (manner.result() == pb::RESULT_DEVICE_FAULT && IsSticky(manner.detail()));
+}
+
+bool SameKind(const pb::Kind& a, const pb::Kind& b) {
+  if (a.is_unconfirmed() != b.is_unconfirmed() || a.known_bug() != b.known_bug()) return false;
+  if (!a.known_bug().empty()) return true;
+  return std::ranges::any_of(a.signs(), [&](const pb::Sign& x) {
+    return std::ranges::any_of(b.signs(), [&](const pb::Sign& y) {
+      return x.manner() == y.manner() && SameTrigger(x, y);
+    });
+  });
+}
+
+void Absorb(const pb::Kind& other, pb::Kind& kind) {
+  for (const pb::Sign& sign : other.signs()) {
+    const auto is_equal = [&](const pb::Sign& x) {
+      return x.SerializeAsString() == sign.SerializeAsString();
+    };
+    if (std::ranges::none_of(kind.signs(), is_equal)) *kind.add_signs() = sign;
+  }
+  kind.set_failures(kind.failures() + other.failures());
+  kind.set_passes(kind.passes() + other.passes());
+}
+
+Traits CommonNeeds(const pb::Kind& kind) {
+  Traits common{kind.signs().empty() ? 0 : kind.signs(0).needs()};
+  for (const pb::Sign& sign : kind.signs()) {
+    if (sign.algorithm() != kAnyValue) common.bits &= sign.needs();
+  }
+  return common;
+}
+
+// A trigger among the arguments that two algorithms share is taken to hold for all. Sizes alone say
+// too little for that, so their region keeps its algorithm and its type.
+Region RegionOf(const pb::Kind& kind, const pb::Sign& sign) {
+  const Traits needs{sign.needs()};
+  if (sign.algorithm() == kAnyValue) return {needs, kAnyValue, sign.input_type(), true};
+  if (needs.WithoutSizes().empty()) return {needs, sign.algorithm(), sign.input_type()};
+  const bool is_shared = std::ranges::any_of(kind.signs(), [&](const pb::Sign& x) {
+    return x.needs() == sign.needs() && !IsOneOf(x.algorithm(), sign.algorithm(), kAnyValue);
+  });
+  return {needs, is_shared ? kAnyValue : sign.algorithm()};
+}
+
+}  // namespace gemmrepro

@@ -1,0 +1,29 @@
+// When two failures are of one kind: they fail in one manner, and need the same traits.
+#pragma once
+
+#include <vector>
+
+#include "core/case/traits.h"
+#include "replay/search/hunt/hunt.pb.h"
+
+namespace gemmrepro {
+
+// The result, and which output is wrong, which operand is overrun, or which status, CUDA error or
+// signal it is. Wrong, unwritten and NaN elements count as one: which of them a bug gives is
+// chance.
+pb::Manner MannerOf(const pb::Outcome& failure);
+bool operator==(const pb::Manner& a, const pb::Manner& b);
+bool SameManner(const pb::Outcome& outcome, const pb::Outcome& failure);
+// Whether it costs a worker.
+bool IsFatal(const pb::Manner& manner);
+
+bool SameKind(const pb::Kind& a, const pb::Kind& b);
+// Takes in the signs and counts of another of the same kind.
+void Absorb(const pb::Kind& other, pb::Kind& kind);
+// The traits that all its findings need.
+Traits CommonNeeds(const pb::Kind& kind);
+
+// The runs that look like the finding with this sign.
+Region RegionOf(const pb::Kind& kind, const pb::Sign& sign);
+
+}  // namespace gemmrepro
