@@ -40,6 +40,10 @@ void AddMatrixTraits(const Call& call, Traits& traits) {
   traits.Add(kConjugate, IsOneOf(op::kC, call[Setting::transa], call[Setting::transb]));
   traits.Add(kReadsC, IntendedUse(call, Role::c) == Use::kInput);
   traits.Add(kSeparateC, has_own_c);
+  const Matrix& c = call.matrices[Role::c];
+  const Matrix& d = call.matrices[Role::d];
+  traits.Add(kLdsDiffer, has_own_c && c.ld != d.ld);
+  traits.Add(kStridesDiffer, has_own_c && call.batch() > 1 && c.stride != d.stride);
   traits.Add(kBatch, call.batch() > 1);
   traits.Add(kRowsOfA, call.matrices[Role::a].order == order::kRow);
   traits.Add(kRowsOfB, call.matrices[Role::b].order == order::kRow);

@@ -29,6 +29,8 @@
   X(kSplitK, "split_k", "split-K")                                              \
   X(kAlpha, "alpha", "alpha other than 1")                                      \
   X(kDeviceScalars, "device_scalars", "alpha on the GPU")                       \
+  X(kLdsDiffer, "lds_differ", "an ldc other than ldd")                          \
+  X(kStridesDiffer, "strides_differ", "different strides for C and D")          \
   X(kPaddedA, "padded_a", "a padded A")                                         \
   X(kPaddedB, "padded_b", "a padded B")                                         \
   X(kPaddedC, "padded_c", "a padded C")                                         \
@@ -118,6 +120,7 @@ struct Traits {
   constexpr bool HasAll(Traits others) const { return (others.bits & ~bits) == 0; }
   constexpr void Add(Trait trait, bool holds = true) { bits |= holds ? Only(trait).bits : 0; }
   constexpr Traits operator|(Traits others) const { return {bits | others.bits}; }
+  constexpr Traits operator&(Traits others) const { return {bits & others.bits}; }
   constexpr Traits operator-(Traits others) const { return {bits & ~others.bits}; }
   constexpr Traits WithoutSizes() const { return {bits & ~(Only(Trait::kTransposedA).bits - 1)}; }
   // The most telling one by itself.

@@ -63,7 +63,8 @@ void DeviceExecutor::Run(const Job& job, int64_t begin, int64_t end) {
 }
 
 CheckResults DeviceExecutor::Take() {
-  CheckResults results;
+  CheckResults own;
+  CheckResults& results = pinned_ != nullptr && started_ ? *pinned_ : own;
   DownloadBytes(queue_, &results, results_, std::exchange(started_, false) ? sizeof(results) : 0);
   return results;
 }

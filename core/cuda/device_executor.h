@@ -25,8 +25,15 @@ class Kernels {
 class DeviceExecutor final : public Executor {
  public:
   // `results` is device memory for one CheckResults, which nothing else uses meanwhile.
-  DeviceExecutor(const Kernels& kernels, Queue queue, uint64_t results, bool is_cleared = false)
-      : kernels_(kernels), queue_(queue), results_(results), started_(is_cleared) {}
+  // `pinned` is the same on the host, if there is any. Threads that copy to other host memory
+  // wait for each other inside the driver.
+  DeviceExecutor(const Kernels& kernels, Queue queue, uint64_t results, bool is_cleared = false,
+                 CheckResults* pinned = nullptr)
+      : kernels_(kernels),
+        queue_(queue),
+        results_(results),
+        started_(is_cleared),
+        pinned_(pinned) {}
 
   void Run(const Job& job, int64_t begin, int64_t end) override;
   CheckResults Take() override;
@@ -36,6 +43,7 @@ class DeviceExecutor final : public Executor {
   Queue queue_;
   uint64_t results_;
   bool started_;
+  CheckResults* pinned_;
 };
 
 }  // namespace gemmrepro

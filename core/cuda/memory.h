@@ -18,6 +18,8 @@ class Arena {
   // Throws CudaError where too little is left.
   uint64_t Take(int64_t bytes);
   void TakeAllBack() { next_ = begin_; }
+  uint64_t next() const { return next_; }
+  uint64_t end() const { return end_; }
 
  private:
   uint64_t begin_;

@@ -23,7 +23,7 @@ bool SharesWithA(const Call& part, Role role) {
 
 }  // namespace
 
-Inspector::Inspector(Queue queue, const Stage& stage, const Kernels* kernels)
+Inspector::Inspector(Queue queue, const Stage& stage, const Kernels* kernels, CheckResults* pinned)
     : queue_(queue), stage_(stage), parts_(stage.parts()), on_device_(kernels != nullptr) {
   if (!on_device_) {
     executor_ = MakeHostExecutor();
@@ -36,7 +36,7 @@ Inspector::Inspector(Queue queue, const Stage& stage, const Kernels* kernels)
     kept_c_.push_back(next);
     next += BytesToKeepC(part);
   }
-  executor_ = std::make_unique<DeviceExecutor>(*kernels, queue, scratch_->begin());
+  executor_ = std::make_unique<DeviceExecutor>(*kernels, queue, scratch_->begin(), false, pinned);
 }
 
 int64_t Inspector::BytesFor(const std::vector<Call>& parts) {
@@ -172,7 +172,7 @@ JudgeOptions Inspector::CacheFor(const RunData& data, const Problem& problem) {
   return {.cache = memory_of(caches_.back())};
 }
 
-void Inspector::QueueZones(bool between) {
+void Inspector::QueueZones(bool outside, bool between) {
   ZoneJob job;
   std::vector<std::vector<char>> copies;
   const auto flush = [&] {
@@ -182,7 +182,7 @@ void Inspector::QueueZones(bool between) {
   };
   const std::vector<RedZone>& zones = stage_.zones();
   for (uint32_t i = 0; i < zones.size(); ++i) {
-    if ((zones[i].side == RedZone::kBetween) != between) continue;
+    if (!(zones[i].side == RedZone::kBetween ? between : outside)) continue;
     const char* begin = reinterpret_cast<const char*>(zones[i].address);
     if (!on_device_) {
       begin = copies.emplace_back(zones[i].bytes).data();
@@ -195,6 +195,12 @@ void Inspector::QueueZones(bool between) {
   flush();
 }
 
+// With the elements back at the sentinel, all of D's memory must be.
+void Inspector::QueuePadding(bool with_other_zones) {
+  for (int64_t part = 0; part < std::ssize(parts_); ++part) ResetOutput(part, Role::d);
+  QueueZones(with_other_zones, true);
+}
+
 std::optional<RedZone> Inspector::ZoneIn(const CheckResults& results) const {
   const uint64_t peak = results.tally.peaks[Tally::kNotFirstZone];
   return peak == 0 ? std::nullopt : std::optional(stage_.zones().at(~peak));
@@ -203,11 +209,17 @@ std::optional<RedZone> Inspector::ZoneIn(const CheckResults& results) const {
 Inspection Inspector::Inspect(const RunData& data, const Algorithm& algorithm, bool explain) {
   if (!on_device_) DownloadAll(queue_, parts_, mirror_, true);
   Inspection result;
-  QueueZones(false);
+  const bool has_padding = std::ranges::any_of(
+      stage_.zones(), [](const RedZone& zone) { return zone.side == RedZone::kBetween; });
+  // Where D is not needed again to describe a bad element, one wait serves for everything.
+  const bool checks_all_at_once = has_padding && on_device_ && !explain && parts_.size() == 1;
+  if (!checks_all_at_once) QueueZones(true, false);
   for (int64_t part = 0; part < std::ssize(parts_); ++part) {
     const Problem problem = ProblemOf(data, part, algorithm);
     // A replay sees each pass once, and only a search gains from keeping the reference.
-    JudgeOptions options = explain ? JudgeOptions{} : CacheFor(data, problem);
+    // A stage in an arena is not to allocate.
+    JudgeOptions options =
+        explain || stage_.arena() != nullptr ? JudgeOptions{} : CacheFor(data, problem);
     if (problem.terms_are_equal) {
       options.signs = {SignPatternOf(data.passes[part], Role::a, problem.a),
                        SignPatternOf(data.passes[part], Role::b, problem.b)};
@@ -215,18 +227,15 @@ Inspection Inspector::Inspect(const RunData& data, const Algorithm& algorithm, b
       options.most_terms = Times(data.most_terms, problem.period);
     }
     Examination examination(*executor_, problem, options);
+    if (checks_all_at_once) QueuePadding(true);
     const CheckResults results = executor_->Take();
     if (part == 0) result.overrun = ZoneIn(results);
     Judgement one = examination.Finish(results, explain);
     one.group = part;
     result.judgement.AddGroup(one);
   }
-  const bool has_padding = std::ranges::any_of(
-      stage_.zones(), [](const RedZone& zone) { return zone.side == RedZone::kBetween; });
-  if (has_padding && !result.overrun) {
-    // With the elements back at the sentinel, all of D's memory must be.
-    for (int64_t part = 0; part < std::ssize(parts_); ++part) ResetOutput(part, Role::d);
-    QueueZones(true);
+  if (has_padding && !checks_all_at_once && !result.overrun) {
+    QueuePadding(false);
     result.overrun = ZoneIn(executor_->Take());
   }
   result.judgement.generated = data.stored == nullptr;

@@ -28,7 +28,8 @@ struct Inspection {
 // packed copies where `kernels` is null. Both run the same jobs.
 class Inspector {
  public:
-  Inspector(Queue queue, const Stage& stage, const Kernels* kernels);
+  Inspector(Queue queue, const Stage& stage, const Kernels* kernels,
+            CheckResults* pinned = nullptr);
 
   // What it takes of the GPU's memory.
   static int64_t BytesFor(const std::vector<Call>& parts);
@@ -51,7 +52,8 @@ class Inspector {
   Problem ProblemOf(const RunData& data, int64_t part, const Algorithm& algorithm) const;
   void RestoreC(const RunData& data, int64_t part);
   JudgeOptions CacheFor(const RunData& data, const Problem& problem);
-  void QueueZones(bool between);
+  void QueueZones(bool outside, bool between);
+  void QueuePadding(bool with_other_zones);
   std::optional<RedZone> ZoneIn(const CheckResults& results) const;
 
   Queue queue_;

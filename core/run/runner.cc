@@ -126,7 +126,8 @@ RunResult Runner::RunOnce(const Case& subject, const TrialOptions& options,
       WhyNotJudged(stage_->parts(), support.stored != nullptr ? Data::kReal : Data::kGenerated);
   const bool is_judged = result.not_judged.empty();
   if (is_judged && !inspector_)
-    inspector_ = std::make_unique<Inspector>(launcher_.queue(), *stage_, support.kernels);
+    inspector_ =
+        std::make_unique<Inspector>(launcher_.queue(), *stage_, support.kernels, support.pinned);
   const std::vector<RunData> runs = is_judged && support.stored == nullptr
                                         ? PlanRuns(stage_->parts(), options, support.most_terms)
                                         : std::vector{RunData{.stored = support.stored}};

@@ -15,6 +15,7 @@ namespace gemmrepro {
 struct RunSupport {
   const Operands* stored = nullptr;  // Else the data is generated.
   const Kernels* kernels = nullptr;  // Else the host judges.
+  CheckResults* pinned = nullptr;    // See DeviceExecutor. It must outlive the stage.
   // Describes a bad element. Without that, the right answer is kept for the trials that follow.
   bool explain = true;
   // Where a reference product takes more multiply-adds, a lattice is judged. 0 judges all.

@@ -10,6 +10,8 @@ namespace {
 
 constexpr int64_t kZoneBytes = 1024;
 constexpr int64_t kSlackBytes = 16 * kMiB;
+constexpr int64_t kMostFilledWhole = 4 * kMiB;
+constexpr uint8_t kUsualSentinel = 0xFF;
 // Room to move a buffer to any misalignment.
 constexpr int64_t kRoomToAlign = 2 * kFullAlignment;
 
@@ -53,6 +55,13 @@ std::vector<std::vector<Role>> SharersOf(const Call& call) {
 Stage::Stage(Queue queue, const Case& subject, const PerRole<bool>& slack_after, Arena* arena)
     : queue_(queue), arena_(arena), slack_after_(slack_after), call_(CallOf(subject)) {
   const Call planned = call_;
+  // A small stage takes longer to ask for each of its red zones than to fill it whole.
+  if (const int64_t bytes = arena != nullptr ? BytesFor(planned) : kHuge;
+      bytes <= kMostFilledWhole) {
+    filled_end_ = std::min(arena->next() + bytes, arena->end());
+    FillBytes(queue, arena->next(), kUsualSentinel,
+              static_cast<int64_t>(filled_end_ - arena->next()));
+  }
   for (const std::vector<Role>& roles : SharersOf(planned)) PlaceTogether(planned, roles);
   for (const Role role : kMatrixRoles) {
     call_.elements[role].clear();
@@ -115,7 +124,8 @@ uint64_t Stage::Allocate(const Request& request) {
 
   const uint8_t filling = SentinelOf(InfoOf(ShapeOf(call_, request.role).type).real);
   const auto add_zone = [&](uint64_t at, int64_t bytes, RedZone::Side side) {
-    FillBytes(queue_, at, filling, bytes);
+    if (filling != kUsualSentinel || at + bytes > filled_end_)
+      FillBytes(queue_, at, filling, bytes);
     const bool watched = side != RedZone::kBetween || request.watch_padding;
     if (watched && bytes > 0) zones_.push_back({at, bytes, filling, request.role, side});
   };

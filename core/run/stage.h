@@ -60,6 +60,7 @@ class Stage {
 
   Queue queue_;
   Arena* arena_;
+  uint64_t filled_end_ = 0;  // Up to here its arena holds the usual sentinel already.
   PerRole<bool> slack_after_;
   Call call_;
   std::vector<Call> parts_;

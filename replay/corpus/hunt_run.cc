@@ -97,7 +97,7 @@ class HuntRun {
         options_.lanes > 0 ? options_.lanes : std::min(CoresForEach(devices_.size()), kUsualLanes);
     PoolOptions of_field = PoolOn(device);
     of_field.survey_lanes = lanes;
-    of_field.spares = 1;
+    of_field.spares = std::min(of_field.spares, 2);
     Pool field(of_field);
     Pool bench(PoolOn(device));
     try {
@@ -152,7 +152,7 @@ class HuntRun {
       const Bisected bisected = Bisect(experiment, {.budget_seconds = options_.seconds_to_study});
       const pb::Outcome& baseline = bisected.measured.baseline();
       if (pool.Interrupted()) return;
-      if (!SameManner(baseline, seen.outcome)) continue;
+      if (!IsFinding(baseline)) continue;
       *manifest.mutable_findings() = FindingsInWords(bisected, experiment.subject());
       folder_.Write(kind, Bundle::Make(manifest), baseline);
       return kind.set_is_studied(true);

@@ -37,7 +37,9 @@ std::vector<SurveyRun> OtherRuns(const AlgorithmSpace& space, const Call& call, 
 
 Surveyor::Surveyor(const Driver& cuda, const Cublas& cublas, const Kernels* kernels,
                    std::function<void(Phase)> enter)
-    : kernels_(kernels), enter_(std::move(enter)), launcher_(cublas, NewQueue(cuda), handles_) {}
+    : kernels_(kernels), enter_(std::move(enter)), launcher_(cublas, NewQueue(cuda), handles_) {
+  results_.Pin(cuda);
+}
 
 void Surveyor::CreateHandle(Entry entry) {
   enter_(Phase::kCreatingHandle);
@@ -82,7 +84,9 @@ std::vector<SurveyRun> Surveyor::RunsToMake(const SurveyedCall& surveyed, const 
 RunResult Surveyor::Run(const SurveyedCall& surveyed, const Algorithm& algorithm) {
   Case subject = surveyed.subject;
   subject.subject().call.algorithm = algorithm;
-  RunSupport support{.kernels = kernels_};
+  RunSupport support{.kernels = kernels_,
+                     .pinned = reinterpret_cast<CheckResults*>(results_.data()),
+                     .explain = false};
   support.in_cublas = [&](bool inside) { enter_(inside ? Phase::kInCublas : Phase::kOwnWork); };
   const RunResult result = runner_->Run(subject, {.coverage = surveyed.coverage}, support);
   if (IsSticky(result.cuda_error))

@@ -32,6 +32,7 @@ class Surveyor {
   std::function<void(Phase)> enter_;
   Handles handles_;
   Launcher launcher_;
+  PinnableBlock results_{sizeof(CheckResults)};
   std::optional<DeviceBlock> memory_;
   std::optional<Arena> arena_;
   std::optional<Runner> runner_;

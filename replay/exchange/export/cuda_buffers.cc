@@ -67,10 +67,8 @@ class BufferWriter {
     if (!unchecked.empty()) {
       program_.caveats.push_back("the result is not checked, because " + unchecked);
       program_.Line("products.clear();");
-    } else if (std::ranges::any_of(kRoles, [&](const auto& x) {
-                 return x.key != Role::d && UseOf(call_, x.key) == Use::kOutput;
-               })) {
-      program_.caveats.emplace_back("of the outputs, only D is checked");
+    } else if (call_.pointers[Role::aux_amax]) {
+      program_.caveats.emplace_back("the auxiliary amax is not checked");
     }
   }
 
@@ -85,10 +83,21 @@ class BufferWriter {
     return ScalarValue(scalar, part[Setting::scale_type]).value_or(Complex{}).re;
   }
 
-  static std::string Allocation(Extent extent, uint64_t address) {
+  static std::string Allocation(Extent extent, uint64_t address, bool is_matrix = false) {
     return Format(
-        "Allocate({}, {})", extent.high,
-        RoundUp(-extent.low, kFullAlignment) + static_cast<int64_t>(Misalignment(address)));
+        "Allocate({}, {}{})", extent.high,
+        RoundUp(-extent.low, kFullAlignment) + static_cast<int64_t>(Misalignment(address)),
+        is_matrix ? ", kNaN" : "");
+  }
+
+  // The member of the harness's Product that holds the operand. Empty where none does.
+  std::string_view MemberOf(Role role) const {
+    const Use use = UseOf(call_, role);
+    if (IsMatrix(role)) return InfoOf(role).name;
+    if (parts_.empty() || use == Use::kUnused) return "";
+    if (role == Role::bias) return use == Use::kInput ? "bias" : "gradient";
+    if (role == Role::d_amax) return "amax";
+    return role == Role::aux && (call_[Setting::epilogue] & epilogue::kDRelu) == 0 ? "aux" : "";
   }
 
   void WriteMatrix(size_t index, Role role) {
@@ -111,12 +120,12 @@ class BufferWriter {
         IsFactor(role) && part[role == Role::a ? Setting::transa : Setting::transb] == op::kC;
     const std::string type = TypeOf(shape.type);
     program_.Line("products[{}].{} = {{{}, {}, {}, {}, {}, {}, {}, {}, {}, {}}};", index,
-                  InfoOf(role).name, type,
+                  MemberOf(role), type,
                   lines.count == 0 ? 0
                   : by_rows        ? shape.cols
                                    : shape.rows,
                   lines.count, lines.pitch, lines.batches, lines.stride, lines.plane_offset,
-                  by_rows != part.Transposed(role), conjugate, Allocation(extent, address));
+                  by_rows != part.Transposed(role), conjugate, Allocation(extent, address, true));
   }
 
   void WriteProduct(size_t index) {
@@ -142,7 +151,12 @@ class BufferWriter {
       if (role == Role::d && InPlace(part) && !shares)
         program_.Line("products[{0}].c.data = products[{0}].d.data;", index);
     }
-    if (UseOf(part, Role::bias) == Use::kInput) WriteMatrix(index, Role::bias);
+    for (const Role role : {Role::bias, Role::aux, Role::d_amax}) {
+      if (!MemberOf(role).empty()) WriteMatrix(index, role);
+    }
+    if (IsOneOf(bits, epilogue::kGradA, epilogue::kGradB))
+      program_.Line("products[{}].summed = {};", index,
+                    bits == epilogue::kGradA ? "kRowsOfA" : "kColumnsOfB");
   }
 
   void WriteMatrixPointer(Role role) {
@@ -190,8 +204,8 @@ class BufferWriter {
     const Extent extent = ExtentOf(call_, role);
     const uint64_t address = call_.pointers[role].address;
     const bool is_input = IntendedUse(call_, role) == Use::kInput;
-    if (role == Role::bias && UseOf(call_, role) == Use::kInput && !parts_.empty()) {
-      program_.Line("void* bias = products[0].bias.data;");
+    if (!MemberOf(role).empty()) {
+      program_.Line("void* {} = products[0].{}.data;", name, MemberOf(role));
     } else if (is_input && (IsScale(role) || id == type::kU8)) {
       // Scales are 1, and ReLU's mask lets everything through.
       const std::string type = TypeOf(id);

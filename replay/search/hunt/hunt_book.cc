@@ -77,7 +77,7 @@ void HuntBook::FinishBatch(int64_t number, const BatchResult& result) {
   }
   for (pb::Kind& kind : *state_.mutable_kinds()) {
     std::vector<Region> regions;
-    for (const pb::Sign& sign : kind.signs()) regions.push_back(RegionOf(kind, sign));
+    for (const pb::Sign& sign : kind.signs()) regions.push_back(CoreOf(sign));
     const auto is_alike = [&](const Profile& run) {
       return std::ranges::any_of(regions, [&](const Region& x) { return x.Holds(run); });
     };
@@ -101,7 +101,7 @@ std::vector<Region> HuntBook::RegionsToAvoid() const {
   std::vector<Region> regions;
   for (const pb::Kind& kind : state_.kinds()) {
     for (const pb::Sign& sign : kind.signs()) {
-      if (IsWorthAvoiding(kind, sign, is_sweep_)) regions.push_back(RegionOf(kind, sign));
+      if (IsWorthAvoiding(kind, sign, is_sweep_)) regions.push_back(CoreOf(sign));
     }
   }
   return regions;
@@ -114,7 +114,7 @@ std::optional<HuntBook::Likeness> HuntBook::Recognize(const pb::Manner& manner,
     const pb::Kind& kind = state_.kinds(index);
     for (const pb::Sign& sign : kind.signs()) {
       if (!kind.is_unconfirmed() && sign.manner() == manner && RegionOf(kind, sign).Holds(run))
-        return Likeness{index, {sign.needs()}, kind.failures()};
+        return Likeness{index, {sign.needs()}, {sign.untested()}, kind.failures()};
     }
   }
   return std::nullopt;

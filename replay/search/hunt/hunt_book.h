@@ -26,6 +26,7 @@ class HuntBook {
   struct Likeness {
     int kind = 0;
     Traits needs;
+    Traits untested;
     int64_t failures = 0;
   };
 

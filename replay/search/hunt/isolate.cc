@@ -40,6 +40,7 @@ Trial TrialOf(const Case& subject, Coverage coverage) {
 // Nothing where that cannot be done without losing one of `kept`, or breaking a rule.
 std::optional<Case> WithoutOnly(const Case& subject, Trait trait, Traits kept) {
   const Traits before = TraitsOf(CallOf(subject));
+  if (!before.Has(trait)) return std::nullopt;
   Case plainer = WithoutTrait(subject, trait);
   const Call call = CallOf(plainer);
   const Traits lost = before - TraitsOf(call);
@@ -73,7 +74,7 @@ class Isolator {
  private:
   bool Fails(const Case& subject) {
     pb::Outcome outcome = experiment_.TryToFail(TrialOf(subject, coverage_), seen_.runs_to_pass);
-    if (!SameManner(outcome, seen_.outcome)) return false;
+    if (!IsFinding(outcome)) return false;
     best_.subject = subject;
     best_.outcome = std::move(outcome);
     return true;
@@ -100,13 +101,17 @@ class Isolator {
     return !trial.options.pinned || experiment_.Try(trial).result() == pb::RESULT_NOT_JUDGED;
   }
 
+  // Taking one trait away may add another, as aligning an ld pads it, or free one that was held.
   Case WithOnly(Traits kept) {
+    constexpr int kRounds = 2;
     Case subject = start_;
-    std::vector<Trait> dropped = (TraitsOf(CallOf(start_)) - kept).List();
-    std::ranges::reverse(dropped);
-    for (const Trait trait : dropped) {
-      const std::optional<Case> plainer = WithoutOnly(subject, trait, kept);
-      if (plainer && IsAccepted(*plainer)) subject = *plainer;
+    for (int round = 0; round < kRounds; ++round) {
+      std::vector<Trait> dropped = (TraitsOf(CallOf(subject)) - kept).List();
+      std::ranges::reverse(dropped);
+      for (const Trait trait : dropped) {
+        const std::optional<Case> plainer = WithoutOnly(subject, trait, kept);
+        if (plainer && IsAccepted(*plainer)) subject = *plainer;
+      }
     }
     return subject;
   }
@@ -141,7 +146,7 @@ bool NeedsAll(Experiment& experiment, const pb::Outcome& failure, Traits traits,
   const Case start = PinnedForm(experiment.subject(), failure).value_or(experiment.subject());
   return std::ranges::none_of(traits.List(), [&](Trait trait) {
     const std::optional<Case> plainer = WithoutOnly(start, trait, {});
-    return plainer && SameManner(experiment.Try(TrialOf(*plainer, coverage)), failure);
+    return plainer && IsFinding(experiment.Try(TrialOf(*plainer, coverage)));
   });
 }
 

@@ -27,6 +27,15 @@ bool SameTrigger(const pb::Sign& a, const pb::Sign& b) {
   return of_a.Last() == of_b.Last() && AreNested(of_a.WithoutSizes(), of_b.WithoutSizes());
 }
 
+// A stray access may spoil a result in one run, and fault in the next. Where both need the very
+// same of the same algorithm, the manner does not matter.
+bool ShowOneBug(const pb::Sign& a, const pb::Sign& b) {
+  if (a.manner() == b.manner()) return SameTrigger(a, b);
+  const Traits needs = Traits{a.needs()}.WithoutSizes();
+  return a.algorithm() == b.algorithm() && !needs.empty() &&
+         needs == Traits{b.needs()}.WithoutSizes();
+}
+
 }  // namespace
 
 pb::Manner MannerOf(const pb::Outcome& failure) {
@@ -57,8 +66,8 @@ bool operator==(const pb::Manner& a, const pb::Manner& b) {
   return a.result() == b.result() && a.detail() == b.detail();
 }
 
-bool SameManner(const pb::Outcome& outcome, const pb::Outcome& failure) {
-  return Failed(outcome) && MannerOf(outcome) == MannerOf(failure);
+bool IsFinding(const pb::Outcome& outcome) {
+  return Failed(outcome) && !IsRefusal(outcome) && outcome.result() != pb::RESULT_INVALID;
 }
 
 bool IsFatal(const pb::Manner& manner) {
@@ -70,18 +79,20 @@ bool SameKind(const pb::Kind& a, const pb::Kind& b) {
   if (a.is_unconfirmed() != b.is_unconfirmed() || a.known_bug() != b.known_bug()) return false;
   if (!a.known_bug().empty()) return true;
   return std::ranges::any_of(a.signs(), [&](const pb::Sign& x) {
-    return std::ranges::any_of(b.signs(), [&](const pb::Sign& y) {
-      return x.manner() == y.manner() && SameTrigger(x, y);
-    });
+    return std::ranges::any_of(b.signs(), [&](const pb::Sign& y) { return ShowOneBug(x, y); });
   });
 }
 
 void Absorb(const pb::Kind& other, pb::Kind& kind) {
   for (const pb::Sign& sign : other.signs()) {
-    const auto is_equal = [&](const pb::Sign& x) {
-      return x.SerializeAsString() == sign.SerializeAsString();
-    };
-    if (std::ranges::none_of(kind.signs(), is_equal)) *kind.add_signs() = sign;
+    const auto same = std::ranges::find_if(*kind.mutable_signs(), [&](const pb::Sign& x) {
+      return x.manner() == sign.manner() && x.needs() == sign.needs() &&
+             x.algorithm() == sign.algorithm() && x.input_type() == sign.input_type();
+    });
+    if (same == kind.mutable_signs()->end())
+      *kind.add_signs() = sign;
+    else
+      same->set_untested(same->untested() & sign.untested());
   }
   kind.set_failures(kind.failures() + other.failures());
   kind.set_passes(kind.passes() + other.passes());
@@ -96,15 +107,21 @@ Traits CommonNeeds(const pb::Kind& kind) {
 }
 
 // A trigger among the arguments that two algorithms share is taken to hold for all. Sizes alone say
-// too little for that, so their region keeps its algorithm and its type.
+// too little for that.
 Region RegionOf(const pb::Kind& kind, const pb::Sign& sign) {
   const Traits needs{sign.needs()};
-  if (sign.algorithm() == kAnyValue) return {needs, kAnyValue, sign.input_type(), true};
-  if (needs.WithoutSizes().empty()) return {needs, sign.algorithm(), sign.input_type()};
+  if (sign.algorithm() == kAnyValue || needs.WithoutSizes().empty()) return CoreOf(sign);
   const bool is_shared = std::ranges::any_of(kind.signs(), [&](const pb::Sign& x) {
     return x.needs() == sign.needs() && !IsOneOf(x.algorithm(), sign.algorithm(), kAnyValue);
   });
   return {needs, is_shared ? kAnyValue : sign.algorithm()};
+}
+
+Region CoreOf(const pb::Sign& sign) {
+  const Traits needs{sign.needs()};
+  const bool is_vague = sign.algorithm() == kAnyValue || needs.WithoutSizes().empty();
+  return {needs | Traits{sign.untested()}, sign.algorithm(),
+          is_vague ? sign.input_type() : kAnyValue, sign.algorithm() == kAnyValue};
 }
 
 }  // namespace gemmrepro

@@ -115,6 +115,10 @@ void Remove(Trait trait, Step& step) {
       call.matrices[Role::c] = call.matrices[Role::d];
       step.operands[Role::c] = step.operands[Role::d];
       break;
+    case Trait::kStridesDiffer:
+      call.matrices[Role::c].stride = call.matrices[Role::d].stride =
+          std::max(call.matrices[Role::c].stride, call.matrices[Role::d].stride);
+      break;
     case Trait::kSplitK:
       config[Knob::split_k] = 1;
       config[Knob::reduction] = reduction::kNone;
@@ -157,6 +161,8 @@ Case WithoutTrait(Case subject, Trait trait) {
       return WithPointerMode(subject, pointer_mode::kHost);
     case kAlphaVector:
       return WithPointerMode(subject, pointer_mode::kDevice);
+    case kLdsDiffer:
+      return WithLd(subject, Role::c, call.matrices[Role::d].ld);
     case kRowsOfA:
       return InColumns(subject, {Role::a});
     case kRowsOfB:
@@ -170,8 +176,8 @@ Case WithoutTrait(Case subject, Trait trait) {
     case kBroadcastC:
       return WithLayout(subject, Role::c, PackBatches);
     case kZeroLdc:
-      return WithLayout(subject, Role::c, [](Matrix& c) {
-        c.ld = RoundUp(MinimumLd(c), LineUnitOf(c.type));
+      return WithLayout(subject, Role::c, [&](Matrix& c) {
+        c.ld = call.matrices[Role::d].ld + LineUnitOf(c.type);
         if (c.stride > 0) PackBatches(c);
       });
     case kSmTarget:

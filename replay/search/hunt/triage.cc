@@ -61,7 +61,8 @@ Experiment Triage::ExperimentOn(Case subject) {
        .was_seen_to_fail = true}};
 }
 
-pb::Kind Triage::KindOf(const Lead& lead, const pb::Outcome& failure, Traits needs) const {
+pb::Kind Triage::KindOf(const Lead& lead, const pb::Outcome& failure, Traits needs,
+                        Traits untested) const {
   const Profile profile = ProfileOfFailure(lead, failure);
   pb::Kind kind;
   kind.set_failures(1);
@@ -70,16 +71,18 @@ pb::Kind Triage::KindOf(const Lead& lead, const pb::Outcome& failure, Traits nee
   pb::Sign& sign = *kind.add_signs();
   *sign.mutable_manner() = MannerOf(failure);
   sign.set_needs(needs.bits);
+  sign.set_untested((untested & profile.traits).bits);
   sign.set_algorithm(profile.algorithm);
   sign.set_input_type(profile.input_type);
   if (lead.run.algorithm.present || profile.algorithm == kAnyValue || !KillsWorker(failure))
     return kind;
   // cuBLAS chose the algorithm, so only its arguments can tell the next such call beforehand.
   const Traits of_arguments = TraitsOfArguments(CallOf(lead.call.subject));
-  const Traits shared{needs.bits & of_arguments.bits};
+  const Traits shared = needs & of_arguments;
   pb::Sign blind = sign;
   blind.set_algorithm(kAnyValue);
   blind.set_needs((shared.empty() ? of_arguments : shared).bits);
+  blind.set_untested((untested & of_arguments).bits);
   *kind.add_signs() = blind;
   return kind;
 }
@@ -93,7 +96,7 @@ bool Triage::CountIfKnown(const Lead& lead, const pb::Outcome& failure) {
       like->failures < kAlwaysChecked || std::has_single_bit(static_cast<uint64_t>(like->failures));
   Experiment experiment = ExperimentOn(SubjectOfLead(lead));
   if (is_checked && !NeedsAll(experiment, failure, like->needs, lead.call.coverage)) return false;
-  book_.AddTo(like->kind, KindOf(lead, failure, like->needs));
+  book_.AddTo(like->kind, KindOf(lead, failure, like->needs, like->untested));
   return true;
 }
 
@@ -103,20 +106,21 @@ std::optional<pb::Outcome> Triage::FailureInFreshWorker(const Case& subject,
   const pb::Outcome outcome = ExperimentOn(subject).TryToFail(
       {subject, {.coverage = Coverage::kEveryProduct, .observe_algorithm = true}},
       seen.runs_to_pass);
-  return SameManner(outcome, seen.outcome) ? std::optional(outcome) : std::nullopt;
+  return IsFinding(outcome) ? std::optional(outcome) : std::nullopt;
 }
 
 std::optional<pb::Outcome> Triage::Classify(const Lead& lead, const pb::Outcome& failure) {
   lab_.PrepareRefresh();
   Experiment experiment = ExperimentOn(SubjectOfLead(lead));
   const Confirmation seen = Confirm(experiment);
-  if (!Failed(seen.outcome)) return std::nullopt;
+  if (!IsFinding(seen.outcome)) return std::nullopt;
   const Isolated isolated = Isolate(experiment, seen, lead.call.coverage);
   if (lab_.Interrupted()) return std::nullopt;
-  pb::Kind kind = KindOf(lead, isolated.outcome, isolated.needs);
+  pb::Kind kind = KindOf(lead, isolated.outcome, isolated.needs,
+                         TraitsOf(CallOf(isolated.subject)) - isolated.needs);
   kind.set_is_isolated(true);
   // Beside unmapped pages a stray access may fault, where in a survey it only spoiled the result.
-  if (!SameManner(failure, seen.outcome)) {
+  if (MannerOf(failure) != MannerOf(isolated.outcome)) {
     pb::Sign in_survey = kind.signs(0);
     *in_survey.mutable_manner() = MannerOf(failure);
     *kind.add_signs() = in_survey;
@@ -138,8 +142,8 @@ std::optional<pb::Outcome> Triage::Examine(const Lead& lead, pb::Outcome failure
   const pb::Outcome again =
       KillsWorker(failure) ? failure : ExperimentOn(SubjectOfLead(lead)).Try(TrialOfLead(lead));
   if (again.has_algorithm()) *failure.mutable_algorithm() = again.algorithm();
-  if (Failed(again) && CountIfKnown(lead, failure)) return failure;
-  if (Failed(again) || !book_.IsElusive(MannerOf(failure))) {
+  if (IsFinding(again) && CountIfKnown(lead, failure)) return failure;
+  if (IsFinding(again) || !book_.IsElusive(MannerOf(failure))) {
     if (std::optional<pb::Outcome> confirmed = Classify(lead, failure)) return confirmed;
   }
   if (!lab_.Interrupted()) KeepUntried({lead}, failure, true);

@@ -29,7 +29,8 @@ class Triage {
 
  private:
   Experiment ExperimentOn(Case subject);
-  pb::Kind KindOf(const Lead& lead, const pb::Outcome& failure, Traits needs) const;
+  pb::Kind KindOf(const Lead& lead, const pb::Outcome& failure, Traits needs,
+                  Traits untested = {}) const;
   std::optional<pb::Outcome> Classify(const Lead& lead, const pb::Outcome& failure);
   bool CountIfKnown(const Lead& lead, const pb::Outcome& failure);
   std::optional<pb::Outcome> FailureInFreshWorker(const Case& subject, const Confirmation& seen);
