@@ -18,11 +18,7 @@ constexpr uint64_t kBuckets = 8 * kMiB / sizeof(Bucket);
 constexpr const char* kPassesFile = "/passes";
 
 std::string CacheFolderOf(const Options& options) {
-  if (!options.cache.empty()) return options.cache;
-  const char* caches = std::getenv("XDG_CACHE_HOME");
-  if (caches != nullptr && *caches == '/') return Format("{}/gemmrepro", caches);
-  const char* home = std::getenv("HOME");
-  return home != nullptr && *home == '/' ? Format("{}/.cache/gemmrepro", home) : "";
+  return options.cache.empty() ? UserCacheFolder() : options.cache;
 }
 
 int64_t OffsetOf(uint64_t key) { return static_cast<int64_t>(key / 8 % kBuckets * sizeof(Bucket)); }

@@ -168,4 +168,11 @@ std::string ReadHead(const std::string& path, size_t limit) {
   return bytes;
 }
 
+std::string UserCacheFolder() {
+  const char* caches = std::getenv("XDG_CACHE_HOME");
+  if (caches != nullptr && *caches == '/') return Format("{}/gemmrepro", caches);
+  const char* home = std::getenv("HOME");
+  return home != nullptr && *home == '/' ? Format("{}/.cache/gemmrepro", home) : "";
+}
+
 }  // namespace gemmrepro

@@ -75,5 +75,7 @@ class AtomicFile {
 void WriteWholeFile(const std::string& path, std::string_view bytes, mode_t mode = 0666);
 // The first `limit` bytes of a file, or nothing where it cannot be read.
 std::string ReadHead(const std::string& path, size_t limit);
+// gemmrepro's folder among the user's caches. Empty where the user has no home.
+std::string UserCacheFolder();
 
 }  // namespace gemmrepro

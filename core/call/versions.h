@@ -18,6 +18,16 @@ inline std::string VersionText(int version) {
   return Format("{}.{}.{}", MajorOfVersion(version), version / 100 % 100, version % 100);
 }
 
+// The versions that "12", "12.8" or "12.8.4" stands for.
+struct VersionSpan {
+  int first = 0;
+  int last = 0;
+};
+std::optional<VersionSpan> ParseVersionSpan(std::string_view text);
+
+// The name under which pip has this major.
+std::string WheelOfCublas(int major);
+
 // The first version that has each feature. Those of single attributes are in attributes.h.
 namespace since {
 inline constexpr int kComputeTypeEnum = CublasVersion(11);  // Before it, a data type is passed.

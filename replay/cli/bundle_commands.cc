@@ -7,6 +7,7 @@
 #include "replay/cli/bundle_folder.h"
 #include "replay/cli/commands.h"
 #include "replay/cli/console.h"
+#include "replay/cli/cublas_choice.h"
 #include "replay/cli/input.h"
 #include "replay/cli/rules_file.h"
 #include "replay/dump/culprit.h"
@@ -171,6 +172,23 @@ BundleArguments WithOneCallOfPack(BundleArguments arguments) {
   return arguments;
 }
 
+int BisectReleases(const BundleArguments& arguments, const Bundle& bundle) {
+  PoolOptions options = WithSpares(PoolOptionsOf(arguments, bundle));
+  if (arguments.timeout <= 0) options.timeout_seconds = kBisectTimeoutSeconds;
+  std::optional<Pool> pool(options);
+  const TrialResults trials = ChooseCall(*pool, bundle);
+  pool.reset();
+  pb::Report report = ReportOn("bisect", arguments.file, bundle, trials);
+  // With a GPU and no cuBLAS, the wheels can still be tried.
+  if (trials.lacks_gpu() && (trials.machine->device_count() == 0 || !arguments.fetch))
+    return PrintWithoutGpu(arguments, report);
+  if (trials.is_of_sequence() && bundle.manifest().has_rival())
+    throw Error("{}: no call in it fails by itself, and --versions follows one call",
+                arguments.file);
+  AddVersions(arguments, options, SpecimenOf(bundle, trials.EventIn(bundle.manifest())), report);
+  return PrintRun(arguments, report);
+}
+
 int InspectPack(const BundleArguments& arguments) {
   if (!arguments.html.empty())
     throw Error("{0}: --html takes one of a pack's calls, such as {0}/1", arguments.file);
@@ -219,6 +237,7 @@ int RunBisect(const BundleArguments& given) {
       std::filesystem::is_directory(given.file, ignored) || IsPackFile(given.file))
     NarrowToOneCall(folder.emplace(given.file), arguments);
   const Bundle bundle = OpenInput(arguments.file);
+  if (arguments.versions) return BisectReleases(arguments, bundle);
   CheckOutput(arguments.file, arguments.output);
   CheckOutput(arguments.file, arguments.html);
   if (!arguments.html.empty() && !arguments.output.empty() &&

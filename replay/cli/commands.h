@@ -28,6 +28,8 @@ struct BundleArguments {
   int repeat = 1;
   double budget = 0;
   bool exhaustive = false;
+  bool versions = false;
+  bool fetch = false;
   std::string output;
   std::string html;
   std::string rules;

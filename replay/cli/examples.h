@@ -23,6 +23,7 @@ inline const std::map<std::string, const char*> kExamples = {
   gemmrepro bisect call.gemmrepro
   gemmrepro bisect call.gemmrepro -o found.gemmrepro --html found.html
   gemmrepro bisect call.gemmrepro --rules rules.toml
+  gemmrepro bisect call.gemmrepro --versions --fetch
   gemmrepro bisect gemmrepro-out)"},
     {"minimize", R"(
   gemmrepro minimize call.gemmrepro -o small.gemmrepro)"},

@@ -94,7 +94,9 @@ FoundCalls CallsFrom(const ExchangeArguments& arguments, std::optional<Input>& i
 
 int RunShare(const ExchangeArguments& arguments) {
   const Bundle bundle = OpenForExchange(arguments);
-  const Post post = arguments.zip ? PostForZip(bundle) : PostWithBlock(bundle);
+  Post post = arguments.zip ? PostForZip(bundle) : PostWithBlock(bundle);
+  if (arguments.reproducer || bundle.manifest().source() == pb::SOURCE_HUNTED)
+    MakeBugReport(bundle.manifest(), CudaSource(bundle.manifest()).text, post);
   pb::Manifest shown = bundle.manifest();
   if (post.manifest.operands_size() == 0) shown.clear_operands();
   pb::Shared result;

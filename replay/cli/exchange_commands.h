@@ -13,6 +13,7 @@ struct ExchangeArguments {
   bool json = false;
   bool strip = false;
   bool zip = false;
+  bool reproducer = false;
   std::string to;
   CallFlags call;
 };

@@ -44,6 +44,7 @@ pb::HuntPlan PlanOfRecording(const HuntArguments& arguments) {
     for (const std::string& why : listing.cut_short) Warn("the recording is not whole: " + why);
     for (const std::string& name : listing.names) add(folder.Open(name));
   }
+  std::ranges::stable_sort(calls, {}, &RecordedCall::sequence);
   pb::HuntPlan plan = PlanSweep(calls, {arguments.vary, arguments.range});
   *plan.mutable_recorded() = environment;
   return plan;
@@ -162,17 +163,21 @@ int DeliverHunt(const HuntArguments& arguments, const HuntFolder& folder,
   return report.exit_code();
 }
 
-// The last shard to end reports on all. The others report nothing, and so cannot fail: mpirun
-// would stop the ranks that still hunt.
-int EndShard(const HuntArguments& arguments, const HuntFolder& folder, const pb::HuntState& state) {
-  if (folder.HaveShardsEnded(state.shards()))
-    return DeliverHunt(arguments, folder, folder.MergeShards());
+// The last shard to end reports on all. A launcher gives each the same files to write, so then the
+// others write none. Nor do they fail under mpirun, which would stop the ranks that still hunt.
+int EndShard(const HuntArguments& arguments, const HuntFolder& whole, const pb::HuntState& state) {
+  if (whole.HaveShardsEnded(state.shards()))
+    return DeliverHunt(arguments, whole, whole.MergeShards());
   Warn(
-      Format("shard {} has ended with {}. The last to end reports on all; so does: gemmrepro hunt "
-             "--merge --out {}",
+      Format("shard {} has ended with {}. The last to end reports on all, and so does: gemmrepro "
+             "hunt --merge --out {}",
              ShardText(state.shard(), state.shards()), Count(state.kinds_size(), "kind"),
-             PathWord(folder.path())));
-  return 0;
+             PathWord(whole.path())));
+  const HuntFolder own = whole.OfShard(state.shard(), state.shards());
+  if (!arguments.shard.empty()) return DeliverHunt(arguments, own, state);
+  return LauncherStopsAtFirstFailure()
+             ? 0
+             : ReportOnHunt(state, std::bind_front(&HuntFolder::Open, &own)).exit_code();
 }
 
 }  // namespace

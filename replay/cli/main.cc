@@ -9,6 +9,7 @@
 #include "replay/cli/completion.h"
 #include "replay/cli/console.h"
 #include "replay/cli/corpus_command.h"
+#include "replay/cli/cublas_choice.h"
 #include "replay/cli/examples.h"
 #include "replay/cli/exchange_commands.h"
 #include "replay/cli/hunt_command.h"
@@ -20,7 +21,8 @@ namespace gemmrepro {
 namespace {
 
 constexpr const char* kCublasHelp =
-    "The folder of the cuBLAS to use, or the root of its installation";
+    "The cuBLAS to use: its folder, the root of its installation, or a version, which pip fetches "
+    "if need be";
 constexpr const char* kOutputNames = "-o,--out,--output";
 constexpr const char* kTimeoutHelp = "How long one call may take before it counts as a hang";
 constexpr const char* kShardHelp =
@@ -103,6 +105,8 @@ class CommandLine {
       Warn(Complaint(error, argc > 1 ? argv[1] : "-"));
       return kExitBadInput;
     }
+    for (std::string& place : bundle_.cublas) place = ResolvedCublas(place);
+    for (std::string* place : {&corpus_.cublas, &hunt_.cublas}) *place = ResolvedCublas(*place);
     return run_();
   }
 
@@ -232,6 +236,14 @@ class CommandLine {
         ->type_name("FILE");
     bisect.add_option("--html", bundle_.html, "Also write the findings as one web page")
         ->type_name("FILE");
+    CLI::Option* versions =
+        bisect
+            .add_flag(
+                "--versions", bundle_.versions,
+                "Instead, find the first release of cuBLAS that fails and the first that is fixed")
+            ->excludes("--budget", "--exhaustive", "--output", "--rules", "--html");
+    bisect.add_flag("--fetch", bundle_.fetch, "Also try NVIDIA's wheels, which pip fetches")
+        ->needs(versions);
 
     CLI::App& minimize =
         AddReading("minimize", "Write the smallest bundle that fails in the same way", RunMinimize);
@@ -271,6 +283,8 @@ class CommandLine {
     AddInput(command, exchange_.file);
     command.add_flag("--zip", exchange_.zip, "Put the bundle in a zip archive, to attach");
     command.add_flag("--strip", exchange_.strip, "Drop the operands");
+    command.add_flag("--reproducer", exchange_.reproducer,
+                     "Add a CUDA program that needs no gemmrepro, as for a bundle of `hunt`");
     command.add_option(kOutputNames, exchange_.output, "Where the archive goes, or else the post")
         ->type_name("FILE");
     AddJson(command, exchange_.json);

@@ -6,6 +6,7 @@
 #include <array>
 #include <cstdlib>
 #include <filesystem>
+#include <set>
 
 #include "core/base/error.h"
 #include "core/system/modules.h"
@@ -80,6 +81,20 @@ std::vector<std::string> FindCublas(const std::string& place) {
   for (const std::string& root :
        {ValueOfVariable("CUDA_HOME"), ValueOfVariable("CUDA_PATH"), std::string("/usr/local/cuda")})
     AddRoot(root, files);
+  return files;
+}
+
+std::vector<std::string> InstalledCopies() {
+  std::vector<std::string> files = FindCublas("");
+  std::error_code ignored;
+  for (const fs::directory_entry& entry : fs::directory_iterator("/usr/local", ignored)) {
+    if (entry.path().filename().native().starts_with("cuda-"))
+      AddRoot(entry.path().native(), files);
+  }
+  std::set<fs::path> seen;
+  std::erase_if(files, [&](const fs::path& file) {
+    return !file.is_absolute() || !seen.insert(fs::canonical(file, ignored)).second;
+  });
   return files;
 }
 

@@ -9,5 +9,7 @@ namespace gemmrepro {
 // file itself, it is that one alone; else it throws Error. With none: LD_LIBRARY_PATH, the active
 // Python environment, the system's libraries, then the CUDA toolkit.
 std::vector<std::string> FindCublas(const std::string& place);
+// The files among those, and the copies in the toolkits of other versions, each once.
+std::vector<std::string> InstalledCopies();
 
 }  // namespace gemmrepro

@@ -121,6 +121,7 @@ std::unique_ptr<Pool::Worker> Pool::Spawn(bool is_spare) const {
   request.mutable_setup()->set_warm_up(is_spare);
   request.mutable_setup()->set_lt_library(options_.lt_library);
   request.mutable_setup()->set_survey_lanes(options_.survey_lanes);
+  request.mutable_setup()->set_only_loads_cublas(options_.only_loads_cublas);
   worker->channel.Send(request);
   return worker;
 }

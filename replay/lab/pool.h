@@ -26,6 +26,8 @@ struct PoolOptions {
   std::string lt_library;
   // For a pool that runs surveys: its spares get this many lanes ready, and start at once.
   int survey_lanes = 0;
+  // For a pool that is only to say which cuBLAS it has.
+  bool only_loads_cublas = false;
 };
 
 // Runs trials in a worker process, and replaces the worker after a fault, crash or hang.

@@ -7,6 +7,7 @@
 #include "proto/read/queries.h"
 #include "replay/report/exit_status.h"
 #include "replay/report/timeline_phrases.h"
+#include "replay/report/version_words.h"
 
 namespace gemmrepro {
 namespace {
@@ -272,6 +273,7 @@ std::vector<Section> LeadingSections(const pb::Report& report, int most_launches
 }
 
 Document DocumentOf(const pb::Report& report) {
+  if (report.has_versions()) return VersionsDocument(report);
   Document document{.mood = MoodOf(report.exit_code()),
                     .sections = LeadingSections(report, kMostLaunchesShown),
                     .next_command = report.verdict().next_command()};

@@ -6,10 +6,6 @@
 namespace gemmrepro {
 
 // From 13 on, the wheel's name no longer has CUDA's major in it.
-std::string WheelOfCublas(int major) {
-  return major >= 13 ? "nvidia-cublas" : Format("nvidia-cublas-cu{}", major);
-}
-
 std::string GpuText(const pb::Gpu& gpu) {
   const std::string size =
       gpu.sms() > 0 ? Format(", {} SMs, {}", gpu.sms(), RoundBytes(gpu.memory_bytes())) : "";

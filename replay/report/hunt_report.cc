@@ -113,7 +113,9 @@ void AddSizes(const pb::HuntState& state, pb::HuntReport& report) {
   for (const pb::Mark& mark : state.marks()) add(mark.call(), static_cast<Result>(mark.result()));
   const std::set finished(state.finished_batches().begin(), state.finished_batches().end());
   for (int64_t number = 0, count = CallCount(plan); number < count; ++number) {
-    if (!finished.contains(number / kCallsInBatch)) add(number, Result::kNotRun);
+    const int64_t batch = number / kCallsInBatch;
+    if (batch % state.shards() == state.shard() && !finished.contains(batch))
+      add(number, Result::kNotRun);
   }
   for (int index = 0; index < plan.sizes_size(); ++index) {
     const pb::SweptSize& size = plan.sizes(index);
@@ -194,6 +196,7 @@ pb::HuntReport ReportOnHunt(const pb::HuntState& state,
   *report.mutable_machines() = state.machines();
   report.set_seconds(state.seconds());
   *report.mutable_cut_short() = state.obstacles();
+  if (state.shards() > 1) report.set_shard(Format("{}/{}", state.shard(), state.shards()));
   if (state.was_ended_by_hang())
     report.add_cut_short("a call hung, which ends a hunt unless it has --past-hangs");
   for (const pb::Kind& kind : state.kinds()) {

@@ -176,7 +176,8 @@ std::string KindText(const pb::FoundKind& kind) {
 }
 
 Document DocumentOf(const pb::HuntReport& report) {
-  Document document{HuntHeadline(report), MoodOf(report.exit_code())};
+  const std::string part = report.shard().empty() ? "" : Format("Shard {} alone: ", report.shard());
+  Document document{part + HuntHeadline(report), MoodOf(report.exit_code())};
   std::vector<Section>& sections = document.sections;
   for (const pb::SizeFindings& size : report.sizes()) sections.push_back(SizeSection(size));
   for (int i = 0; i < report.kinds_size(); ++i)

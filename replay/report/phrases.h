@@ -41,8 +41,6 @@ std::string FidelityText(const pb::Outcome& outcome);
 std::string CauseName(pb::Cause cause);
 std::string ConfidenceName(pb::Confidence confidence);
 
-// The name under which pip has this major.
-std::string WheelOfCublas(int major);
 std::string GpuText(const pb::Gpu& gpu);
 std::string DriverText(const pb::Environment& environment);
 std::string LibraryText(const pb::Library& library);

@@ -102,6 +102,7 @@ class Server {
   }
 
   void Setup(const pb::Setup& setup, pb::Hello& hello) {
+    if (setup.only_loads_cublas()) return hello.set_no_gpu(LoadCublas(setup, hello));
     // cuBLAS takes about as long to load as CUDA does to start.
     std::string no_cublas;
     pb::Hello of_library;

@@ -4,7 +4,14 @@ import numpy as np
 import pytest
 
 from tests.support.cases import INT8_REFUSED, SGEMM, TAIL
-from tests.support.exchange import FAMILIES, compiled, exported, hostile_bundle, recorded
+from tests.support.exchange import (
+    FAMILIES,
+    OTHER_OUTPUTS,
+    compiled,
+    exported,
+    hostile_bundle,
+    recorded,
+)
 
 
 def essence(call):
@@ -24,6 +31,14 @@ def test_cuda_makes_the_same_call_and_checks_it(stack, family):
     for bug in ("drop_k", "wrong_element", "unwritten", "fault", "status:13", "write_past"):
         assert stack.run(program, env={"SIM_BUGS": bug}).returncode == 1, bug
     assert ast.parse(exported(stack, bundle, "torch")).body
+
+
+@pytest.mark.parametrize("output", OTHER_OUTPUTS)
+def test_cuda_checks_the_other_outputs(stack, output):
+    call, bug = OTHER_OUTPUTS[output]
+    program = compiled(stack, recorded(stack, call))
+    assert stack.run(program).stdout == "PASS\n"
+    assert stack.real or "should be" in stack.run(program, env={"SIM_BUGS": bug}).stdout
 
 
 @pytest.mark.simulated

@@ -28,6 +28,17 @@ FAMILIES = {
     "fp8": FP8,
     "int8": {**LT, "a_type": "i8", "transa": "T"},
 }
+_AUX = {**LT, "transa": "T", "in_place": True}
+# Calls with a further output, and the simulated bug that spoils only that.
+OTHER_OUTPUTS = {
+    "mask": ({**_AUX, "epilogue": 134}, "wrong_aux"),
+    "aux": ({**_AUX, "epilogue": 164}, "wrong_aux"),
+    "drelu": ({**_AUX, "transa": "N", "epilogue": 152}, "wrong_gradient"),
+    "dgelu": ({**_AUX, "transa": "N", "epilogue": 208}, "wrong_gradient"),
+    "of_a": ({**LT, "transb": "T", "epilogue": 256}, "wrong_gradient"),
+    "of_b": ({**LT, "transb": "T", "epilogue": 512}, "wrong_gradient"),
+    "amax": ({**FP8, "d_type": "e4m3", "amax": True}, "wrong_amax"),
+}
 
 
 def each_line(change):

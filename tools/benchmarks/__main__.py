@@ -9,7 +9,7 @@ import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from . import bundles, corpus, imports, ranks, replay
+from . import bundles, corpus, hunt, imports, ranks, replay
 from .capture import Recording, Row
 from .workers import WorkerError
 
@@ -38,10 +38,12 @@ WITH_GPU: dict[str, Part] = {
         x.__name__: x
         for x in (replay.replay, replay.search, replay.sweep, replay.listing, corpus.corpus)
     },
+    "hunt": hunt.hunt,
 }
 WITHOUT: dict[str, Part] = {
     "startup": _of_recording(Recording.startup),
     **{x.__name__: x for x in (bundles.manifests, bundles.operands, imports.imports, ranks.ranks)},
+    "hunt_memory": hunt.hunt_memory,
 }
 
 

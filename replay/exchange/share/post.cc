@@ -77,10 +77,10 @@ void Clip(std::string& text) {
 }
 
 // No run of backticks in the text can close the fence.
-std::string Fenced(const std::string& text) {
+std::string Fenced(const std::string& text, std::string_view language = "text") {
   std::string fence = "```";
   while (Contains(text, fence)) fence += '`';
-  return Format("{0}text\n{1}{0}\n", fence, text);
+  return Format("{0}{2}\n{1}{0}\n", fence, text, language);
 }
 
 // Takes a line from the wordiest section; the findings' details go first. False if none is left.
@@ -168,8 +168,9 @@ Post PostWithBlock(const Bundle& bundle) {
   if (block.empty())
     throw Error("{}: the call is too large for a post; attach it with --zip", bundle.name());
   post.markdown =
-      Prose(bundle.manifest(), (fits() ? LimitFor(post.manifest) : kLongPost) - block.size()) +
-      block;
+      Prose(bundle.manifest(), (fits() ? LimitFor(post.manifest) : kLongPost) - block.size());
+  post.prose_size = post.markdown.size();
+  post.markdown += block;
   return post;
 }
 
@@ -177,9 +178,20 @@ Post PostForZip(const Bundle& bundle) {
   const std::string ending =
       "\nTo run the call again, download the attached zip file, then give it to `gemmrepro "
       "replay`.\n";
-  return {Prose(bundle.manifest(), LimitFor(bundle.manifest()) - ending.size()) + ending,
-          bundle.manifest(),
-          {}};
+  const std::string prose = Prose(bundle.manifest(), LimitFor(bundle.manifest()) - ending.size());
+  return {prose + ending, bundle.manifest(), {}, prose.size()};
+}
+
+void MakeBugReport(const pb::Manifest& manifest, const std::string& source, Post& post) {
+  constexpr size_t kLongProse = 6000;
+  post.markdown = Format(
+      "{}\nThis program makes the call, and needs only CUDA. It is expected to print `PASS`. Where "
+      "the "
+      "call fails, it prints `FAIL` and what it saw, and exits with 1.\n\n{}\n"
+      "<details><summary>repro.cpp</summary>\n\n{}\n</details>\n{}",
+      Prose(manifest, kLongProse),
+      Fenced("nvcc repro.cpp -lcublas -lcublasLt -o repro && ./repro\n", "sh"),
+      Fenced(source, "cpp"), post.markdown.substr(post.prose_size));
 }
 
 std::vector<std::string> Revealed(const pb::Manifest& manifest) {

@@ -12,6 +12,7 @@ struct Post {
   // Of the bundle that goes with it, and what had to be left out of that one.
   pb::Manifest manifest;
   std::vector<std::string> left_out;
+  size_t prose_size = 0;  // The rest of `markdown` is about the bundle.
 };
 
 // With the bundle inside it, in at most 30,000 characters; 3,000 for one call with no operands.
@@ -19,6 +20,9 @@ struct Post {
 Post PostWithBlock(const Bundle& bundle);
 // To go with an attachment.
 Post PostForZip(const Bundle& bundle);
+// Makes it a report for those who maintain cuBLAS: with all that is known of the failure, and with
+// a CUDA program that shows it.
+void MakeBugReport(const pb::Manifest& manifest, const std::string& source, Post& post);
 // What a reader of the bundle learns about its sender.
 std::vector<std::string> Revealed(const pb::Manifest& manifest);
 

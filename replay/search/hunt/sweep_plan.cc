@@ -156,11 +156,13 @@ void SetRange(const std::string& range, pb::SweptSize& size) {
   const uint64_t largest = *size.recorded().rbegin();
   std::array<int64_t, 3> numbers = {1, static_cast<int64_t>(std::bit_ceil(largest)), 1};
   if (!range.empty()) {
-    const std::vector<std::string_view> parts = Split(range, ':');
-    const std::vector<std::string_view> ends = Split(parts[0], '-');
-    const auto number = [](std::string_view text) { return ParseInteger(text).value_or(0); };
-    numbers = {number(ends[0]), ends.size() == 2 && parts.size() <= 2 ? number(ends[1]) : 0,
-               parts.size() == 2 ? number(parts[1]) : 1};
+    const auto number = [&](size_t begin, size_t end) {
+      return begin <= end ? ParseInteger(range.substr(begin, end - begin)).value_or(0) : 0;
+    };
+    const size_t colon = std::min(range.find(':'), range.size());
+    const size_t dash = std::min(range.find('-'), colon);
+    numbers = {number(0, dash), number(dash + 1, colon),
+               colon < range.size() ? number(colon + 1, range.size()) : 1};
   }
   const auto [first, last, step] = numbers;
   if (first < 1 || last < first || last > INT32_MAX || step < 1)

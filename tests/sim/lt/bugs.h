@@ -23,6 +23,9 @@ struct Effects {
   bool drop_k = false;
   bool double_k = false;
   bool no_bias = false;
+  bool wrong_aux = false;
+  bool wrong_gradient = false;
+  bool wrong_amax = false;
   bool unwritten = false;
   bool nan = false;
   bool noise = false;

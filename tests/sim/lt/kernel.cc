@@ -111,7 +111,7 @@ class BatchKernel {
     ForEach([&](int64_t i, int64_t j, Value& x) {
       char& byte = *mask.At(i / 8, j);
       if (launch_.Has(kRelu)) {
-        byte = (i % 8 == 0 ? 0 : byte) | (x.real() > 0) << i % 8;
+        byte = (i % 8 == 0 ? 0 : byte) | ((x.real() > 0) != effects_.wrong_aux) << i % 8;
       } else if ((byte >> i % 8 & 1) == 0) {
         x = 0;
       }
@@ -130,7 +130,7 @@ class BatchKernel {
     ForEach([&](int64_t i, int64_t j, Value& x) {
       if (launch_.Has(kGelu)) {
         maxima_.aux = std::max(maxima_.aux, std::fabs(x.real()));
-        aux.Set(i, j, x * scale);
+        aux.Set(i, j, x * (effects_.wrong_aux ? -scale : scale));
       } else {
         x *= GeluSlope(aux.Real(i, j) * scale);
       }
@@ -152,7 +152,8 @@ class BatchKernel {
       }
     }
     const Matrix gradient = Bias(sums.size());
-    for (size_t i = 0; i < sums.size(); ++i) gradient.Set(i, 0, sums[i]);
+    for (size_t i = 0; i < sums.size(); ++i)
+      gradient.Set(i, 0, sums[i] + (effects_.wrong_gradient ? 1000 : 0));
   }
 
   // The element that single-element effects strike.
@@ -226,7 +227,7 @@ void RunKernel(const Launch& launch, const Effects& effects) {
     for (int64_t batch = 0; batch < launch.d.batch; ++batch) {
       BatchKernel(launch, effects, batch, maxima).Run();
     }
-    StoreMaximum(launch.desc.amax, maxima.d);
+    StoreMaximum(launch.desc.amax, effects.wrong_amax ? 2 * maxima.d : maxima.d);
     StoreMaximum(launch.desc.aux_amax, maxima.aux);
   } catch (const Fault& fault) {
     simRaiseFault(fault.error);
