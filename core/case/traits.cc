@@ -67,8 +67,10 @@ void AddEpilogueTraits(const Call& call, Traits& traits) {
   traits.Add(kActivationGradient, has(epilogue::kDRelu | epilogue::kDGelu));
   traits.Add(kBiasGradient, has(epilogue::kBiasGrad));
   traits.Add(kFactorGradient, has(epilogue::kGradA | epilogue::kGradB));
-  traits.Add(kBiasPerBatch,
-             has(epilogue::kBias) && call.batch() > 1 && call[Setting::bias_batch_stride] != 0);
+  const bool has_biases = IsRequired(call, Role::bias) && call.batch() > 1;
+  const int64_t bias_stride = has_biases ? call[Setting::bias_batch_stride] : 0;
+  traits.Add(kBiasPerBatch, has(epilogue::kBias) && bias_stride != 0);
+  traits.Add(kUnalignedBiasStride, bias_stride % kLeastLineUnit != 0);
 }
 
 void AddModeTraits(const Call& call, Traits& traits) {

@@ -54,6 +54,11 @@ Tolerance ToleranceOf(const CallRecord& part) {
   const int staged = InfoOf(ShapeOf(part, Role::c).type).real;
   tolerance.staging = 2 * UnitRoundoff(staged);
   tolerance.staging_floor = PowerOfTwo(1 - FormatOf(staged).bias);
+  // One rounds to int8 before GELU. That error is up to a half, whatever the size.
+  if (staged == type::kI8 && (part[Setting::epilogue] & epilogue::kGelu) != 0) {
+    tolerance.staging = 0x1p-24;
+    tolerance.staging_floor = 0.5 / tolerance.staging;
+  }
   tolerance.range = format.largest;
   AllowInputConversion(part, tolerance);
   if (IsFp8(part.matrices[Role::a].type)) {

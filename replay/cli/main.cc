@@ -406,7 +406,8 @@ class CommandLine {
     AddValue(command, "--cublas", hunt_.cublas, "DIR", kCublasHelp);
     AddValue(command, "--device", hunt_.devices, "N", "A GPU to run on (default: all)")
         ->check(CLI::Range(0, 1023).description(""));
-    AddValue(command, "--jobs", hunt_.jobs, "N", "Calls at once on each GPU (default: up to 8)")
+    AddValue(command, "--jobs", hunt_.jobs, "N",
+             "Calls at once on each GPU (default: one for each core, up to 16)")
         ->check(CLI::Range(1, kMostSurveyLanes).description(""));
     AddSeconds(command, "--timeout", hunt_.timeout, kTimeoutHelp);
     command.add_flag("--past-hangs", hunt_.past_hangs,

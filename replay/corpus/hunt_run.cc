@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <future>
 #include <numeric>
+#include <ranges>
 #include <thread>
 
 #include "core/base/error.h"
@@ -29,8 +30,8 @@ class HuntRun {
 
   // False if there is no GPU.
   bool FindMachine() {
-    Pool probe(PoolOn(devices_.empty() ? 0 : devices_[0]));
-    const pb::Hello& hello = probe.Hello();
+    const pb::Hello& hello =
+        first_field_.emplace(PoolOn(devices_.empty() ? 0 : devices_[0])).Hello();
     if (!hello.no_gpu().empty()) {
       state_.add_obstacles(hello.no_gpu());
       return false;
@@ -54,12 +55,17 @@ class HuntRun {
     start_ = Now() - state_.seconds();
     HuntBook book(state_, std::bind_front(&HuntFolder::Add, &folder_),
                   [this](const pb::HuntState& now) { NoteProgress(now); });
-    std::vector<std::future<std::string>> hunters;
-    for (const int device : devices_)
-      hunters.push_back(
-          std::async(std::launch::async, [&, device] { return HuntOn(device, book); }));
-    std::vector<std::string> obstacles;
-    for (std::future<std::string>& hunter : hunters) obstacles.push_back(hunter.get());
+    // A worker dies with the thread that started it, so each pool stays with one.
+    std::vector<std::future<std::string>> others;
+    for (const int device : devices_ | std::views::drop(1)) {
+      others.push_back(std::async(std::launch::async, [&, device] {
+        Pool field(PoolOn(device));
+        return HuntOn(device, field, book);
+      }));
+    }
+    std::vector<std::string> obstacles = {HuntOn(devices_[0], *first_field_, book)};
+    first_field_.reset();
+    for (std::future<std::string>& other : others) obstacles.push_back(other.get());
     state_ = book.state();
     state_.set_seconds(Now() - start_);
     for (size_t i = 0; i < devices_.size(); ++i) {
@@ -91,14 +97,9 @@ class HuntRun {
   }
 
   // Returns what kept the GPU from its end, if anything did.
-  std::string HuntOn(int device, HuntBook& book) const {
-    constexpr int kUsualLanes = 8;
-    const int lanes =
-        options_.lanes > 0 ? options_.lanes : std::min(CoresForEach(devices_.size()), kUsualLanes);
-    PoolOptions of_field = PoolOn(device);
-    of_field.survey_lanes = lanes;
-    of_field.spares = std::min(of_field.spares, 2);
-    Pool field(of_field);
+  std::string HuntOn(int device, Pool& field, HuntBook& book) const {
+    const int cores = CoresForEach(devices_.size());
+    const int lanes = options_.lanes > 0 ? options_.lanes : std::min(cores, kMostSurveyLanes);
     Pool bench(PoolOn(device));
     try {
       const pb::Hello& hello = field.Hello();
@@ -107,6 +108,7 @@ class HuntRun {
       if (PlatformText(PlatformOf(hello)) != state_.machines(0))
         return "took no part, because it is of another model; give it a hunt of its own with "
                "--device";
+      field.KeepSparesForSurveys(cores > 4 ? 2 : 1, lanes);
       const auto is_out_of_time = [&] {
         return state_.seconds_wanted() > 0 && Now() - start_ >= state_.seconds_wanted();
       };
@@ -163,6 +165,7 @@ class HuntRun {
   const HuntOptions& options_;
   pb::HuntState& state_;
   std::vector<int> devices_;
+  std::optional<Pool> first_field_;
   double start_ = 0;  // When the search would have begun, had it never paused.
   double saved_at_ = 0;
   int kinds_saved_ = state_.kinds_size();

@@ -120,7 +120,7 @@ std::unique_ptr<Pool::Worker> Pool::Spawn(bool is_spare) const {
   request.mutable_setup()->set_device(options_.device);
   request.mutable_setup()->set_warm_up(is_spare);
   request.mutable_setup()->set_lt_library(options_.lt_library);
-  request.mutable_setup()->set_survey_lanes(options_.survey_lanes);
+  request.mutable_setup()->set_survey_lanes(survey_lanes_);
   request.mutable_setup()->set_only_loads_cublas(options_.only_loads_cublas);
   worker->channel.Send(request);
   return worker;
@@ -240,7 +240,7 @@ std::optional<pb::Reply> Pool::Await(Loss& loss) {
 Pool::Worker* Pool::Current() {
   Reap(false);
   while (!Interrupted()) {
-    const bool wants_spares = spares_fit_ && (lost_one_ || (options_.survey_lanes > 0 && hello_));
+    const bool wants_spares = spares_fit_ && (lost_one_ || survey_lanes_ > 0);
     while (std::ssize(workers_) < (wants_spares ? 1 + options_.spares : 1))
       workers_.push_back(Spawn(!workers_.empty()));
     Worker* worker = workers_.front().get();

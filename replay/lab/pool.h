@@ -24,8 +24,6 @@ struct PoolOptions {
   std::vector<std::pair<std::string, std::string>> variables;
   // A libcublasLt to use in place of the one beside libcublas.
   std::string lt_library;
-  // For a pool that runs surveys: its spares get this many lanes ready, and start at once.
-  int survey_lanes = 0;
   // For a pool that is only to say which cuBLAS it has.
   bool only_loads_cublas = false;
 };
@@ -46,6 +44,11 @@ class Pool final : public Lab {
   bool Interrupted() const override;
 
   void set_timeout(double seconds) { options_.timeout_seconds = seconds; }
+  // For a pool that runs surveys. These spares start at once, and get that many lanes ready.
+  void KeepSparesForSurveys(int spares, int lanes) {
+    options_.spares = spares;
+    survey_lanes_ = lanes;
+  }
 
  private:
   struct Worker {
@@ -84,6 +87,7 @@ class Pool final : public Lab {
   std::optional<pb::Hello> hello_;
   std::deque<std::unique_ptr<Worker>> workers_;  // The first is at work, and the rest are spares.
   std::vector<pid_t> dying_;
+  int survey_lanes_ = 0;
   bool lost_one_ = false;
   bool spares_fit_ = true;
   int losses_from_outside_ = 0;  // Since the last answer to a request.

@@ -20,6 +20,7 @@ pb::PackedSurvey Pack(const SurveyRequest& request) {
 
 SurveyRequest Unpack(const pb::PackedSurvey& packed) {
   SurveyRequest request{.avoided = ArrayFrom<Region>(packed.avoided()), .lanes = packed.lanes()};
+  request.calls.reserve(packed.calls_size());
   for (const pb::PackedSurveyedCall& one : packed.calls()) {
     request.calls.push_back({UnpackCase(one.subject()), static_cast<Coverage>(one.coverage()),
                              one.offers(), one.others()});

@@ -6,7 +6,7 @@ import pytest
 from tests.support.cases import INT8_REFUSED, SGEMM, TAIL
 from tests.support.exchange import (
     FAMILIES,
-    OTHER_OUTPUTS,
+    OTHER_OPERANDS,
     compiled,
     exported,
     hostile_bundle,
@@ -33,9 +33,9 @@ def test_cuda_makes_the_same_call_and_checks_it(stack, family):
     assert ast.parse(exported(stack, bundle, "torch")).body
 
 
-@pytest.mark.parametrize("output", OTHER_OUTPUTS)
-def test_cuda_checks_the_other_outputs(stack, output):
-    call, bug = OTHER_OUTPUTS[output]
+@pytest.mark.parametrize("operand", OTHER_OPERANDS)
+def test_cuda_checks_the_other_operands(stack, operand):
+    call, bug = OTHER_OPERANDS[operand]
     program = compiled(stack, recorded(stack, call))
     assert stack.run(program).stdout == "PASS\n"
     assert stack.real or "should be" in stack.run(program, env={"SIM_BUGS": bug}).stdout

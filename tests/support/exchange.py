@@ -29,8 +29,8 @@ FAMILIES = {
     "int8": {**LT, "a_type": "i8", "transa": "T"},
 }
 _AUX = {**LT, "transa": "T", "in_place": True}
-# Calls with a further output, and the simulated bug that spoils only that.
-OTHER_OUTPUTS = {
+# Calls with a further operand, and a simulated bug that only a check of that one shows.
+OTHER_OPERANDS = {
     "mask": ({**_AUX, "epilogue": 134}, "wrong_aux"),
     "aux": ({**_AUX, "epilogue": 164}, "wrong_aux"),
     "drelu": ({**_AUX, "transa": "N", "epilogue": 152}, "wrong_gradient"),
@@ -38,6 +38,8 @@ OTHER_OUTPUTS = {
     "of_a": ({**LT, "transb": "T", "epilogue": 256}, "wrong_gradient"),
     "of_b": ({**LT, "transb": "T", "epilogue": 512}, "wrong_gradient"),
     "amax": ({**FP8, "d_type": "e4m3", "amax": True}, "wrong_amax"),
+    "alphas": ({**_AUX, "pointer_mode": 2, "beta": 1}, "first_factor"),
+    "scales": ({**FP8, "scales": {"a": 3, "b": 3}}, "first_factor"),
 }
 
 

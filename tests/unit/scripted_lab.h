@@ -42,6 +42,10 @@ class ScriptedLab final : public Lab {
     const Call call = CallOf(batch.subject);
     for (size_t i = 0; i < outcomes.size() && !Interrupted();
          ++i, ++trials_run, ++trials_in_process) {
+      if (batch.trials[i].only_chooses) {
+        SetResult(Result::kNotJudged, outcomes[i]);
+        continue;
+      }
       const bool names_own = call.algorithm.present && !batch.trials[i].heuristic_mask;
       const Config config =
           batch.trials[i].pinned.value_or(names_own ? call.algorithm.config : kUsualAlgorithm);
@@ -52,18 +56,7 @@ class ScriptedLab final : public Lab {
     return outcomes;
   }
 
-  // Each call gets the usual algorithm, and no failure ends the survey.
-  SurveyResult Survey(const SurveyRequest& request) override {
-    SurveyResult result;
-    for (const SurveyedCall& call : request.calls) {
-      const pb::Outcome outcome = Run({call.subject, {{}}}).front();
-      const SurveyRun run{
-          {.config = kUsualAlgorithm, .present = call.offers > 0}, 1, ResultOf(outcome)};
-      result.finished.push_back({static_cast<int>(result.finished.size()), {run}});
-      if (Failed(outcome)) result.finished.back().failures.push_back(outcome);
-    }
-    return result;
-  }
+  SurveyResult Survey(const SurveyRequest& /*request*/) override { return {}; }
 
   double seconds_per_trial = 1e-3;
   int interrupt_after = INT32_MAX;

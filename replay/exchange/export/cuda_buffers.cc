@@ -97,6 +97,12 @@ class BufferWriter {
     if (parts_.empty() || use == Use::kUnused) return "";
     if (role == Role::bias) return use == Use::kInput ? "bias" : "gradient";
     if (role == Role::d_amax) return "amax";
+    const int64_t mode = call_[Setting::pointer_mode];
+    if (role == Role::alpha && pointer_mode::HasAlphaVector(mode)) return "alphas";
+    if (role == Role::beta && mode == pointer_mode::kVectors) return "betas";
+    if (IsOneOf(role, Role::a_scale, Role::b_scale) &&
+        ScaleModeOf(call_, role) == scale_mode::kOuter)
+      return role == Role::a_scale ? "a_scales" : "b_scales";
     return role == Role::aux && (call_[Setting::epilogue] & epilogue::kDRelu) == 0 ? "aux" : "";
   }
 
@@ -136,10 +142,11 @@ class BufferWriter {
                              : (bits & epilogue::kGelu) != 0  ? "kGelu"
                              : (bits & epilogue::kDGelu) != 0 ? "kGeluSlopeAtZero"
                                                               : "kNone";
+    const double alpha = MemberOf(Role::alpha).empty() ? Real(part, pass.alpha) : 1;
+    const double beta = MemberOf(Role::beta).empty() ? Real(part, pass.beta) : 1;
     program_.Line("products[{}] = {{{}, {}, {}, {}, {}, {}, {}, {{}}, {{}}, {{}}, {{}}, {{}}}};",
-                  index, part.m(), part.k(), pass.period, pass.largest_b, Real(part, pass.alpha),
-                  IntendedUse(part, Role::c) == Use::kInput ? Real(part, pass.beta) : 0,
-                  activation);
+                  index, part.m(), part.k(), pass.period, pass.largest_b, alpha,
+                  IntendedUse(part, Role::c) == Use::kInput ? beta : 0, activation);
     for (const Role role : kMatrixRoles) {
       if (!part.pointers[role]) continue;
       const bool shares =
@@ -151,8 +158,8 @@ class BufferWriter {
       if (role == Role::d && InPlace(part) && !shares)
         program_.Line("products[{0}].c.data = products[{0}].d.data;", index);
     }
-    for (const Role role : {Role::bias, Role::aux, Role::d_amax}) {
-      if (!MemberOf(role).empty()) WriteMatrix(index, role);
+    for (const auto& role : kRoles) {
+      if (!IsMatrix(role.key) && !MemberOf(role.key).empty()) WriteMatrix(index, role.key);
     }
     if (IsOneOf(bits, epilogue::kGradA, epilogue::kGradB))
       program_.Line("products[{}].summed = {};", index,
@@ -198,7 +205,7 @@ class BufferWriter {
   }
 
   void WriteOther(Role role) {
-    if (role == Role::alpha || role == Role::beta) return WriteScalar(role);
+    if (IsAlphaOrBeta(role) && MemberOf(role).empty()) return WriteScalar(role);
     const std::string_view name = InfoOf(role).name;
     const int id = ShapeOf(call_, role).type;
     const Extent extent = ExtentOf(call_, role);

@@ -146,6 +146,7 @@ class Hunter {
 
   SurveyResult Survey(const std::vector<Prey>& calls) {
     SurveyRequest request{.avoided = book_.RegionsToAvoid(), .lanes = LanesFor(calls)};
+    request.calls.reserve(calls.size());
     for (const Prey& prey : calls) request.calls.push_back(prey.call);
     const double start = field_.Seconds();
     SurveyResult survey = field_.Survey(request);

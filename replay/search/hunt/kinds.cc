@@ -14,26 +14,37 @@ int RoleNumber(const std::string& name) {
 
 bool AreNested(Traits a, Traits b) { return a.HasAll(b) || b.HasAll(a); }
 
-// One bug may need one more trait under one algorithm or type than under another, and which sizes
-// it needs varies even more.
+// Which sizes a bug needs, and whether it needs a split, varies with the algorithm and the type.
+Traits TellingNeeds(const pb::Sign& sign) {
+  const Traits needs = Traits{sign.needs()}.WithoutSizes();
+  const Traits of_arguments =
+      needs - Traits::Only(Trait::kSplitK) - Traits::Only(Trait::kNarrowReduction);
+  return of_arguments.empty() ? needs : of_arguments;
+}
+
 bool SameTrigger(const pb::Sign& a, const pb::Sign& b) {
   const Traits of_a{a.needs()};
   const Traits of_b{b.needs()};
   if (a.algorithm() == b.algorithm() && AreNested(of_a, of_b)) return true;
-  if (of_a.WithoutSizes().empty() && of_b.WithoutSizes().empty()) {
+  const Traits telling_a = TellingNeeds(a);
+  const Traits telling_b = TellingNeeds(b);
+  if (telling_a.empty() && telling_b.empty()) {
     return (of_a == of_b && !of_a.empty()) ||
            (a.input_type() == b.input_type() && AreNested(of_a, of_b));
   }
-  return of_a.Last() == of_b.Last() && AreNested(of_a.WithoutSizes(), of_b.WithoutSizes());
+  if (telling_a.empty() || telling_b.empty()) return false;
+  const bool each_may_need_both = (of_a | Traits{a.untested()}).HasAll(telling_b) &&
+                                  (of_b | Traits{b.untested()}).HasAll(telling_a);
+  return each_may_need_both ||
+         (telling_a.Last() == telling_b.Last() && AreNested(telling_a, telling_b));
 }
 
 // A stray access may spoil a result in one run, and fault in the next. Where both need the very
 // same of the same algorithm, the manner does not matter.
 bool ShowOneBug(const pb::Sign& a, const pb::Sign& b) {
   if (a.manner() == b.manner()) return SameTrigger(a, b);
-  const Traits needs = Traits{a.needs()}.WithoutSizes();
-  return a.algorithm() == b.algorithm() && !needs.empty() &&
-         needs == Traits{b.needs()}.WithoutSizes();
+  return a.algorithm() == b.algorithm() && !TellingNeeds(a).empty() &&
+         TellingNeeds(a) == TellingNeeds(b);
 }
 
 }  // namespace

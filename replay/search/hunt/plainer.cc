@@ -19,7 +19,19 @@ Case WithLinesAsIn(const Case& was, Case now) {
     const int64_t ld = least + (old.ld % unit - least % unit + unit) % unit + padding;
     if (old.ld > 0) now = WithLd(std::move(now), role, ld);
   }
+  int64_t& bias_stride = now.subject().call.settings[Setting::bias_batch_stride];
+  if (bias_stride % kLeastLineUnit == 0)
+    bias_stride += was.call()[Setting::bias_batch_stride] % kLeastLineUnit;
   return now;
+}
+
+// It stays unlike the ld of the other of C and D, if it was.
+Case WithAlignedLd(const Case& subject, Role role) {
+  const PerMatrix<Matrix>& matrices = subject.call().matrices;
+  const int unit = LineUnitOf(matrices[role].type);
+  const int64_t ld = RoundUp(matrices[role].ld, unit);
+  const bool meets_twin = !IsFactor(role) && ld == matrices[role == Role::c ? Role::d : Role::c].ld;
+  return WithLd(subject, role, meets_twin ? ld + unit : ld);
 }
 
 std::optional<Case> WithoutSizeTrait(const Case& subject, Trait trait) {
@@ -57,7 +69,7 @@ std::optional<Case> WithoutLayoutTrait(const Case& subject, Trait trait) {
     const int unit = LineUnitOf(x.type);
     const int64_t padding = (x.ld - MinimumLd(x)) / unit * unit;
     if (trait == kPaddedTraits[role]) return WithLd(subject, role, x.ld - padding);
-    if (trait == kUnalignedLdTraits[role]) return WithLd(subject, role, RoundUp(x.ld, unit));
+    if (trait == kUnalignedLdTraits[role]) return WithAlignedLd(subject, role);
     if (trait == kMisalignedTraits[role]) return WithMisalignment(subject, role, 0);
     if (trait == kGapTraits[role]) return WithLayout(subject, role, PackBatches);
   }
@@ -195,6 +207,9 @@ Case WithoutTrait(Case subject, Trait trait) {
       return WithDefaults(subject, {}, {Role::d_amax, Role::aux_amax});
     case kBiasPerBatch:
       return WithDefaults(subject, {Setting::bias_batch_stride});
+    case kUnalignedBiasStride:
+      return WithSetting(subject, Setting::bias_batch_stride,
+                         RoundUp(call[Setting::bias_batch_stride], kLeastLineUnit));
     case kBias:
       return WithoutEpilogueBits(subject, epilogue::kBias);
     case kRelu:

@@ -90,6 +90,7 @@ constexpr std::pair<std::string_view, bool Effects::*> kEffects[] = {
     {"wrong_aux", &Effects::wrong_aux},
     {"wrong_gradient", &Effects::wrong_gradient},
     {"wrong_amax", &Effects::wrong_amax},
+    {"first_factor", &Effects::first_factor},
     {"unwritten", &Effects::unwritten},
     {"nan", &Effects::nan},
     {"noise", &Effects::noise},

@@ -26,6 +26,7 @@ struct Effects {
   bool wrong_aux = false;
   bool wrong_gradient = false;
   bool wrong_amax = false;
+  bool first_factor = false;
   bool unwritten = false;
   bool nan = false;
   bool noise = false;

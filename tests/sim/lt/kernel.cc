@@ -81,8 +81,10 @@ class BatchKernel {
 
   std::vector<Value> Alpha() const {
     const bool strided = desc_.pointer_mode == CUBLASLT_POINTER_MODE_ALPHA_DEVICE_VECTOR_BETA_HOST;
-    return Scalars(launch_.host_alpha.data(), launch_.device_alpha,
-                   strided ? batch_ * desc_.alpha_stride : 0);
+    std::vector<Value> alpha = Scalars(launch_.host_alpha.data(), launch_.device_alpha,
+                                       strided ? batch_ * desc_.alpha_stride : 0);
+    if (effects_.first_factor && !alpha.empty()) std::ranges::fill(alpha, Value(alpha[0]));
+    return alpha;
   }
 
   void AddC() {

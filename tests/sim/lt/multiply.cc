@@ -32,11 +32,11 @@ const Minifloat* InputFormat(int compute) {
 }
 
 // The scales that do not vary along k, one for each row.
-std::vector<double> RowScales(const Input& input) {
+std::vector<double> RowScales(const Input& input, bool repeats_first = false) {
   std::vector<double> scales(input.rows, input.scale_mode == 0 ? Scale(input.scale) : 1);
   if (input.scale_mode == CUBLASLT_MATMUL_MATRIX_SCALE_OUTER_VEC_32F) {
     const Matrix vector = Matrix::Vector(CUDA_R_32F, input.scale, input.rows);
-    for (int64_t i = 0; i < input.rows; ++i) scales[i] = vector.Real(i);
+    for (int64_t i = 0; i < input.rows; ++i) scales[i] = vector.Real(repeats_first ? 0 : i);
   }
   return scales;
 }
@@ -133,7 +133,8 @@ std::vector<Value> MultiplyIn(const Launch& launch, const Effects& effects, int6
                        desc.b_scale_mode};
   Panel<T> a = Unpack<T>(launch, left, batch);
   const Panel<T> b = Unpack<T>(launch, right, batch);
-  const std::vector<double> a_scales = RowScales(left), b_scales = RowScales(right);
+  const std::vector<double> a_scales = RowScales(left, effects.first_factor),
+                            b_scales = RowScales(right);
   if (effects.drop_k || effects.double_k) {
     for (auto* part : {&a.real, &a.imaginary}) {
       for (size_t at = k / 2; at < part->size(); at += k) (*part)[at] *= effects.drop_k ? 0 : 2;
