@@ -50,6 +50,12 @@ std::vector<const KnownBug*> KnownBugsOf(int version, int capability) {
   return bugs;
 }
 
+bool MayHang(const Call& call, int version, int capability) {
+  return std::ranges::any_of(KnownBugsOf(version, capability), [&](const KnownBug* bug) {
+    return std::ranges::count(bug->results, Result::kHang) > 0 && FitsAPart(*bug, call, {});
+  });
+}
+
 const KnownBug* MatchKnownBug(const Call& call, const Symptom& symptom, int version,
                               int capability) {
   for (const KnownBug* bug : KnownBugsOf(version, capability)) {

@@ -50,6 +50,9 @@ std::vector<KnownBug> ListKnownBugs();
 // the major that has its fix, and the one before.
 std::vector<const KnownBug*> KnownBugsOf(int version, int capability);
 
+// Whether one of them says that the call may hang, under any algorithm.
+bool MayHang(const Call& call, int version, int capability);
+
 // The one among them that the failure fits, or null.
 const KnownBug* MatchKnownBug(const Call& call, const Symptom& symptom, int version,
                               int capability);

@@ -20,7 +20,10 @@ void AnnounceFetch(const Wheel& wheel) {
 }  // namespace
 
 std::string ResolvedCublas(const std::string& given) {
-  const std::optional<VersionSpan> wanted = ParseVersionSpan(given);
+  // pip adds the number of the build.
+  const bool has_build = std::ranges::count(given, '.') == 3;
+  const auto wanted =
+      ParseVersionSpan(given.substr(0, has_build ? given.rfind('.') : given.size()));
   if (!wanted || std::filesystem::exists(given)) return given;
   try {
     return PlaceOf(*wanted, AnnounceFetch);
@@ -54,9 +57,10 @@ void AddVersions(const BundleArguments& arguments, const PoolOptions& options,
   *report.mutable_versions() = VersionsInWords(found, missing);
   const bool any_passes =
       std::ranges::any_of(found.outcomes, [](const auto& x) { return Passed(x.second); });
-  report.set_exit_code(found.range.first_failing         ? kExitFailed
-                       : any_passes && !WasInterrupted() ? kExitPassed
-                                                         : kExitUndecided);
+  report.set_exit_code(found.range.first_failing ? kExitFailed
+                       : any_passes && !WasInterrupted() && (missing.empty() || !arguments.fetch)
+                           ? kExitPassed
+                           : kExitUndecided);
 }
 
 }  // namespace gemmrepro

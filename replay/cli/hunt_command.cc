@@ -122,7 +122,9 @@ void HuntWithProgress(const HuntArguments& arguments, const HuntFolder& folder,
   const HuntOptions options{
       .pool = {.cublas = arguments.cublas,
                .timeout_seconds = arguments.timeout > 0 ? arguments.timeout : kHuntTimeoutSeconds,
-               .recorded = state.plan().recorded()},
+               .recorded = state.plan().recorded(),
+               .refuses_known_hangs = true,
+               .stops_at_first_hang = !arguments.past_hangs},
       .devices = arguments.devices,
       .lanes = arguments.jobs,
       .goes_past_hangs = arguments.past_hangs,
@@ -144,7 +146,7 @@ std::string WriteSweepRules(const HuntFolder& folder, const pb::HuntState& state
   const GuardRules rules = RulesOfSweep(state);
   if (rules.empty()) return "";
   for (const GuardRule& rule : rules) text += "\n" + GuardRuleText(rule);
-  const std::string path = std::filesystem::path(folder.path()) / "rules.toml";
+  const std::string path = std::filesystem::path(folder.path()) / "hunt-rules.toml";
   WriteWholeFile(path, text);
   return path;
 }
@@ -184,6 +186,9 @@ int EndShard(const HuntArguments& arguments, const HuntFolder& whole, const pb::
 
 int RunHunt(const HuntArguments& arguments) {
   FindCublas(arguments.cublas);
+  if (std::error_code ignored;
+      std::filesystem::equivalent(arguments.recording, arguments.output, ignored))
+    throw Error("{}: a hunt needs another folder than its recording", arguments.output);
   const HuntFolder whole(arguments.output);
   const pb::Shard shard = arguments.shard.empty() ? ShardFromLauncher().value_or(ParseShard("0/1"))
                                                   : ParseShard(arguments.shard);

@@ -48,10 +48,12 @@ std::string KindStem(const pb::Kind& kind) {
   const pb::Sign& sign = kind.signs(0);
   const std::string result = EnumWord(pb::Result_descriptor(), sign.manner().result());
   if (kind.is_unconfirmed()) return "unconfirmed-" + result;
+  if (kind.is_of_one_gpu()) return Format("{}-on-gpu-{}", result, kind.device());
+  if (!kind.is_isolated()) return result;
   const std::vector<Trait> needs = Traits{sign.needs()}.List();
-  return Format("{}-{}", result,
-                needs.empty() || !kind.is_isolated() ? TypeName(sign.input_type())
-                                                     : std::string(InfoOf(needs.back()).name));
+  return Format(
+      "{}-{}", result,
+      needs.empty() ? TypeName(sign.input_type()) : std::string(InfoOf(needs.back()).name));
 }
 
 std::string HuntedExpectation(const pb::Kind& kind, const pb::Manifest& manifest,
@@ -63,7 +65,7 @@ std::string HuntedExpectation(const pb::Kind& kind, const pb::Manifest& manifest
   const std::string heading = HeadingText("gemmrepro hunt", manifest.source(), cause);
   if (outcome.result() == pb::RESULT_HANG)
     return heading + "\n[[expect]]\nskip = \"it hangs the GPU\"\n";
-  if (kind.is_unconfirmed()) return heading;
+  if (kind.is_unconfirmed() || kind.is_of_one_gpu()) return heading;
   const Platform platform{gpu.name(), capability, SubjectOf(manifest).observed().cublas_version()};
   return heading + EntryText("Seen on " + PlatformText(platform),
                              Format("{}.{}", capability / 10, capability % 10), "", outcome);

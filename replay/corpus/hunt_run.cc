@@ -48,6 +48,7 @@ class HuntRun {
       devices_.resize(hello.device_count());
       std::iota(devices_.begin(), devices_.end(), 0);
     }
+    LeaveOutOtherModels(name);
     return true;
   }
 
@@ -56,19 +57,23 @@ class HuntRun {
     HuntBook book(state_, std::bind_front(&HuntFolder::Add, &folder_),
                   [this](const pb::HuntState& now) { NoteProgress(now); });
     // A worker dies with the thread that started it, so each pool stays with one.
+    const int64_t first_batch = book.TakeBatch();
     std::vector<std::future<std::string>> others;
     for (const int device : devices_ | std::views::drop(1)) {
-      others.push_back(std::async(std::launch::async, [&, device] {
+      others.push_back(std::async(std::launch::async, [&, device, batch = book.TakeBatch()] {
         Pool field(PoolOn(device));
-        return HuntOn(device, field, book);
+        return HuntOn(device, field, batch, book);
       }));
     }
-    std::vector<std::string> obstacles = {HuntOn(devices_[0], *first_field_, book)};
+    std::vector<std::string> obstacles = {HuntOn(devices_[0], *first_field_, first_batch, book)};
     first_field_.reset();
     for (std::future<std::string>& other : others) obstacles.push_back(other.get());
     state_ = book.state();
     state_.set_seconds(Now() - start_);
     for (size_t i = 0; i < devices_.size(); ++i) {
+      const bool owes_runs = !IsSweep(state_) && devices_.size() > 1 && obstacles[i].empty();
+      if (owes_runs && !state_.tally().devices().contains(devices_[i]))
+        obstacles[i] = "checked nothing";
       if (!obstacles[i].empty())
         state_.add_obstacles(Format("GPU {} {}", devices_[i], obstacles[i]));
     }
@@ -84,6 +89,10 @@ class HuntRun {
       if (pool.Interrupted()) return;
       options_.on_study(kind);
       Study(pool, kind);
+      if (pool.TrialThatHung()) {
+        state_.set_was_ended_by_hang(true);
+        state_.add_obstacles(Format("a variation of {} hung", kind.name()));
+      }
       folder_.WriteState(state_);
     }
   }
@@ -96,23 +105,43 @@ class HuntRun {
     return options;
   }
 
+  // Their heuristic would choose otherwise, and their findings would pass for those of the first.
+  void LeaveOutOtherModels(const std::string& platform) {
+    std::vector<std::future<bool>> is_other;
+    for (const int device : devices_ | std::views::drop(1)) {
+      is_other.push_back(std::async(std::launch::async, [&, device] {
+        const pb::Hello hello = Pool(PoolOn(device)).Hello();
+        return hello.no_gpu().empty() && PlatformText(PlatformOf(hello)) != platform;
+      }));
+    }
+    std::vector<int> alike = {devices_[0]};
+    for (size_t i = 1; i < devices_.size(); ++i) {
+      if (!is_other[i - 1].get())
+        alike.push_back(devices_[i]);
+      else if (options_.devices.empty())
+        state_.add_devices_left_out(devices_[i]);
+      else
+        throw Error("GPU {} is of another model than GPU {}, and needs a hunt of its own",
+                    devices_[i], devices_[0]);
+    }
+    devices_ = alike;
+  }
+
   // Returns what kept the GPU from its end, if anything did.
-  std::string HuntOn(int device, Pool& field, HuntBook& book) const {
+  std::string HuntOn(int device, Pool& field, int64_t first_batch, HuntBook& book) {
     const int cores = CoresForEach(devices_.size());
     const int lanes = options_.lanes > 0 ? options_.lanes : std::min(cores, kMostSurveyLanes);
     Pool bench(PoolOn(device));
     try {
       const pb::Hello& hello = field.Hello();
-      if (!hello.no_gpu().empty()) return "took no part, because " + hello.no_gpu();
-      // Its heuristic would choose otherwise, and its findings would pass for those of the others.
-      if (PlatformText(PlatformOf(hello)) != state_.machines(0))
-        return "took no part, because it is of another model; give it a hunt of its own with "
-               "--device";
+      if (!hello.no_gpu().empty()) throw Error("{}", hello.no_gpu());
       field.KeepSparesForSurveys(cores > 4 ? 2 : 1, lanes);
       const auto is_out_of_time = [&] {
         return state_.seconds_wanted() > 0 && Now() - start_ >= state_.seconds_wanted();
       };
-      const HunterOptions options{device, lanes, options_.goes_past_hangs, is_out_of_time};
+      const HunterOptions options{
+          device,      lanes,         options_.goes_past_hangs, devices_.size() > 1,
+          first_batch, is_out_of_time};
       if (IsSweep(state_)) {
         Sweep sweep(state_.plan());
         Hunt(sweep, field, bench, book, options);
@@ -154,7 +183,7 @@ class HuntRun {
       const Bisected bisected = Bisect(experiment, {.budget_seconds = options_.seconds_to_study});
       const pb::Outcome& baseline = bisected.measured.baseline();
       if (pool.Interrupted()) return;
-      if (!IsFinding(baseline)) continue;
+      if (!SameManner(baseline, seen.outcome)) continue;
       *manifest.mutable_findings() = FindingsInWords(bisected, experiment.subject());
       folder_.Write(kind, Bundle::Make(manifest), baseline);
       return kind.set_is_studied(true);
@@ -175,6 +204,7 @@ class HuntRun {
 
 void RunHuntIn(const HuntFolder& folder, const HuntOptions& options, pb::HuntState& state) {
   state.clear_obstacles();
+  state.clear_devices_left_out();
   state.set_has_ended(false);
   if (options.goes_past_hangs) state.set_was_ended_by_hang(false);
   HuntRun run(folder, options, state);

@@ -29,6 +29,8 @@ class Lab {
   // A lab on another GPU of the same model. Null where there is none.
   virtual std::unique_ptr<Lab> Twin() { return nullptr; }
   virtual bool Interrupted() const = 0;
+  // The trial whose hang has stopped the lab, as an interruption would. Mostly none.
+  virtual std::optional<Trial> TrialThatHung() const { return std::nullopt; }
   // The clock that budgets are measured by.
   virtual double Seconds() const { return Now(); }
 };

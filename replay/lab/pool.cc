@@ -16,6 +16,7 @@
 #include "core/base/error.h"
 #include "core/base/one_of.h"
 #include "core/call/names.h"
+#include "core/rules/known_bugs.h"
 #include "core/system/privacy.h"
 #include "replay/lab/libraries.h"
 
@@ -86,7 +87,7 @@ Pool::~Pool() {
   Reap(true);
 }
 
-bool Pool::Interrupted() const { return WasInterrupted(); }
+bool Pool::Interrupted() const { return WasInterrupted() || hung_; }
 
 std::unique_ptr<Pool::Worker> Pool::Spawn(bool is_spare) const {
   std::array<int, 2> ends{};
@@ -284,6 +285,8 @@ void Pool::CollectOutcomes(const Batch& sent, std::vector<pb::Outcome>& outcomes
     Loss loss;
     std::optional<pb::Reply> reply = Await(loss);
     pb::Outcome outcome = reply ? std::move(*reply->mutable_outcome()) : loss.outcome;
+    if (options_.stops_at_first_hang && outcome.result() == pb::RESULT_HANG)
+      hung_ = {sent.subject, sent.trials[trial]};
     const bool retry = RetriesAfter(loss) || DeservesRetry(outcome, sent.side_by_side);
     const bool is_lost = !reply || KillsWorker(outcome) || retry;
     const bool lacks_room = outcome.cuda_error() == cuda_error::kOutOfMemory && workers_.size() > 1;
@@ -298,6 +301,11 @@ void Pool::CollectOutcomes(const Batch& sent, std::vector<pb::Outcome>& outcomes
   }
 }
 
+bool Pool::IsKnownToHang(const Case& subject) const {
+  return hello_ && MayHang(CallOf(subject), hello_->cublas_version(),
+                           GpuOf(hello_->environment(), 0).compute_capability());
+}
+
 std::vector<pb::Outcome> Pool::Run(const Batch& batch) {
   std::vector<pb::Outcome> outcomes;
   Batch rest = batch;
@@ -305,6 +313,10 @@ std::vector<pb::Outcome> Pool::Run(const Batch& batch) {
     const double start = Now();
     Worker* worker = Current();
     if (worker == nullptr) break;
+    if (options_.refuses_known_hangs && IsKnownToHang(batch.subject)) {
+      SetImpossible("a known bug says that it may hang", outcomes.emplace_back());
+      continue;
+    }
     const double seconds_to_start = Now() - start;
     const size_t first = outcomes.size();
     rest.trials.assign(batch.trials.begin() + std::ssize(outcomes), batch.trials.end());

@@ -26,6 +26,9 @@ struct PoolOptions {
   std::string lt_library;
   // For a pool that is only to say which cuBLAS it has.
   bool only_loads_cublas = false;
+  // For calls that nobody has asked for by name. Known hangs are then impossible trials.
+  bool refuses_known_hangs = false;
+  bool stops_at_first_hang = false;
 };
 
 // Runs trials in a worker process, and replaces the worker after a fault, crash or hang.
@@ -42,6 +45,7 @@ class Pool final : public Lab {
   void PrepareRefresh() override;
   std::unique_ptr<Lab> Twin() override;
   bool Interrupted() const override;
+  std::optional<Trial> TrialThatHung() const override { return hung_; }
 
   void set_timeout(double seconds) { options_.timeout_seconds = seconds; }
   // For a pool that runs surveys. These spares start at once, and get that many lanes ready.
@@ -77,6 +81,7 @@ class Pool final : public Lab {
   // Until the batch that was just sent is done, or the worker is lost.
   void CollectOutcomes(const Batch& sent, std::vector<pb::Outcome>& outcomes);
   bool DeservesRetry(const pb::Outcome& outcome, bool side_by_side) const;
+  bool IsKnownToHang(const Case& subject) const;
   void Dismiss();
   // For a GPU that has no room for two processes, or that admits only one.
   void GiveUpSpares();
@@ -87,6 +92,7 @@ class Pool final : public Lab {
   std::optional<pb::Hello> hello_;
   std::deque<std::unique_ptr<Worker>> workers_;  // The first is at work, and the rest are spares.
   std::vector<pid_t> dying_;
+  std::optional<Trial> hung_;
   int survey_lanes_ = 0;
   bool lost_one_ = false;
   bool spares_fit_ = true;

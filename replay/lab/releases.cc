@@ -30,8 +30,9 @@ std::vector<Release> ReleasesAtHand(const std::vector<std::string>& places) {
   return releases;
 }
 
-void AddPublished(std::vector<Release>& releases, std::vector<std::string>& missing) {
-  for (const Wheel& wheel : PublishedWheels(missing))
+void AddPublished(std::vector<Release>& releases, std::vector<std::string>& missing,
+                  int only_major) {
+  for (const Wheel& wheel : PublishedWheels(missing, only_major))
     AddIfNew({wheel.cublas_version, "", wheel, true}, releases);
 }
 
@@ -45,7 +46,8 @@ std::string PlaceOf(VersionSpan wanted, const Announce& announce) {
     return x.version >= wanted.first && x.version <= wanted.last;
   };
   std::vector<std::string> missing;
-  if (std::ranges::none_of(releases, is_wanted)) AddPublished(releases, missing);
+  if (std::ranges::none_of(releases, is_wanted))
+    AddPublished(releases, missing, MajorOfVersion(wanted.first));
   const auto found = std::find_if(releases.rbegin(), releases.rend(), is_wanted);
   if (found != releases.rend()) return PlaceOf(*found, announce);
   std::vector<std::string> others;

@@ -19,7 +19,8 @@ struct Release {
 // a worker for each copy, since only the library knows its version.
 std::vector<Release> ReleasesAtHand(const std::vector<std::string>& places);
 // Adds those that are only published. See PublishedWheels() for `missing`.
-void AddPublished(std::vector<Release>& releases, std::vector<std::string>& missing);
+void AddPublished(std::vector<Release>& releases, std::vector<std::string>& missing,
+                  int only_major = 0);
 
 using Announce = std::function<void(const Wheel&)>;
 // What PoolOptions takes as `cublas`. Throws Error.

@@ -115,10 +115,11 @@ std::string Wheel::Requirement() const {
   return Format("{}=={}", WheelOfCublas(MajorOfVersion(cublas_version)), NameInCache(*this));
 }
 
-std::vector<Wheel> PublishedWheels(std::vector<std::string>& missing) {
+std::vector<Wheel> PublishedWheels(std::vector<std::string>& missing, int only_major) {
   constexpr std::string_view kListStart = "Available versions:";
   std::map<int, Wheel> by_release;
   for (const int major : kMajorsWithWheels) {
+    if (only_major != 0 && major != only_major) continue;
     const PipResult pip = RunPip({"index", "versions", WheelOfCublas(major)});
     const size_t start = pip.output.find(kListStart);
     if (start == std::string::npos) {

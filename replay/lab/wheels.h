@@ -20,7 +20,7 @@ struct Wheel {
 
 // The last build of each release, oldest first. `missing` gets a line for each package that pip
 // could not list.
-std::vector<Wheel> PublishedWheels(std::vector<std::string>& missing);
+std::vector<Wheel> PublishedWheels(std::vector<std::string>& missing, int only_major = 0);
 std::vector<Wheel> CachedWheels();
 
 // Where the cache is, and how large it may grow: "at most 4 GiB in

@@ -40,6 +40,8 @@ void ListWhatRan(const pb::HuntTally& tally, pb::HuntCoverage& coverage) {
     AddCovered(TypeName(type), runs, *coverage.add_input_types());
   for (const auto& [id, runs] : std::map(tally.algorithms().begin(), tally.algorithms().end()))
     AddCovered(std::to_string(id), runs, *coverage.add_algorithms());
+  for (const auto& [device, runs] : std::map(tally.devices().begin(), tally.devices().end()))
+    AddCovered(std::to_string(device), runs, *coverage.add_gpus());
 }
 
 pb::HuntCoverage CoverageOf(const pb::HuntTally& tally) {
@@ -147,8 +149,12 @@ int ExitCodeOfHunt(const pb::HuntReport& report) {
     return x.values().refused_size() + x.values().undecided_size() > 0;
   });
   if (!report.kinds().empty()) return kExitFailed;
-  const bool is_undecided = has_gaps || !report.unconfirmed().empty() ||
-                            !report.cut_short().empty() || report.coverage().runs_checked() == 0;
+  const pb::HuntCoverage& x = report.coverage();
+  // A shard may have had no calls to make. A few runs are always refused, but never a third.
+  const bool has_checked_little = (x.runs_checked() == 0 && report.shard().empty()) ||
+                                  2 * (x.runs_refused() + x.runs_undecided()) > x.runs_checked();
+  const bool is_undecided = has_gaps || has_checked_little || !report.unconfirmed().empty() ||
+                            !report.cut_short().empty();
   return is_undecided ? kExitUndecided : kExitPassed;
 }
 
@@ -163,12 +169,21 @@ pb::FoundKind KindInWords(const pb::Kind& kind, const Bundle& bundle, const pb::
   found.set_result(kind.signs(0).manner().result());
   found.set_symptom(SymptomText(kind.outcome(), found.call().k()));
   found.set_failures(kind.failures());
+  found.set_device(kind.device());
+  found.set_is_of_one_gpu(kind.is_of_one_gpu());
+  found.set_is_flaky(kind.is_flaky());
+  for (const pb::Event& event : manifest.events()) {
+    if (manifest.events_size() > 1) *found.add_suspects() = event.call();
+  }
   if (!manifest.notes().empty()) found.set_origin(manifest.notes(0));
   std::set<int> ids;
   std::set<std::string> types;
   for (const pb::Sign& sign : kind.signs()) {
     if (sign.algorithm() != kAnyValue) ids.insert(sign.algorithm());
     types.insert(TypeName(sign.input_type()));
+    const pb::Result result = sign.manner().result();
+    if (result != found.result() && std::ranges::count(found.other_results(), result) == 0)
+      found.add_other_results(result);
   }
   if (kind.is_isolated()) {
     for (const Trait trait : CommonNeeds(kind).List())
@@ -204,6 +219,7 @@ pb::HuntReport ReportOnHunt(const pb::HuntState& state,
         KindInWords(kind, open(kind.name()), state);
   }
   *report.mutable_coverage() = CoverageOf(state.tally());
+  *report.mutable_coverage()->mutable_gpus_left_out() = state.devices_left_out();
   if (IsSweep(state))
     AddSizes(state, report);
   else

@@ -3,6 +3,7 @@
 #include "core/case/traits.h"
 #include "replay/report/exit_status.h"
 #include "replay/report/hunt_report.h"
+#include "replay/report/json.h"
 #include "replay/report/junit.h"
 #include "replay/search/hunt/sweep.h"
 
@@ -27,6 +28,12 @@ std::string NeedsText(const pb::FoundKind& kind) {
 }
 
 std::string ListingText(const pb::FoundKind& kind) {
+  if (kind.is_of_one_gpu()) {
+    return Format(
+        "It passes on another GPU of the same model, so GPU {} may be faulty. That GPU "
+        "took no further part.",
+        kind.device());
+  }
   if (!kind.has_known_bug())
     return "Not listed: it fits none of NVIDIA's issues that gemmrepro knows.";
   pb::Findings findings;
@@ -40,6 +47,13 @@ Section KindSection(const std::string& title, const pb::FoundKind& kind, bool is
                                   kind.origin(), is_confirmed ? ListingText(kind) : ""}) {
     if (!line.empty()) section.facts.emplace_back("", line);
   }
+  for (const pb::Call& call : kind.suspects()) section.facts.emplace_back("", CallText(call));
+  for (const int result : kind.other_results())
+    section.facts.emplace_back(
+        "", Format("It has also ended in {}.", EnumWord(pb::Result_descriptor(), result)));
+  if (kind.is_flaky())
+    section.facts.emplace_back("",
+                               "It fails in only some runs, so calls that passed may have it too.");
   section.facts.emplace_back("$", kind.file());
   return section;
 }
@@ -67,19 +81,26 @@ int64_t SweptValues(const pb::SizeFindings& size) {
 Section SizeSection(const pb::SizeFindings& size) {
   const pb::ValueLists& values = size.values();
   Section section{
-      "Size", Format("{} Of {} from {} to {}, in {} each, {} fail.", SizeName(size),
-                     Count(SweptValues(size), "value"), Digits(size.first()), Digits(size.last()),
-                     Count(size.calls_size(), "call"),
-                     values.failing().empty() ? "none" : Digits(values.failing_size()))};
+      "Size",
+      Format("{} Of {} from {} to {}, in {} each, {} seen to fail.", SizeName(size),
+             Count(SweptValues(size), "value"), Digits(size.first()), Digits(size.last()),
+             Count(size.calls_size(), "call"),
+             values.failing().empty() ? "none was"
+                                      : Digits(values.failing_size()) +
+                                            (values.failing_size() == 1 ? " was" : " were"))};
   for (const auto& [name, list] : {std::pair{"failing", &values.failing()},
                                    {"refused", &values.refused()},
                                    {"undecided", &values.undecided()}}) {
     if (!list->empty()) section.facts.emplace_back(name, ValuesText(*list, size.step()));
   }
+  // With no failure, they show whether X is the size that the reader has in mind.
+  constexpr size_t kMostLines = 12;
   for (const pb::CallFindings& call : size.calls()) {
-    if (!call.values().failing().empty())
-      section.facts.emplace_back(
-          "in", Format("{}: {}", call.call(), Count(call.values().failing_size(), "value")));
+    const int failing = call.values().failing_size();
+    if (failing > 0)
+      section.facts.emplace_back("in", Format("{}: {}", call.call(), Count(failing, "value")));
+    else if (values.failing().empty() && section.facts.size() < kMostLines)
+      section.facts.emplace_back("", call.call());
   }
   return section;
 }
@@ -117,6 +138,7 @@ Section CoverageSection(const pb::HuntReport& report) {
                      {"traits", ShareText(x.traits())},
                      {"algorithm ids", NamesText(x.algorithms())}};
   }
+  if (x.gpus_size() > 1) section.facts.emplace_back("GPUs", NamesText(x.gpus()));
   return section;
 }
 
@@ -126,11 +148,14 @@ Section GapsSection(const pb::HuntReport& report) {
   const auto add = [&](int64_t count, std::string_view noun, std::string_view why) {
     if (count > 0) section.facts.emplace_back("", Format("{} {}", Count(count, noun), why));
   };
-  add(x.runs_refused(), "call", "that cuBLAS refused, or offered no algorithm for");
+  add(x.runs_refused(), "run", "that cuBLAS refused, or offered no algorithm for");
   add(x.runs_avoided(), "run", "that looked like a kind already found");
   add(x.runs_undecided(), "run", "that could not be made or judged here");
   add(x.calls_excluded(), "call", "that a known bug says may hang");
   add(report.unswept_calls(), "recorded GEMM", "with none of those sizes; `corpus` checks them");
+  for (const int device : x.gpus_left_out())
+    section.facts.emplace_back(
+        "", Format("GPU {0}, which is of another model; --device {0} hunts there", device));
   for (const std::string& why : report.cut_short())
     section.facts.emplace_back("", "It was cut short: " + why + ".");
   return section;
@@ -144,6 +169,10 @@ std::string HuntHeadline(const pb::HuntReport& report) {
     failing += size.values().failing_size();
     values += SweptValues(size);
   }
+  const auto of_gpu = std::ranges::find_if(report.kinds(), &pb::FoundKind::is_of_one_gpu);
+  if (of_gpu != report.kinds().end())
+    return Format("GPU {} may be faulty: a call fails there, and passes on another.",
+                  of_gpu->device());
   if (failing > 0)
     return Format("The recorded calls fail at {} of {}.", Digits(failing), Count(values, "size"));
   if (!report.kinds().empty()) {
@@ -151,8 +180,7 @@ std::string HuntHeadline(const pb::HuntReport& report) {
     return Format("Found {} of failure in {}: {} known, {} not listed.",
                   Count(report.kinds_size(), "kind"), runs, known, report.kinds_size() - known);
   }
-  if (!report.unconfirmed().empty())
-    return "Some runs failed, but none did so again by itself. The GPU may be at fault.";
+  if (!report.unconfirmed().empty()) return "Some runs failed, but no failure was confirmed.";
   if (report.exit_code() == kExitPassed) return Format("No failure in {}.", runs);
   return report.coverage().runs_checked() == 0
              ? "Nothing was checked."
@@ -172,7 +200,11 @@ std::string SizeName(const pb::SizeFindings& size) {
 }
 
 std::string KindText(const pb::FoundKind& kind) {
-  return Format("{} {}", CallText(kind.call()), kind.symptom());
+  return Format("{} {}",
+                kind.suspects().empty()
+                    ? CallText(kind.call())
+                    : Format("One of {} that ran at once", Count(kind.suspects_size(), "call")),
+                kind.symptom());
 }
 
 Document DocumentOf(const pb::HuntReport& report) {
@@ -187,7 +219,9 @@ Document DocumentOf(const pb::HuntReport& report) {
   sections.push_back(CoverageSection(report));
   if (Section gaps = GapsSection(report); !gaps.facts.empty()) sections.push_back(gaps);
   for (const std::string& machine : report.machines()) sections.push_back({"Machine", machine});
-  const auto unlisted = std::ranges::find(report.kinds(), false, &pb::FoundKind::has_known_bug);
+  const auto unlisted = std::ranges::find_if(report.kinds(), [](const pb::FoundKind& x) {
+    return !x.has_known_bug() && !x.is_of_one_gpu();
+  });
   if (!report.rules().empty())
     document.next_command =
         Format("gemmrepro record --rules {} -- YOUR COMMAND", PathWord(report.rules()));

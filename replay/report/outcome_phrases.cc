@@ -54,6 +54,7 @@ std::string RecordedText(const pb::Manifest& manifest, int event) {
                  : Format("{}, and the process {} some time after", returned,
                           DeathText(manifest.process()));
     case pb::TRIGGER_HANG:
+      if (manifest.source() == pb::SOURCE_HUNTED) return "had not finished when the time ran out";
       return x.in_flight() ? "had not returned when the program was interrupted"
                            : returned + ", and the program then hung";
     case pb::TRIGGER_WRONG_RESULT:

@@ -11,6 +11,13 @@ std::string VersionsHeadline(const pb::Versions& x) {
                : Format("The call passes in {} of cuBLAS, and fails in none that was tried.",
                         Count(passing, "release"));
   }
+  if (!x.also_failing().empty()) {
+    return Format(
+        "The releases that fail do not lie side by side. The call fails from cuBLAS {} to {}, and "
+        "also in {}.",
+        x.first_failing(), x.last_failing(),
+        Enumerate({x.also_failing().begin(), x.also_failing().end()}));
+  }
   const std::string first =
       x.last_passing_before().empty()
           ? Format("The call fails in cuBLAS {}, and no older release was seen to pass.",
@@ -43,6 +50,7 @@ pb::Versions VersionsInWords(const VersionsFound& found, const std::vector<std::
   versions.set_first_failing(text_of(found.range.first_failing));
   versions.set_last_failing(text_of(found.range.last_failing));
   versions.set_first_fixed(text_of(found.range.first_fixed));
+  for (const size_t index : found.range.also_failing) versions.add_also_failing(text_of(index));
   for (size_t index = 0; index < found.releases.size(); ++index) {
     const Release& release = found.releases[index];
     if (!found.outcomes.contains(index)) {

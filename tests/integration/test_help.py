@@ -8,12 +8,21 @@ import sys
 import pytest
 
 from tests.support.exchange import PASTED, TAIL_FLAGS, by_hand
+from tests.support.recordings import sgemm
 
 pytestmark = pytest.mark.simulated
 
 
 def test_version(stack):
     assert re.fullmatch(r"gemmrepro \d+\.\d+\.\d+\n", stack.gemmrepro("--version").stdout)
+
+
+def as_a_short_hunt(stack, words):
+    words = [*words, "--out", stack.new_path("hunt")]
+    if "model" not in words:
+        return [*words, "--calls", 8, "--max-size", 16]
+    calls = [sgemm(1, k=1, n=n) for n in ((4096,) if "--vary" in words else (3, 5))]
+    return [stack.record(calls, "--all").out if word == "model" else word for word in words]
 
 
 def test_every_command_has_examples_that_run(stack):
@@ -28,14 +37,16 @@ def test_every_command_has_examples_that_run(stack):
     stand_ins = {"python": sys.executable, "./app": "true", "/usr/local/cuda": stack.build / "sim"}
     listing = stack.gemmrepro("--help").stdout.split("Subcommands:")[1]
     commands = re.findall(r"^  (\w+) ", listing, re.M)
-    assert len(commands) == 12
+    assert len(commands) == 13
     for command in commands:
         examples = stack.gemmrepro(command, "--help").stdout.split("Examples:\n")[1].split("\n")
         for example in filter(None, examples):
             words = shlex.split(re.split("  | > ", example.strip())[0])
             assert words[:2] == ["gemmrepro", command]
             words = [stand_ins.get(word, word) for word in words[1:]]
-            process = stack.gemmrepro(*words, env={"SIM_BUGS": "dropped_tail"})
+            if command == "hunt":
+                words = as_a_short_hunt(stack, words)
+            process = stack.gemmrepro(*words, env={"SIM_BUGS": "dropped_tail", "PIP_NO_INDEX": 1})
             assert process.returncode in (0, 1), (example, process.stderr)
 
 

@@ -118,6 +118,11 @@ def test_the_first_hang_ends_the_hunt_and_is_not_run_again(stack):
     assert set(results(stack.json("corpus", "found")).values()) == {"skipped"}
 
 
+@pytest.mark.parametrize("status", [3, 7])
+def test_a_hunt_that_could_check_little_is_no_pass(stack, status):
+    assert hunt(stack, f"status:{status}@m>4", largest=32)["exit_code"] == 125
+
+
 def test_with_no_gpu_nothing_is_claimed(stack):
     report = hunt(stack, "", "--junit", "hunt.xml", env={"SIM_GPUS": "none"})
     assert (report["exit_code"], len(report["cut_short"])) == (125, 1)

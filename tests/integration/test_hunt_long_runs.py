@@ -58,12 +58,17 @@ def test_resuming_studies_what_was_left(stack):
 
 
 def test_all_gpus_of_one_model_hunt(stack):
-    gpus = {"SIM_GPUS": "A:90:132,A:90:132,B:80:108"}
-    report = hunt(stack, f"{BUG},device=1", env=gpus, calls=4096, largest=16)
-    assert (kinds(report), report["coverage"]["calls"]) == (FOUND, 4096)
-    assert report["cut_short"] == [
-        "GPU 2 took no part, because it is of another model; give it a hunt of its own with --device"
-    ]
+    report = hunt(stack, "", env={"SIM_GPUS": "A:90:132,A:90:132,B:80:108"}, **SMALL)
+    coverage = report["coverage"]
+    assert (report["exit_code"], coverage["calls"], coverage["gpus_left_out"]) == (0, 1024, [2])
+    assert [x["name"] for x in coverage["gpus"]] == ["0", "1"]
+
+
+def test_a_faulty_gpu_is_named_and_not_taken_for_a_bug(stack):
+    gpus = {"SIM_GPUS": "A:90:132,A:90:132"}
+    [kind] = hunt(stack, "wrong_element@device=1", env=gpus, **SMALL)["kinds"]
+    assert (kind["device"], kind["is_of_one_gpu"], kind["needs"]) == (1, True, [])
+    assert hunt(stack, "wrong_element@device=1", env=gpus, calls=8, out="few")["exit_code"] == 125
 
 
 def test_shards_divide_the_calls_and_merge_their_kinds(stack):

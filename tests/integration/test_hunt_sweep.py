@@ -3,6 +3,7 @@
 import pytest
 
 from tests.support.recordings import MATMUL
+from tests.support.timing import quick_hangs
 
 pytestmark = pytest.mark.simulated
 
@@ -84,6 +85,26 @@ def test_a_call_that_a_known_bug_says_may_hang_is_never_made(stack):
     report = stack.json("hunt", out, "--vary", "48", env={"SIM_BUGS": "abort"})
     assert (report["exit_code"], report["coverage"]["calls_excluded"]) == (125, 64)
     assert len(report["sizes"][0]["values"]["undecided"]) == 64
+
+
+def test_a_fault_among_wrong_results_is_a_kind_of_its_own(stack, recording):
+    env = {"SIM_BUGS": "wrong_element@n>30;fault@n=35"}
+    report = stack.json("hunt", recording, "--range", "28-36", env=env)
+    assert sorted(x["result"] for x in report["kinds"]) == ["device_fault", "wrong_result"]
+
+
+def test_a_hang_while_a_failure_is_isolated_ends_the_hunt_and_loses_nothing(stack, recording):
+    env = {"SIM_BUGS": "wrong_element@n=50;hang@n=64"} | quick_hangs(stack)
+    report = stack.json("hunt", recording, "--range", "50-51", "--jobs", 1, env=env)
+    assert [(x["result"], x["failures"]) for x in report["kinds"]] == [("hang", 1)]
+    assert [x["call"]["n"] for x in report["unconfirmed"]] == [50]
+    assert "--past-hangs" in report["cut_short"][0]
+
+
+def test_a_flaky_failure_says_that_the_list_may_be_short(stack, recording):
+    env = {"SIM_BUGS": "wrong_element@n>30,chance=50"}
+    [kind] = stack.json("hunt", recording, "--range", "31-50", env=env)["kinds"]
+    assert kind["is_flaky"]
 
 
 def test_shards_of_a_sweep_give_the_whole_list(stack, recording):

@@ -61,6 +61,14 @@ def test_a_planted_range_is_found_with_few_downloads(stack, index, bundle):
     assert edges(again) == ["13.0.50", "13.0.51", "13.61.0", "13.62.0"]
 
 
+def test_a_failing_copy_at_hand_is_never_passed_over(stack, index, bundle):
+    env = with_index(stack, index) | {"SIM_BUGS": "drop_k@version=130100;drop_k@version=136301"}
+    for version in ("13.62.0.5", "13.63"):
+        stack.gemmrepro("replay", bundle, "--cublas", version, env=env)
+    report = stack.json("bisect", bundle, "--versions", env=env)
+    assert (edges(report)[-1], report["versions"]["also_failing"]) == ("13.62.0", ["13.63.1"])
+
+
 def test_nothing_is_fetched_unless_it_is_asked_for(stack, index, bundle):
     env = with_index(stack, index) | RANGE
     report = stack.json("bisect", bundle, "--versions", "--cublas", stack.build / "sim", env=env)
@@ -71,7 +79,7 @@ def test_nothing_is_fetched_unless_it_is_asked_for(stack, index, bundle):
 def test_with_no_index_it_says_what_is_missing(stack, bundle):
     env = with_index(stack, stack.folder)
     report = stack.json("bisect", bundle, "--versions", "--fetch", env=env)
-    assert report["exit_code"] == 0
+    assert report["exit_code"] == 125
     assert "could not list the wheels of cuBLAS 13" in report["versions"]["missing"][-1]
     process = stack.gemmrepro("replay", bundle, "--cublas", "13.62", env=env)
     assert process.returncode == 2 and "not installed, and pip could not list" in process.stderr

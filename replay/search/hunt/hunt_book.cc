@@ -12,7 +12,7 @@ constexpr int64_t kMostPassesForEachFailure = 8;
 // A sweep is to list every failure, so it steers only where that would take too many workers.
 bool IsWorthAvoiding(const pb::Kind& kind, const pb::Sign& sign, bool is_sweep) {
   const bool is_frequent = kind.failures() >= kFailuresBeforeSteering;
-  if (kind.is_unconfirmed()) return false;
+  if (!kind.is_isolated()) return false;
   if (sign.manner().result() == pb::RESULT_HANG) return true;
   if (IsFatal(sign.manner())) return !is_sweep || is_frequent;
   return !is_sweep && is_frequent && kind.passes() <= kMostPassesForEachFailure * kind.failures();
@@ -31,7 +31,8 @@ void AddTally(const pb::HuntTally& more, pb::HuntTally& sum) {
                                  {&more.input_types(), sum.mutable_input_types()},
                                  {&more.epilogues(), sum.mutable_epilogues()},
                                  {&more.traits(), sum.mutable_traits()},
-                                 {&more.algorithms(), sum.mutable_algorithms()}}) {
+                                 {&more.algorithms(), sum.mutable_algorithms()},
+                                 {&more.devices(), sum.mutable_devices()}}) {
     for (const auto& [key, count] : *from) (*to)[key] += count;
   }
 }
@@ -65,6 +66,12 @@ void HuntBook::DropBatch(int64_t number) {
   const std::lock_guard lock(mutex_);
   auto& unfinished = *state_.mutable_unfinished_batches();
   unfinished.erase(std::remove(unfinished.begin(), unfinished.end(), number), unfinished.end());
+}
+
+void HuntBook::GiveBack(int64_t number, const pb::HuntTally& so_far) {
+  const std::lock_guard lock(mutex_);
+  AddTally(so_far, *state_.mutable_tally());
+  to_redo_.push_back(number);
 }
 
 void HuntBook::FinishBatch(int64_t number, const BatchResult& result) {
@@ -113,7 +120,7 @@ std::optional<HuntBook::Likeness> HuntBook::Recognize(const pb::Manner& manner,
   for (int index = 0; index < state_.kinds_size(); ++index) {
     const pb::Kind& kind = state_.kinds(index);
     for (const pb::Sign& sign : kind.signs()) {
-      if (!kind.is_unconfirmed() && sign.manner() == manner && RegionOf(kind, sign).Holds(run))
+      if (kind.is_isolated() && sign.manner() == manner && RegionOf(kind, sign).Holds(run))
         return Likeness{index, {sign.needs()}, {sign.untested()}, kind.failures()};
     }
   }

@@ -38,11 +38,12 @@ class HuntBook {
   HuntBook(pb::HuntState state, Keep keep, Watch watch);
 
   pb::HuntState state() const;
-  bool is_sweep() const { return is_sweep_; }
 
   // The number of a batch that no other GPU or shard has.
   int64_t TakeBatch();
   void FinishBatch(int64_t number, const BatchResult& result);
+  // For one that was cut short. Another GPU, or the run that resumes the hunt, makes it again.
+  void GiveBack(int64_t number, const pb::HuntTally& so_far = {});
   // For one that lies past the end.
   void DropBatch(int64_t number);
   void EndWithHang();

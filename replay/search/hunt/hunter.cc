@@ -30,41 +30,32 @@ class Hunter {
       : field_(field),
         book_(book),
         options_(options),
-        triage_(bench, book, options.device),
-        gpu_(GpuOf(field.Hello().environment(), 0)),
-        known_bugs_(KnownBugsOf(field.Hello().cublas_version(), gpu_.compute_capability())) {}
+        bench_(bench),
+        triage_(bench, field.Hello(), book, options.device, options.has_twins),
+        gpu_(GpuOf(field.Hello().environment(), 0)) {}
 
   void Run(CallSource& source) {
     // The next batch is drawn while the GPU works on this one.
-    const auto draw = [&] {
-      return std::async(std::launch::async, [&source, number = book_.TakeBatch()] {
-        return NumberedBatch{number, source.Batch(number)};
-      });
+    const auto draw = [&](int64_t number) {
+      return std::async(std::launch::async,
+                        [&source, number] { return NumberedBatch{number, source.Batch(number)}; });
     };
-    for (std::future<NumberedBatch> next = draw();;) {
+    for (std::future<NumberedBatch> next = draw(options_.first_batch);;) {
       NumberedBatch batch = next.get();
       if (!batch.calls) return book_.DropBatch(batch.number);
-      if (IsStopped()) return;
-      next = draw();
+      if (IsStopped()) return book_.GiveBack(batch.number);
+      next = draw(book_.TakeBatch());
       result_ = {};
-      // Half a batch of a sweep would leave holes, so it is left for the run that resumes it.
-      if (Work(std::move(*batch.calls)) || !book_.is_sweep())
+      if (Work(std::move(*batch.calls)))
         book_.FinishBatch(batch.number, result_);
+      else
+        book_.GiveBack(batch.number, result_.tally);
     }
   }
 
  private:
-  bool IsStopped() const {
-    return field_.Interrupted() || book_.has_hung() || options_.is_out_of_time();
-  }
-
-  // Whichever algorithm it would get.
-  bool MayHang(const Case& subject) const {
-    return std::ranges::any_of(known_bugs_, [&](const KnownBug* bug) {
-      return std::ranges::count(bug->results, Result::kHang) > 0 &&
-             AnyPart(CallOf(subject), [&](const Call& part) { return bug->fits(part, {}); });
-    });
-  }
+  bool IsSpoiled() const { return bench_.Interrupted() || triage_.gpu_seems_faulty(); }
+  bool IsStopped() const { return IsSpoiled() || book_.has_hung() || options_.is_out_of_time(); }
 
   // As many as leave most of the GPU's memory free.
   int LanesFor(const std::vector<Prey>& calls) const {
@@ -107,7 +98,9 @@ class Hunter {
       for (const Trait trait : (profile.traits - of_arguments).List())
         ++(*tally.mutable_traits())[static_cast<int>(trait)];
     }
-    if (checked > 0) CountCoverage(call, of_arguments, checked, tally);
+    if (checked == 0) return;
+    CountCoverage(call, of_arguments, checked, tally);
+    (*tally.mutable_devices())[options_.device] += checked;
   }
 
   void TakeFinished(const Prey& prey, const CallSurvey& survey) {
@@ -128,8 +121,7 @@ class Hunter {
     for (const SurveySuspect& x : survey.suspects) leads.push_back({calls[x.call].call, x.run});
     std::vector<std::optional<pb::Outcome>> failures(leads.size());
     if (survey.loss.result() == pb::RESULT_HANG && !options_.goes_past_hangs) {
-      book_.EndWithHang();
-      triage_.KeepUntried(leads, survey.loss, false);
+      triage_.EndWithHang(leads);
     } else {
       failures = triage_.ExamineLoss(leads, survey.loss);
     }
@@ -159,7 +151,9 @@ class Hunter {
   // False if it was stopped before the end.
   bool Work(std::vector<Prey> calls) {
     std::erase_if(calls, [&](const Prey& prey) {
-      if (!MayHang(prey.call.subject)) return false;
+      if (!MayHang(CallOf(prey.call.subject), field_.Hello().cublas_version(),
+                   gpu_.compute_capability()))
+        return false;
       result_.tally.set_excluded(result_.tally.excluded() + 1);
       Mark(prey, Result::kNotRun);
       return true;
@@ -179,15 +173,20 @@ class Hunter {
       }
       calls = std::move(rest);
     }
-    return calls.empty() && !field_.Interrupted();
+    if (const std::optional<Trial> hung = bench_.TrialThatHung()) {
+      Algorithm algorithm = hung->subject.call().algorithm;
+      if (hung->options.pinned) algorithm = {.config = *hung->options.pinned, .present = true};
+      triage_.EndWithHang({{{hung->subject}, {algorithm}}});
+    }
+    return calls.empty() && !IsSpoiled();
   }
 
   Lab& field_;
   HuntBook& book_;
   const HunterOptions& options_;
+  Lab& bench_;
   Triage triage_;
   pb::Gpu gpu_;
-  std::vector<const KnownBug*> known_bugs_;
   BatchResult result_;
 };
 

@@ -11,6 +11,9 @@ struct HunterOptions {
   int device = 0;
   int lanes = 1;
   bool goes_past_hangs = false;
+  bool has_twins = false;  // Other GPUs hunt too.
+  // Taken before any GPU begins, so that a slow one is not left without work.
+  int64_t first_batch = 0;
   std::function<bool()> is_out_of_time;
 };
 

@@ -74,7 +74,10 @@ class Isolator {
  private:
   bool Fails(const Case& subject) {
     pb::Outcome outcome = experiment_.TryToFail(TrialOf(subject, coverage_), seen_.runs_to_pass);
-    if (!IsFinding(outcome)) return false;
+    // An H100 has carried out a misaligned store, at a wrong address, and not faulted.
+    const bool is_silent_form = seen_.outcome.cuda_error() == cuda_error::kMisalignedAddress &&
+                                outcome.result() == pb::RESULT_WRONG_RESULT;
+    if (!SameManner(outcome, seen_.outcome) && !is_silent_form) return false;
     best_.subject = subject;
     best_.outcome = std::move(outcome);
     return true;
@@ -146,7 +149,7 @@ bool NeedsAll(Experiment& experiment, const pb::Outcome& failure, Traits traits,
   const Case start = PinnedForm(experiment.subject(), failure).value_or(experiment.subject());
   return std::ranges::none_of(traits.List(), [&](Trait trait) {
     const std::optional<Case> plainer = WithoutOnly(start, trait, {});
-    return plainer && IsFinding(experiment.Try(TrialOf(*plainer, coverage)));
+    return plainer && SameManner(experiment.Try(TrialOf(*plainer, coverage)), failure);
   });
 }
 

@@ -22,7 +22,7 @@ struct Isolated {
 // Of a subject that fails as `seen` says. `coverage` is used where the failure shows with it.
 Isolated Isolate(Experiment& experiment, const Confirmation& seen, Coverage coverage);
 
-// Whether the subject stops failing without any one of these traits.
+// Whether the subject stops failing in that way without any one of these traits.
 bool NeedsAll(Experiment& experiment, const pb::Outcome& failure, Traits traits, Coverage coverage);
 
 }  // namespace gemmrepro

@@ -39,12 +39,24 @@ bool SameTrigger(const pb::Sign& a, const pb::Sign& b) {
          (telling_a.Last() == telling_b.Last() && AreNested(telling_a, telling_b));
 }
 
-// A stray access may spoil a result in one run, and fault in the next. Where both need the very
-// same of the same algorithm, the manner does not matter.
+Traits WithoutSpareRoom(Traits traits) {
+  for (const Role role : kMatrixRoles)
+    traits = traits - Traits::Only(kPaddedTraits[role]) - Traits::Only(kGapTraits[role]);
+  return traits;
+}
+
+// A stray access may spoil a result or fault, as the room in its operands decides. So where both
+// need the same otherwise, and of the same algorithm, the manner does not matter.
 bool ShowOneBug(const pb::Sign& a, const pb::Sign& b) {
   if (a.manner() == b.manner()) return SameTrigger(a, b);
-  return a.algorithm() == b.algorithm() && !TellingNeeds(a).empty() &&
-         TellingNeeds(a) == TellingNeeds(b);
+  const Traits needs = WithoutSpareRoom(TellingNeeds(a));
+  return a.algorithm() == b.algorithm() && !needs.empty() &&
+         needs == WithoutSpareRoom(TellingNeeds(b));
+}
+
+// Chance decides what such a failure seems to need.
+bool IsErratic(const pb::Kind& kind) {
+  return kind.is_flaky() && TellingNeeds(kind.signs(0)).empty();
 }
 
 }  // namespace
@@ -81,13 +93,21 @@ bool IsFinding(const pb::Outcome& outcome) {
   return Failed(outcome) && !IsRefusal(outcome) && outcome.result() != pb::RESULT_INVALID;
 }
 
+bool SameManner(const pb::Outcome& outcome, const pb::Outcome& failure) {
+  return Failed(outcome) && MannerOf(outcome) == MannerOf(failure);
+}
+
 bool IsFatal(const pb::Manner& manner) {
   return IsOneOf(manner.result(), pb::RESULT_CRASH, pb::RESULT_HANG) ||
          (manner.result() == pb::RESULT_DEVICE_FAULT && IsSticky(manner.detail()));
 }
 
 bool SameKind(const pb::Kind& a, const pb::Kind& b) {
-  if (a.is_unconfirmed() != b.is_unconfirmed() || a.known_bug() != b.known_bug()) return false;
+  if (a.is_of_one_gpu() || b.is_of_one_gpu()) return false;
+  if (a.is_unconfirmed() != b.is_unconfirmed() || a.is_isolated() != b.is_isolated() ||
+      a.known_bug() != b.known_bug())
+    return false;
+  if (IsErratic(a) && IsErratic(b) && a.signs(0).manner() == b.signs(0).manner()) return true;
   if (!a.known_bug().empty()) return true;
   return std::ranges::any_of(a.signs(), [&](const pb::Sign& x) {
     return std::ranges::any_of(b.signs(), [&](const pb::Sign& y) { return ShowOneBug(x, y); });
@@ -106,6 +126,7 @@ void Absorb(const pb::Kind& other, pb::Kind& kind) {
       same->set_untested(same->untested() & sign.untested());
   }
   kind.set_failures(kind.failures() + other.failures());
+  kind.set_is_flaky(kind.is_flaky() || other.is_flaky());
   kind.set_passes(kind.passes() + other.passes());
 }
 

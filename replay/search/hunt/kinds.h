@@ -16,6 +16,7 @@ bool IsFinding(const pb::Outcome& outcome);
 // chance.
 pb::Manner MannerOf(const pb::Outcome& failure);
 bool operator==(const pb::Manner& a, const pb::Manner& b);
+bool SameManner(const pb::Outcome& outcome, const pb::Outcome& failure);
 // Whether it costs a worker.
 bool IsFatal(const pb::Manner& manner);
 

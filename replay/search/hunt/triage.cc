@@ -53,12 +53,11 @@ Bundle HuntedBundle(const std::vector<Case>& calls, const pb::Outcome& outcome,
 }  // namespace
 
 Experiment Triage::ExperimentOn(Case subject) {
-  const pb::Hello& hello = lab_.Hello();
-  return {
-      lab_,
-      {.subject = std::move(subject),
-       .provenance = {hello.cublas_version(), GpuOf(hello.environment(), 0).compute_capability()},
-       .was_seen_to_fail = true}};
+  return {lab_,
+          {.subject = std::move(subject),
+           .provenance = {machine_.cublas_version(),
+                          GpuOf(machine_.environment(), 0).compute_capability()},
+           .was_seen_to_fail = true}};
 }
 
 pb::Kind Triage::KindOf(const Lead& lead, const pb::Outcome& failure, Traits needs,
@@ -106,7 +105,13 @@ std::optional<pb::Outcome> Triage::FailureInFreshWorker(const Case& subject,
   const pb::Outcome outcome = ExperimentOn(subject).TryToFail(
       {subject, {.coverage = Coverage::kEveryProduct, .observe_algorithm = true}},
       seen.runs_to_pass);
-  return IsFinding(outcome) ? std::optional(outcome) : std::nullopt;
+  return SameManner(outcome, seen.outcome) ? std::optional(outcome) : std::nullopt;
+}
+
+bool Triage::PassesOnTwin(const Experiment& experiment, const Confirmation& seen) {
+  if (std::exchange(compares_gpus_, false)) twin_ = lab_.Twin();
+  const Trial trial{experiment.subject(), {.coverage = Coverage::kEveryProduct}};
+  return twin_ && Passed(experiment.In(*twin_).TryToFail(trial, std::max(seen.runs_to_pass, 2)));
 }
 
 std::optional<pb::Outcome> Triage::Classify(const Lead& lead, const pb::Outcome& failure) {
@@ -114,39 +119,48 @@ std::optional<pb::Outcome> Triage::Classify(const Lead& lead, const pb::Outcome&
   Experiment experiment = ExperimentOn(SubjectOfLead(lead));
   const Confirmation seen = Confirm(experiment);
   if (!IsFinding(seen.outcome)) return std::nullopt;
+  if (PassesOnTwin(experiment, seen)) {
+    gpu_seems_faulty_ = true;
+    pb::Kind of_gpu;
+    of_gpu.set_is_of_one_gpu(true);
+    KeepUntried({lead}, seen.outcome, OriginOf(lead), of_gpu);
+    return seen.outcome;
+  }
   const Isolated isolated = Isolate(experiment, seen, lead.call.coverage);
   if (lab_.Interrupted()) return std::nullopt;
   pb::Kind kind = KindOf(lead, isolated.outcome, isolated.needs,
                          TraitsOf(CallOf(isolated.subject)) - isolated.needs);
   kind.set_is_isolated(true);
+  kind.set_is_flaky(seen.failures < seen.runs);
   // Beside unmapped pages a stray access may fault, where in a survey it only spoiled the result.
   if (MannerOf(failure) != MannerOf(isolated.outcome)) {
     pb::Sign in_survey = kind.signs(0);
     *in_survey.mutable_manner() = MannerOf(failure);
     *kind.add_signs() = in_survey;
   }
-  if (const KnownBug* bug = KnownBugOn(lab_.Hello(), isolated.subject, SymptomOf(isolated.outcome)))
+  if (const KnownBug* bug = KnownBugOn(machine_, isolated.subject, SymptomOf(isolated.outcome)))
     kind.set_known_bug(std::string(bug->id));
   if (book_.AddToItsKind(kind)) return seen.outcome;
   for (const Case& form : {isolated.subject, experiment.subject()}) {
     const std::optional<pb::Outcome> fresh = FailureInFreshWorker(form, seen);
     if (!fresh) continue;
-    book_.AddAsNew(kind, HuntedBundle({form}, *fresh, lab_.Hello(), OriginOf(lead)), *fresh);
+    book_.AddAsNew(kind, HuntedBundle({form}, *fresh, machine_, OriginOf(lead)), *fresh);
     return seen.outcome;
   }
   return std::nullopt;
 }
 
 std::optional<pb::Outcome> Triage::Examine(const Lead& lead, pb::Outcome failure) {
+  if (gpu_seems_faulty_) return std::nullopt;
   // This also shows which algorithm a classic call has.
   const pb::Outcome again =
       KillsWorker(failure) ? failure : ExperimentOn(SubjectOfLead(lead)).Try(TrialOfLead(lead));
   if (again.has_algorithm()) *failure.mutable_algorithm() = again.algorithm();
-  if (IsFinding(again) && CountIfKnown(lead, failure)) return failure;
+  if ((IsFinding(again) || lab_.Interrupted()) && CountIfKnown(lead, failure)) return failure;
   if (IsFinding(again) || !book_.IsElusive(MannerOf(failure))) {
     if (std::optional<pb::Outcome> confirmed = Classify(lead, failure)) return confirmed;
   }
-  if (!lab_.Interrupted()) KeepUntried({lead}, failure, true);
+  KeepUnconfirmed({lead}, failure);
   return std::nullopt;
 }
 
@@ -156,7 +170,7 @@ std::vector<std::optional<pb::Outcome>> Triage::ExamineLoss(const std::vector<Le
   const int rounds = book_.IsElusive(MannerOf(loss)) ? 1 : kRoundsForAFlakyFault;
   std::vector<std::optional<pb::Outcome>> failures(suspects.size());
   bool is_explained = false;
-  for (int round = 0; round < rounds && !is_explained; ++round) {
+  for (int round = 0; round < rounds && !is_explained && !lab_.Interrupted(); ++round) {
     for (size_t i = 0; i < suspects.size(); ++i) {
       const Lead& lead = suspects[i];
       const pb::Outcome outcome = ExperimentOn(SubjectOfLead(lead)).Try(TrialOfLead(lead));
@@ -165,33 +179,37 @@ std::vector<std::optional<pb::Outcome>> Triage::ExamineLoss(const std::vector<Le
       failures[i] = Examine(lead, outcome);
     }
   }
-  if (!is_explained && !lab_.Interrupted()) KeepUntried(suspects, loss, true);
+  if (!is_explained) KeepUnconfirmed(suspects, loss);
   return failures;
 }
 
-void Triage::KeepUntried(const std::vector<Lead>& suspects, const pb::Outcome& loss,
-                         bool is_unconfirmed) {
-  pb::Kind kind;
-  std::vector<Case> calls;
-  for (const Lead& lead : suspects) {
-    // Nothing is known of what it needs, so only the very same traits look like it.
-    Absorb(KindOf(lead, loss, ProfileOfFailure(lead, loss).traits), kind);
-    calls.push_back(SubjectOfLead(lead));
-  }
-  if (is_unconfirmed) {
-    // One manner is one kind, or a failing GPU would fill the folder.
-    kind.clear_signs();
-    *kind.add_signs()->mutable_manner() = MannerOf(loss);
-  }
+void Triage::KeepUntried(const std::vector<Lead>& suspects, const pb::Outcome& outcome,
+                         const std::string& note, pb::Kind kind) {
+  std::vector<Case> calls(suspects.size());
+  std::ranges::transform(suspects, calls.begin(), SubjectOfLead);
+  // With no trigger known, one manner is one kind. Else a failing GPU would fill the folder.
+  *kind.add_signs()->mutable_manner() = MannerOf(outcome);
+  *kind.mutable_outcome() = Abridged(outcome);
   kind.set_failures(1);
   kind.set_device(device_);
-  *kind.mutable_outcome() = loss;
-  kind.set_is_unconfirmed(is_unconfirmed);
   kind.set_is_studied(true);
-  const std::string note =
-      is_unconfirmed ? "It failed while other calls ran beside it, and not when it ran by itself."
-                     : "The hunt did not run it a second time.";
-  book_.AddAsNew(kind, HuntedBundle(calls, loss, lab_.Hello(), note), loss);
+  book_.AddAsNew(kind, HuntedBundle(calls, outcome, machine_, note), outcome);
+}
+
+void Triage::KeepUnconfirmed(const std::vector<Lead>& suspects, const pb::Outcome& failure) {
+  pb::Kind kind;
+  kind.set_is_unconfirmed(true);
+  KeepUntried(suspects, failure,
+              lab_.Interrupted() ? "The hunt was stopped before it had confirmed the failure."
+                                 : "It failed beside other calls, and not when it ran by itself.",
+              kind);
+}
+
+void Triage::EndWithHang(const std::vector<Lead>& suspects) {
+  book_.EndWithHang();
+  pb::Outcome hang;
+  hang.set_result(pb::RESULT_HANG);
+  KeepUntried(suspects, hang, "The hunt did not run it a second time.", {});
 }
 
 }  // namespace gemmrepro

@@ -16,7 +16,12 @@ struct Lead {
 class Triage {
  public:
   // The lab is not the one that surveys, which keeps the kernels that it has loaded.
-  Triage(Lab& lab, HuntBook& book, int device) : lab_(lab), book_(book), device_(device) {}
+  Triage(Lab& lab, pb::Hello machine, HuntBook& book, int device, bool compares_gpus)
+      : lab_(lab),
+        machine_(std::move(machine)),
+        book_(book),
+        device_(device),
+        compares_gpus_(compares_gpus) {}
 
   // Returns the failure as it was confirmed, with its algorithm. Nothing where it did not come
   // back.
@@ -24,8 +29,11 @@ class Triage {
   // Of the runs during which a worker was lost. Returns the same for each.
   std::vector<std::optional<pb::Outcome>> ExamineLoss(const std::vector<Lead>& suspects,
                                                       const pb::Outcome& loss);
-  // Keeps the suspects as one kind, and runs none of them.
-  void KeepUntried(const std::vector<Lead>& suspects, const pb::Outcome& loss, bool is_unconfirmed);
+  // Keeps the runs during which the GPU hung as one kind, runs none of them, and ends the hunt.
+  void EndWithHang(const std::vector<Lead>& suspects);
+
+  // Whether a call has failed here and passed on another GPU. This one then proves nothing more.
+  bool gpu_seems_faulty() const { return gpu_seems_faulty_; }
 
  private:
   Experiment ExperimentOn(Case subject);
@@ -35,9 +43,18 @@ class Triage {
   bool CountIfKnown(const Lead& lead, const pb::Outcome& failure);
   std::optional<pb::Outcome> FailureInFreshWorker(const Case& subject, const Confirmation& seen);
 
+  bool PassesOnTwin(const Experiment& experiment, const Confirmation& seen);
+  void KeepUntried(const std::vector<Lead>& suspects, const pb::Outcome& outcome,
+                   const std::string& note, pb::Kind kind);
+  void KeepUnconfirmed(const std::vector<Lead>& suspects, const pb::Outcome& failure);
+
   Lab& lab_;
+  pb::Hello machine_;
   HuntBook& book_;
   int device_;
+  bool compares_gpus_;
+  std::unique_ptr<Lab> twin_;
+  bool gpu_seems_faulty_ = false;
 };
 
 }  // namespace gemmrepro

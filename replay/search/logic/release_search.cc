@@ -30,6 +30,11 @@ class ReleaseSearch {
     ReleaseRange range{.first_failing = *anchor, .last_failing = *anchor};
     FindEdge(older, range.first_failing, range.last_passing_before);
     FindEdge(newer, range.last_failing, range.first_fixed);
+    for (size_t index = 0; index < count; ++index) {
+      const bool is_outside = index < range.first_failing || index > range.last_failing;
+      if (is_outside && (is_free_[index] || known_.contains(index)) && Fails(index) == true)
+        range.also_failing.push_back(index);
+    }
     return range;
   }
 

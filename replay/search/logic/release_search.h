@@ -2,7 +2,7 @@
 //
 // It assumes that the failing releases lie side by side, and halves what is left on each side, as
 // `git bisect` does. A release that decides nothing is stepped over. Releases that cost nothing to
-// try go first, since each may save a download.
+// try are all tried, and first, since each may save a download.
 #pragma once
 
 #include <functional>
@@ -17,6 +17,8 @@ struct ReleaseRange {
   std::optional<size_t> first_failing;
   std::optional<size_t> last_failing;
   std::optional<size_t> first_fixed;
+  // Those that fail outside it, against what the search assumes.
+  std::vector<size_t> also_failing;
 };
 
 // `fails` gives nothing for a release that decides nothing, and is asked once at most for each.
