@@ -2,6 +2,8 @@
 file(GLOB sources CONFIGURE_DEPENDS options/*.cc journal/*.cc bundling/*.cc)
 add_library(capture_journal STATIC ${sources})
 target_link_libraries(capture_journal PUBLIC proto_writer)
+# The journal's layout holds types that are private to its file.
+set_source_files_properties(journal/journal.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 generate_other_functions(${GENERATED}/capture/hooks/other_function_names.h)
 file(GLOB sources CONFIGURE_DEPENDS probes/*.cc checks/*.cc origins/*.cc timeline/*.cc engine/*.cc
@@ -13,7 +15,10 @@ set_source_files_properties(probes/describer.cc probes/bounds.cc PROPERTIES COMP
 # The hooks read their return addresses and hold assembly, so nothing may be inlined across them.
 file(GLOB hooks hooks/*.cc)
 set_source_files_properties(${hooks} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
-unite_by_folder(capture)
+unite_by_folder(capture capture_journal)
+target_precompile_headers(capture PRIVATE <algorithm> <filesystem> <functional> <map> <mutex>
+  <optional> <thread> <unordered_map> <fmt/core.h>)
+set_source_files_properties(probes/describer.cc probes/bounds.cc PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/hooks/exports.map)
 set_target_properties(capture PROPERTIES OUTPUT_NAME gemmrepro LINK_DEPENDS ${exports}
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)

@@ -17,7 +17,9 @@ file(GLOB sources CONFIGURE_DEPENDS unit/*.cc)
 add_executable(unit_tests ${sources})
 target_link_libraries(unit_tests PRIVATE replay cuda_headers GTest::gmock GTest::gtest_main)
 target_compile_options(unit_tests PRIVATE -O0)
-target_precompile_headers(unit_tests PRIVATE <gmock/gmock.h> <gtest/gtest.h>)
+target_precompile_headers(unit_tests PRIVATE <gmock/gmock.h> <gtest/gtest.h> <filesystem> <random>
+  <fmt/core.h> <google/protobuf/message.h> <google/protobuf/repeated_field.h>
+  <google/protobuf/extension_set.h>)
 set_target_properties(unit_tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 add_test(NAME unit_tests COMMAND unit_tests)
 

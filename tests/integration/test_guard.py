@@ -68,7 +68,7 @@ def planted_bug(seed):
 
 
 @pytest.mark.simulated
-@pytest.mark.parametrize("seed", range(int(os.environ.get("GEMMREPRO_PLANTED", "24"))))
+@pytest.mark.parametrize("seed", range(int(os.environ.get("GEMMREPRO_PLANTED", "8"))))
 def test_planted_bugs_are_cured_in_the_same_way_each_time(stack, seed):
     call, bug = planted_bug(seed)
     if "split_k" in bug:

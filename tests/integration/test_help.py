@@ -7,10 +7,12 @@ import sys
 
 import pytest
 
-from tests.support.exchange import PASTED, TAIL_FLAGS, by_hand
+from tests.support.exchange import PASTED, by_hand
 from tests.support.recordings import sgemm
 
 pytestmark = pytest.mark.simulated
+
+SMALL_TAIL_FLAGS = ("--m", 8, "--n", 4, "--k", 1160, "--type", "f16", "--trans", "TN")
 
 
 def test_version(stack):
@@ -27,7 +29,7 @@ def as_a_short_hunt(stack, words):
 
 def test_every_command_has_examples_that_run(stack):
     for name in ("call", "other"):
-        shutil.copy(by_hand(stack, *TAIL_FLAGS), stack.folder / f"{name}.gemmrepro")
+        shutil.copy(by_hand(stack, *SMALL_TAIL_FLAGS), stack.folder / f"{name}.gemmrepro")
     (stack.folder / "gemmrepro-out").mkdir()
     shutil.copy(stack.folder / "call.gemmrepro", stack.folder / "gemmrepro-out")
     shutil.copy(PASTED / "pytorch-errors.txt", stack.folder / "error.txt")

@@ -63,4 +63,7 @@ def hunt_memory(scratch: Path) -> Iterator[str]:
             median(x[index] for x in part)
             for part in (samples[tenth : 2 * tenth], samples[-tenth:])
         )
-        yield f"a million calls, {name}: {early:.1f} MB early and {late:.1f} MB at the end, {late / early:.2f}x"
+        yield (
+            f"a million calls, {name}: {early:.1f} MB early and {late:.1f} MB at the end, "
+            f"{late / early:.2f}x"
+        )
