@@ -46,7 +46,7 @@ bool IsSound(const pb::HuntState& state) {
 // Such as "wrong_result-split_k".
 std::string KindStem(const pb::Kind& kind) {
   const pb::Sign& sign = kind.signs(0);
-  const std::string result = EnumWord(pb::Result_descriptor(), sign.manner().result());
+  std::string result = EnumWord(pb::Result_descriptor(), sign.manner().result());
   if (kind.is_unconfirmed()) return "unconfirmed-" + result;
   if (kind.is_of_one_gpu()) return Format("{}-on-gpu-{}", result, kind.device());
   if (!kind.is_isolated()) return result;
@@ -62,7 +62,7 @@ std::string HuntedExpectation(const pb::Kind& kind, const pb::Manifest& manifest
   const int capability = gpu.compute_capability();
   const TrialResults no_trials;
   const pb::Cause cause = Diagnose(Evidence(manifest, no_trials)).cause;
-  const std::string heading = HeadingText("gemmrepro hunt", manifest.source(), cause);
+  std::string heading = HeadingText("gemmrepro hunt", manifest.source(), cause);
   if (outcome.result() == pb::RESULT_HANG)
     return heading + "\n[[expect]]\nskip = \"it hangs the GPU\"\n";
   if (kind.is_unconfirmed() || kind.is_of_one_gpu()) return heading;
@@ -91,7 +91,8 @@ void AddShard(const pb::HuntState& shard, pb::HuntState& merged) {
     merged.set_cublas_version(shard.cublas_version());
   }
   const std::string name = "shard " + ShardText(shard.shard(), shard.shards());
-  for (const std::string& why : shard.obstacles()) merged.add_obstacles(name + ": " + why);
+  for (const std::string& why : shard.obstacles())
+    merged.add_obstacles(Format("{}: {}", name, why));
   if (!shard.has_ended()) merged.add_obstacles(name + " still runs, or was killed");
 }
 

@@ -24,13 +24,19 @@ reason::Overflow OverflowOf(const Evidence& evidence) {
   return {.in_partial_sums = true, .reduction = scheme};
 }
 
+// Whether NaN or Inf came of generated data, whose true result is known to be in range.
+bool HadUnexplainedNan(const pb::Observation& observed) {
+  return observed.judgement().generated() && observed.judgement().non_finite() > 0;
+}
+
 // Whether the recording pins a failure on this very call.
 bool FailedInsideCublas(const Evidence& evidence) {
   const pb::Observation& x = evidence.observed;
   const bool crashed = x.in_flight() && IsOneOf(evidence.manifest.process().signal(), SIGSEGV,
                                                 SIGFPE, SIGILL, SIGBUS, SIGABRT);
   const bool faulted = x.synchronized() && x.error_after() != 0;
-  return evidence.manifest.trigger() == pb::TRIGGER_WRONG_RESULT || crashed || faulted;
+  return evidence.manifest.trigger() == pb::TRIGGER_WRONG_RESULT || HadUnexplainedNan(x) ||
+         crashed || faulted;
 }
 
 }  // namespace
@@ -76,7 +82,7 @@ MaybeVerdict Numerics(const Evidence& evidence) {
   const bool tried_real_data =
       replay != nullptr && replay->has_judgement() && !replay->judgement().generated();
   if (trigger != pb::TRIGGER_NON_FINITE_OUTPUT || evidence.FailedWhenReplayed() ||
-      tried_real_data || evidence.InputsCannotOverflow())
+      tried_real_data || evidence.InputsCannotOverflow() || HadUnexplainedNan(evidence.observed))
     return std::nullopt;
   return Verdict{pb::CAUSE_NUMERICS, pb::CONFIDENCE_LIKELY, reason::LikelyOverflow{}};
 }

@@ -1,6 +1,7 @@
 
 #include <algorithm>
 
+#include "core/base/arithmetic.h"
 #include "proto/read/convert.h"
 #include "proto/read/queries.h"
 #include "replay/report/json.h"

@@ -36,7 +36,9 @@ def test_the_projects_corpus_is_sound(stack):
 
 def test_the_projects_corpus_replays(stack):
     large = [x.stem for x in ROOT.glob("corpus/*/*.gemmrepro") if is_too_large(stack, x)]
-    exclusions = [word for name in large + NOT_SIMULATED for word in ("--exclude", name)]
+    # Of the hunted bugs, the simulated stack has only the dropped tail.
+    hunted = [x.stem for x in ROOT.glob("corpus/hunted/*.gemmrepro") if "tail" not in x.stem]
+    exclusions = [word for name in large + hunted + NOT_SIMULATED for word in ("--exclude", name)]
     report = stack.json("corpus", ROOT / "corpus", *exclusions, env=LIKE_AN_H100)
     broken = [
         x["reason"] for x in report["cases"] if x["result"] in ("regressed", "fixed", "error")

@@ -1,6 +1,6 @@
 """Runs the benchmarks of docs/performance.md: python -m tools.benchmarks [PART...]
 
-GEMMREPRO_BUILD names the build. All parts run if none is named.
+GEMMREPRO_BUILD names the build. If no part is named, all run but `hunt`, which may hang the GPU.
 """
 
 import argparse
@@ -52,7 +52,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     choices = f"with a GPU: {', '.join(WITH_GPU)}; without: {', '.join(WITHOUT)}"
     parser.add_argument("parts", nargs="*", metavar="PART", help=choices)
-    names = parser.parse_args().parts or list(parts)
+    names = parser.parse_args().parts or [x for x in parts if x != "hunt"]
     if not set(names) <= set(parts):
         parser.error(f"the parts are, {choices}")
     failed = False
