@@ -20,8 +20,10 @@ function(sim_library target folder name major exports)
   endif()
   set(script ${CMAKE_CURRENT_BINARY_DIR}/${target}.map)
   file(CONFIGURE OUTPUT ${script} CONTENT "${version} { global: ${exports}; local: *; };\n")
+  # Symbols are bound on loading. A kernel runs on its caller's stack here, and to bind one at its
+  # first use would take room there for all of the CPU's registers.
   target_link_options(${target} PRIVATE
-    -fno-sanitize=all
+    -fno-sanitize=all "LINKER:-z,now"
     "LINKER:--version-script=${script},-Bsymbolic,--enable-new-dtags,--build-id,-z,defs,-z,nodelete")
   set_target_properties(${target} PROPERTIES
     OUTPUT_NAME ${name}
