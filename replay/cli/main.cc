@@ -8,49 +8,22 @@
 #include "replay/cli/commands.h"
 #include "replay/cli/completion.h"
 #include "replay/cli/console.h"
-#include "replay/cli/corpus_command.h"
+#include "replay/cli/corpus_options.h"
 #include "replay/cli/cublas_choice.h"
 #include "replay/cli/examples.h"
 #include "replay/cli/exchange_commands.h"
-#include "replay/cli/hunt_command.h"
-#include "replay/protocol/survey.h"
+#include "replay/cli/hunt_options.h"
+#include "replay/cli/option_helpers.h"
 #include "replay/report/exit_status.h"
 #include "replay/worker/server.h"
 
 namespace gemmrepro {
 namespace {
 
-constexpr const char* kCublasHelp =
-    "The cuBLAS to use: its folder, the root of its installation, or a version, which pip fetches "
-    "if need be";
-constexpr const char* kOutputNames = "-o,--out,--output";
-constexpr const char* kTimeoutHelp = "How long one call may take before it counts as a hang";
-constexpr const char* kShardHelp =
-    "One part of N (default: by the rank of srun or mpirun, and the Slurm array)";
-constexpr double kSecondsInAYear = 365 * 86400;
-
 void AddInput(CLI::App& command, std::string& file) {
   command.add_option("file", file, "A bundle; a post, zip or JSON with one in it; or - for stdin")
       ->type_name("FILE")
       ->required();
-}
-
-void AddJson(CLI::App& command, bool& json) {
-  command.add_flag("--json", json, "Print one JSON object");
-}
-
-void AddSeconds(CLI::App& command, const std::string& name, double& seconds,
-                const std::string& help, double most = 86400) {
-  command.add_option(name, seconds, help)
-      ->type_name("SECONDS")
-      ->check(CLI::Range(0.01, most).description(""));
-}
-
-// Takes one value each time that it is given.
-template <class Value>
-CLI::Option* AddValue(CLI::App& command, const char* name, Value& value, const char* type,
-                      const char* help) {
-  return command.add_option(name, value, help)->type_name(type)->allow_extra_args(false);
 }
 
 CommandOutline OutlineOf(const CLI::App& command) {
@@ -82,8 +55,12 @@ class CommandLine {
     AddShare();
     AddImport();
     AddExport();
-    AddCorpus();
-    AddHunt();
+    AddCorpusOptions(Add("corpus", "Replay a folder of bundles against their expectations, for CI",
+                         [this] { return RunCorpus(corpus_); }),
+                     corpus_);
+    AddHuntOptions(Add("hunt", "Search this GPU and its cuBLAS for calls that fail",
+                       [this] { return RunHunt(hunt_); }),
+                   hunt_);
     AddCompletion();
   }
 
@@ -319,102 +296,6 @@ class CommandLine {
         .add_option(kOutputNames, exchange_.output, "The file (default: stdout); for npy, a folder")
         ->type_name("PATH");
     command.add_flag("--strip", exchange_.strip, "Drop the operands");
-  }
-
-  void AddCorpus() {
-    CLI::App& command =
-        Add("corpus", "Replay a folder of bundles against their expectations, for CI",
-            [this] { return RunCorpus(corpus_); });
-    const auto add = [&](const char* name, auto& value, const char* type, const char* help) {
-      return AddValue(command, name, value, type, help);
-    };
-    add("folder", corpus_.paths, "DIR", "The corpus, or a pack; with --merge, the shards' reports")
-        ->allow_extra_args()
-        ->required();
-    CLI::Option* check = command.add_flag(
-        "--check", corpus_.check, "Run nothing: check the files, expectations and verdicts");
-    CLI::Option* filter = add("--filter", corpus_.filter, "PATTERN",
-                              "Only bundles whose name holds this, or fits this glob");
-    CLI::Option* exclude = add("--exclude", corpus_.exclude, "PATTERN", "Not those");
-    CLI::Option* junit =
-        add("--junit", corpus_.junit, "FILE", "Also write the results as JUnit XML");
-    AddJson(command, corpus_.json);
-    add("--cublas", corpus_.cublas, "DIR", kCublasHelp);
-    add("--device", corpus_.devices, "N", "A GPU to run on (default: all)")
-        ->check(CLI::Range(0, 1023).description(""));
-    add("--jobs", corpus_.jobs, "N", "Workers on each GPU (default: 1)")
-        ->check(CLI::Range(1, 64).description(""));
-    AddSeconds(command, "--timeout", corpus_.timeout, kTimeoutHelp);
-    CLI::Option* shard = add("--shard", corpus_.shard, "I/N", kShardHelp);
-    CLI::Option* reports =
-        add("--reports", corpus_.reports, "DIR", "Leave this shard's report there");
-    CLI::Option* merge =
-        command.add_flag("--merge", corpus_.merge, "Make one report of the shards'");
-    CLI::Option* adding =
-        add("--add", corpus_.add, "FILE", "Add a bundle, and expect of it what it does here");
-    add("--name", corpus_.name, "NAME", "Its name in the corpus")->needs(adding);
-    add("--origin", corpus_.origin, "TEXT", "Where it came from")->needs(adding);
-    add("--expect", corpus_.expect, "RESULT", "Its result, such as wrong_result, with no replay")
-        ->needs(adding);
-    adding->excludes(check, filter, exclude, junit, shard, reports, merge);
-    merge->excludes(check, filter, exclude, shard, reports);
-  }
-
-  void AddHuntedCalls(CLI::App& command) {
-    CLI::Option* recording =
-        AddValue(command, "recording", hunt_.recording, "DIR",
-                 "Sweep the sizes of these recorded calls, in place of random ones");
-    AddValue(
-        command, "--vary", hunt_.vary, "SIZE",
-        "The size to sweep: a value that it had, or m, n, k or batch (default: those that varied)")
-        ->needs(recording);
-    AddValue(command, "--range", hunt_.range, "FIRST-LAST[:STEP]",
-             "Its values (default: from 1 to the power of two above the largest recorded)")
-        ->needs(recording);
-    AddSeconds(command, "--seconds", hunt_.seconds,
-               "How long to search (default: 120, or until a sweep or --calls is done)",
-               kSecondsInAYear);
-    AddValue(command, "--seed", hunt_.seed, "N", "Of the random calls (default: a new one)")
-        ->check(CLI::Range(int64_t{0}, INT64_MAX).description(""));
-    AddValue(command, "--calls", hunt_.calls, "N", "Stop after this many random calls")
-        ->check(CLI::Range(int64_t{1}, int64_t{1} << 48).description(""))
-        ->excludes(recording);
-    AddValue(command, "--max-size", hunt_.max_size, "N", "The largest m, n or k (default: 200000)")
-        ->check(CLI::Range(16, 1 << 24).description(""))
-        ->excludes(recording);
-    command
-        .add_flag("--all-algorithms", hunt_.all_algorithms,
-                  "Also run a sample of the algorithms that the heuristic does not offer")
-        ->excludes(recording);
-  }
-
-  void AddHunt() {
-    CLI::App& command = Add("hunt", "Search this GPU and its cuBLAS for calls that fail",
-                            [this] { return RunHunt(hunt_); });
-    AddHuntedCalls(command);
-    AddValue(command, kOutputNames, hunt_.output, "DIR",
-             "Where bundles go (default: gemmrepro-hunt)");
-    command.add_flag("--resume", hunt_.resume, "Go on with the hunt there, if there is one");
-    AddJson(command, hunt_.json);
-    AddValue(command, "--junit", hunt_.junit, "FILE", "Also write the results as JUnit XML");
-    AddValue(command, "--html", hunt_.html, "FILE",
-             "Also write them as one web page, with a sweep's map");
-    AddValue(
-        command, "--budget", hunt_.budget, "SECONDS",
-        "For minimizing each kind, and again for bisecting it (default: 8, and 0 after a sweep)")
-        ->check(CLI::Range(0.0, 86400.0).description(""));
-    AddValue(command, "--cublas", hunt_.cublas, "DIR", kCublasHelp);
-    AddValue(command, "--device", hunt_.devices, "N", "A GPU to run on (default: all)")
-        ->check(CLI::Range(0, 1023).description(""));
-    AddValue(command, "--jobs", hunt_.jobs, "N",
-             "Calls at once on each GPU (default: one for each core, up to 16)")
-        ->check(CLI::Range(1, kMostSurveyLanes).description(""));
-    AddSeconds(command, "--timeout", hunt_.timeout, kTimeoutHelp);
-    command.add_flag("--past-hangs", hunt_.past_hangs,
-                     "Go on after a hang, and hang the GPU again to find its trigger");
-    CLI::Option* shard = AddValue(command, "--shard", hunt_.shard, "I/N", kShardHelp);
-    command.add_flag("--merge", hunt_.merge, "Run nothing: report on the shards in that folder")
-        ->excludes(shard, "recording", "--resume");
   }
 
   void AddCompletion() {

@@ -189,12 +189,7 @@ bool HuntFolder::HaveShardsEnded(int count) const {
 void HuntFolder::TakeKinds(const HuntFolder& shard, const pb::HuntState& state,
                            pb::HuntState& merged) const {
   for (const pb::Kind& kind : state.kinds()) {
-    auto& kinds = *merged.mutable_kinds();
-    const auto same = std::ranges::find_if(kinds, [&](const auto& x) { return SameKind(x, kind); });
-    if (same != kinds.end()) {
-      Absorb(kind, *same);
-      continue;
-    }
+    if (AbsorbIfKnown(kind, merged)) continue;
     const std::string name = Format("{}-shard{}", kind.name(), state.shard());
     WriteWholeFile(files_.ExpectationsPath(name),
                    ReadExpectationsText(shard.files_.ExpectationsPath(kind.name())));

@@ -21,3 +21,9 @@ def seconds_of(*command: object, allowed: tuple[int, ...] = (0,)) -> float:
     start = time.perf_counter()
     output_of(*command, allowed=allowed)
     return time.perf_counter() - start
+
+
+def children_of(pid: int) -> list[int]:
+    """Those of all its threads. Raises OSError if one of the threads has just ended."""
+    lists = Path(f"/proc/{pid}/task").glob("*/children")
+    return [int(child) for path in lists for child in path.read_text().split()]

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from statistics import median
 
-from .commands import PROGRAM, output_of, seconds_of
+from .commands import PROGRAM, children_of, output_of, seconds_of
 
 TYPES = ("Half", "BFloat16", "float", "double")
 
@@ -46,10 +46,7 @@ def _measure(folder: Path) -> tuple[float, int, int]:
         while process.poll() is None:
             with contextlib.suppress(OSError, IndexError):
                 own = max(own, _peak_bytes(process.pid))
-                for children in Path(f"/proc/{process.pid}/task").glob("*/children"):
-                    worker = max(
-                        [worker, *(_peak_bytes(int(x)) for x in children.read_text().split())]
-                    )
+                worker = max([worker, *map(_peak_bytes, children_of(process.pid))])
             time.sleep(0.01)
         if process.returncode != 0:
             sys.exit(process.communicate()[0])

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from statistics import median
 
-from .commands import BUILD, PROGRAM, output_of
+from .commands import BUILD, PROGRAM, children_of, output_of
 from .workers import Worker
 
 
@@ -43,8 +43,7 @@ def _resident_megabytes(pid: int) -> float:
 
 
 def _largest_worker(pid: int) -> float:
-    children = (x.read_text().split() for x in Path(f"/proc/{pid}/task").glob("*/children"))
-    return max((_resident_megabytes(int(x)) for some in children for x in some), default=0)
+    return max(map(_resident_megabytes, children_of(pid)), default=0)
 
 
 def hunt_memory(scratch: Path) -> Iterator[str]:

@@ -142,10 +142,7 @@ void HuntBook::AddTo(int kind, const pb::Kind& more) {
 
 bool HuntBook::AddToItsKind(const pb::Kind& found) {
   const std::lock_guard lock(mutex_);
-  auto& kinds = *state_.mutable_kinds();
-  const auto same = std::ranges::find_if(kinds, [&](const auto& x) { return SameKind(x, found); });
-  if (same != kinds.end()) Absorb(found, *same);
-  return same != kinds.end();
+  return AbsorbIfKnown(found, state_);
 }
 
 void HuntBook::AddAsNew(pb::Kind found, const Bundle& bundle, const pb::Outcome& outcome) {

@@ -59,6 +59,11 @@ bool IsErratic(const pb::Kind& kind) {
   return kind.is_flaky() && TellingNeeds(kind.signs(0)).empty();
 }
 
+// Its algorithm is not known, or it needs nothing but sizes.
+bool IsVague(const pb::Sign& sign) {
+  return sign.algorithm() == kAnyValue || Traits{sign.needs()}.WithoutSizes().empty();
+}
+
 }  // namespace
 
 pb::Manner MannerOf(const pb::Outcome& failure) {
@@ -130,6 +135,13 @@ void Absorb(const pb::Kind& other, pb::Kind& kind) {
   kind.set_passes(kind.passes() + other.passes());
 }
 
+bool AbsorbIfKnown(const pb::Kind& found, pb::HuntState& state) {
+  auto& kinds = *state.mutable_kinds();
+  const auto same = std::ranges::find_if(kinds, [&](const auto& x) { return SameKind(x, found); });
+  if (same != kinds.end()) Absorb(found, *same);
+  return same != kinds.end();
+}
+
 Traits CommonNeeds(const pb::Kind& kind) {
   Traits common{kind.signs().empty() ? 0 : kind.signs(0).needs()};
   for (const pb::Sign& sign : kind.signs()) {
@@ -141,19 +153,16 @@ Traits CommonNeeds(const pb::Kind& kind) {
 // A trigger among the arguments that two algorithms share is taken to hold for all. Sizes alone say
 // too little for that.
 Region RegionOf(const pb::Kind& kind, const pb::Sign& sign) {
-  const Traits needs{sign.needs()};
-  if (sign.algorithm() == kAnyValue || needs.WithoutSizes().empty()) return CoreOf(sign);
+  if (IsVague(sign)) return CoreOf(sign);
   const bool is_shared = std::ranges::any_of(kind.signs(), [&](const pb::Sign& x) {
     return x.needs() == sign.needs() && !IsOneOf(x.algorithm(), sign.algorithm(), kAnyValue);
   });
-  return {needs, is_shared ? kAnyValue : sign.algorithm()};
+  return {Traits{sign.needs()}, is_shared ? kAnyValue : sign.algorithm()};
 }
 
 Region CoreOf(const pb::Sign& sign) {
-  const Traits needs{sign.needs()};
-  const bool is_vague = sign.algorithm() == kAnyValue || needs.WithoutSizes().empty();
-  return {needs | Traits{sign.untested()}, sign.algorithm(),
-          is_vague ? sign.input_type() : kAnyValue, sign.algorithm() == kAnyValue};
+  return {Traits{sign.needs() | sign.untested()}, sign.algorithm(),
+          IsVague(sign) ? sign.input_type() : kAnyValue, sign.algorithm() == kAnyValue};
 }
 
 }  // namespace gemmrepro

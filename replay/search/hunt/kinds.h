@@ -23,6 +23,8 @@ bool IsFatal(const pb::Manner& manner);
 bool SameKind(const pb::Kind& a, const pb::Kind& b);
 // Takes in the signs and counts of another of the same kind.
 void Absorb(const pb::Kind& other, pb::Kind& kind);
+// Has the known kind that it is of absorb it. False if there is none.
+bool AbsorbIfKnown(const pb::Kind& found, pb::HuntState& state);
 // The traits that all its findings need.
 Traits CommonNeeds(const pb::Kind& kind);
 

@@ -9,14 +9,19 @@
 namespace gemmrepro {
 namespace {
 
+// The part of the padding of its lines that does not change their alignment.
+int64_t AlignedPaddingOf(const Matrix& x) {
+  const int unit = LineUnitOf(x.type);
+  return (x.ld - MinimumLd(x)) / unit * unit;
+}
+
 // Gives each matrix the padding and the alignment of its lines that it had in `was`.
 Case WithLinesAsIn(const Case& was, Case now) {
   for (const Role role : OwnMatrices(now.subject())) {
     const Matrix& old = was.call().matrices[role];
     const int unit = LineUnitOf(old.type);
     const int64_t least = MinimumLd(now.call().matrices[role]);
-    const int64_t padding = (old.ld - MinimumLd(old)) / unit * unit;
-    const int64_t ld = least + (old.ld % unit - least % unit + unit) % unit + padding;
+    const int64_t ld = least + (old.ld % unit - least % unit + unit) % unit + AlignedPaddingOf(old);
     if (old.ld > 0) now = WithLd(std::move(now), role, ld);
   }
   int64_t& bias_stride = now.subject().call.settings[Setting::bias_batch_stride];
@@ -66,9 +71,7 @@ void PackBatches(Matrix& x) {
 std::optional<Case> WithoutLayoutTrait(const Case& subject, Trait trait) {
   for (const Role role : kMatrixRoles) {
     const Matrix& x = subject.call().matrices[role];
-    const int unit = LineUnitOf(x.type);
-    const int64_t padding = (x.ld - MinimumLd(x)) / unit * unit;
-    if (trait == kPaddedTraits[role]) return WithLd(subject, role, x.ld - padding);
+    if (trait == kPaddedTraits[role]) return WithLd(subject, role, x.ld - AlignedPaddingOf(x));
     if (trait == kUnalignedLdTraits[role]) return WithAlignedLd(subject, role);
     if (trait == kMisalignedTraits[role]) return WithMisalignment(subject, role, 0);
     if (trait == kGapTraits[role]) return WithLayout(subject, role, PackBatches);
