@@ -1,4 +1,4 @@
-// The exact data of a quick test, the projection of real data, and the scan for NaN.
+// The exact data of a quick test, the bound and the projection of real data, and the scan for NaN.
 #include <gtest/gtest.h>
 
 #include <random>
@@ -223,6 +223,28 @@ TEST(Projection, SeesWhichInputChangedUnderTheCall) {
   EXPECT_NE(found.worst_row, 0);
   EXPECT_FALSE(found.InputHasChanged(0));
   EXPECT_TRUE(found.InputHasChanged(1));
+}
+
+// On an H200, algorithm 21 rounds the product to int8 before it applies GELU.
+TEST(Bound, AllowsAnInt8ProductToBeRoundedBeforeGeluAndNoMore) {
+  Call call = CallOf(CallBuilder(Entry::cublasLtMatmul, {.m = 64, .n = 1, .k = 1}, type::kI8)
+                         .OutputType(type::kI8)
+                         .Set(Setting::scale_type, type::kF32)
+                         .Set(Setting::epilogue, epilogue::kGelu)
+                         .Build());
+  constexpr double kAlpha = 1.0 / 16;
+  call.alpha = MakeScalar({kAlpha}, type::kF32);
+  const HostProduct product(call);
+  product.Draw(Role::a, [](Position at) { return at.i; });
+  product.Draw(Role::b, [](Position /*at*/) { return 1; });
+  const auto wrong_elements = [&](double error) {
+    product.Draw(Role::d, [&](Position at) {
+      return GeluAt(std::round(kAlpha * static_cast<double>(at.i))).value + error;
+    });
+    return Judge(*MakeHostExecutor(), MakeProblem(call, product.views, Data::kReal)).bad();
+  };
+  EXPECT_EQ(wrong_elements(0), 0);
+  EXPECT_EQ(wrong_elements(2), 64);
 }
 
 TEST(Scan, FindsABadElementAnywhereAndIgnoresAMask) {
