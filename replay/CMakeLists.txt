@@ -8,7 +8,8 @@ add_library(replay STATIC ${sources})
 unite_by_folder(replay)
 target_schemas(replay replay/protocol/protocol.proto replay/report/report.proto
                replay/report/exchange.proto replay/report/summary.proto
-               replay/diagnose/cause.proto replay/corpus/corpus.proto
+               replay/diagnose/cause.proto replay/compare/comparison.proto
+               replay/corpus/corpus.proto
                replay/search/hunt/hunt.proto replay/report/hunt_report.proto)
 target_link_libraries(replay PUBLIC proto capture_journal ${minizip_ARCHIVE} ${elf_ARCHIVE}
                       ${z_ARCHIVE} ${zstd_ARCHIVE} ${pugixml_ARCHIVE} ${absl_ARCHIVES})

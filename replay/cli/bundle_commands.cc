@@ -10,10 +10,11 @@
 #include "replay/cli/cublas_choice.h"
 #include "replay/cli/input.h"
 #include "replay/cli/rules_file.h"
+#include "replay/compare/compare_operands.h"
 #include "replay/dump/culprit.h"
 #include "replay/lab/libraries.h"
 #include "replay/lab/pool.h"
-#include "replay/report/differences.h"
+#include "replay/report/diff_report.h"
 #include "replay/report/exit_status.h"
 #include "replay/report/html.h"
 #include "replay/report/json.h"
@@ -330,18 +331,21 @@ int RunMinimize(const BundleArguments& given) {
   return PrintRun(arguments, report);
 }
 
-int RunDiff(const std::string& first, const std::string& second, bool json) {
-  const Bundle a = OpenInput(first);
-  const Bundle b = OpenInput(second);
-  const std::vector<pb::Difference> differences = BundleDifferences(a, b);
-  if (!json) {
-    PrintDocument(DiffDocument(differences));
-    return 0;
-  }
-  pb::Report report;
-  report.set_command("diff");
-  report.mutable_differences()->Add(differences.begin(), differences.end());
-  Print(ToJson(report));
+int RunDiff(const BundleArguments& arguments, const std::string& second_file) {
+  const Bundle first = OpenInput(arguments.file);
+  const Bundle second = OpenInput(second_file);
+  const auto side_of = [&](const Bundle& bundle) {
+    PoolOptions options = PoolOptionsOf(arguments, bundle);
+    options.refuses_known_hangs = true;
+    return DiffSide{bundle,
+                    FindAlgorithmThatRan(bundle, [&] { return std::make_unique<Pool>(options); })};
+  };
+  const pb::Report report =
+      DiffReport({side_of(first), side_of(second)}, CompareOperands(first, second));
+  if (arguments.json)
+    Print(ToJson(report));
+  else
+    PrintDocument(DiffDocument(report));
   return 0;
 }
 

@@ -41,6 +41,6 @@ int RunReplay(const BundleArguments& arguments);
 int RunBisect(const BundleArguments& arguments);
 int RunMinimize(const BundleArguments& arguments);
 int RunDoctor(const BundleArguments& arguments, const std::vector<std::string>& command);
-int RunDiff(const std::string& first, const std::string& second, bool json);
+int RunDiff(const BundleArguments& arguments, const std::string& second_file);
 
 }  // namespace gemmrepro

@@ -247,10 +247,12 @@ class CommandLine {
   }
 
   void AddDiff() {
-    CLI::App& command = Add("diff", "Show what differs between two bundles",
-                            [this] { return RunDiff(bundle_.file, second_, bundle_.json); });
+    CLI::App& command =
+        Add("diff", "Show what differs between two bundles, and between their stored numbers",
+            [this] { return RunDiff(bundle_, second_); });
     command.add_option("first", bundle_.file, "A bundle")->type_name("FILE")->required();
     command.add_option("second", second_, "Another")->type_name("FILE")->required();
+    AddMachineOptions(command, false);
     AddJson(command, bundle_.json);
   }
 

@@ -97,6 +97,11 @@ std::string NumberText(const Scalar& scalar, int64_t type) {
              : text(static_cast<float>(value->re), static_cast<float>(value->im));
 }
 
+std::string SettingText(Setting setting, int64_t value) {
+  const std::string meaning = Enumerate(MeaningsOf(setting, value));
+  return NameOf(InfoOf(setting).vocabulary, value) + (meaning.empty() ? "" : " (" + meaning + ")");
+}
+
 std::string CallText(const pb::Call& message) {
   const Call call = ToCall(message);
   std::string text = SourceName(message.entry());
@@ -152,9 +157,7 @@ Facts CallFacts(const pb::Call& message) {
     const bool shown_elsewhere = IsAlwaysStated(setting.key) || setting.key == Setting::epilogue;
     const int64_t value = call[setting.key];
     if (shown_elsewhere || value == setting.fallback) continue;
-    const std::string meaning = Enumerate(MeaningsOf(setting.key, value));
-    modes.push_back(Format("{} {}{}", setting.name, NameOf(setting.vocabulary, value),
-                           meaning.empty() ? "" : " (" + meaning + ")"));
+    modes.push_back(Format("{} {}", setting.name, SettingText(setting.key, value)));
   }
   if (call.in_graph_capture) modes.emplace_back("in a graph capture");
   if (!modes.empty()) facts.emplace_back("modes", Join(modes, ", "));

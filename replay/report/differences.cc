@@ -82,14 +82,16 @@ std::vector<pb::Difference> EnvironmentDifferences(const pb::Environment& first,
   return differences;
 }
 
-std::vector<pb::Difference> BundleDifferences(const Bundle& first_bundle,
-                                              const Bundle& second_bundle) {
+std::vector<pb::Difference> BundleDifferences(
+    const Bundle& first_bundle, const Bundle& second_bundle,
+    const std::optional<Both<pb::Algorithm>>& algorithms_that_ran) {
   const pb::Manifest& first = first_bundle.manifest();
   const pb::Manifest& second = second_bundle.manifest();
-  const auto algorithm_facts = [](const pb::Manifest& manifest) {
-    pb::Algorithm algorithm = SubjectOf(manifest).call().algorithm();
+  const auto algorithm_facts = [&](size_t side, const pb::Call& call) {
+    if (!algorithms_that_ran && !call.has_algorithm()) return Facts{};
+    pb::Algorithm algorithm = algorithms_that_ran ? (*algorithms_that_ran)[side] : call.algorithm();
     algorithm.clear_raw();
-    return SubjectOf(manifest).call().has_algorithm() ? Flatten(algorithm) : Facts{};
+    return Flatten(algorithm);
   };
   const auto environment_facts = [](const pb::Manifest& manifest) {
     Facts facts = FactsOf(manifest.environment(), SubjectOf(manifest).observed().cublas_version());
@@ -102,26 +104,10 @@ std::vector<pb::Difference> BundleDifferences(const Bundle& first_bundle,
   std::vector<pb::Difference> differences;
   Compare("outcome", OutcomeFacts(first_bundle), OutcomeFacts(second_bundle), differences);
   Compare("call", CallFields(first), CallFields(second), differences);
-  Compare("algorithm", algorithm_facts(first), algorithm_facts(second), differences);
+  Compare("algorithm", algorithm_facts(0, SubjectOf(first).call()),
+          algorithm_facts(1, SubjectOf(second).call()), differences);
   Compare("environment", environment_facts(first), environment_facts(second), differences);
   return differences;
-}
-
-Document DiffDocument(const std::vector<pb::Difference>& differences) {
-  if (differences.empty())
-    return {.headline = "The bundles agree in call, algorithm, environment and outcome.",
-            .mood = Mood::kGood};
-  Document document;
-  std::vector<std::string> areas;
-  const auto shown = [](const std::string& value) { return value.empty() ? "(none)" : value; };
-  for (const pb::Difference& x : differences) {
-    if (areas.empty() || areas.back() != x.area())
-      document.sections.push_back({areas.emplace_back(x.area())});
-    document.sections.back().facts.emplace_back(
-        x.name(), Format("{}  ->  {}", shown(x.first()), shown(x.second())));
-  }
-  document.headline = Format("The bundles differ in {}.", Enumerate(areas));
-  return document;
 }
 
 }  // namespace gemmrepro

@@ -118,6 +118,11 @@ std::string OutcomeText(const pb::Outcome& x) {
   }
 }
 
+std::string BoxText(const pb::Span& rows, const pb::Span& cols, const pb::Span& batches) {
+  return Format("{}, {}{}", SpanText("row", rows), SpanText("column", cols),
+                batches.last() > 0 ? ", " + SpanText("batch", batches) : "");
+}
+
 std::vector<std::string> JudgementLines(const pb::Judgement& j) {
   std::vector<std::string> counts;
   for (const auto& [count, what] : {std::pair{j.wrong(), "wrong"},
@@ -144,9 +149,7 @@ std::vector<std::string> JudgementLines(const pb::Judgement& j) {
                e.expected(), e.bound() > 0 ? Format(" (bound {:.2g})", e.bound()) : ""));
   }
   if (j.has_rows())
-    lines.push_back(Format("they lie in {}, {}{}{}", SpanText("row", j.rows()),
-                           SpanText("column", j.cols()),
-                           j.batches().last() > 0 ? ", " + SpanText("batch", j.batches()) : "",
+    lines.push_back(Format("they lie in {}{}", BoxText(j.rows(), j.cols(), j.batches()),
                            j.group() > 0 ? Format(", group {}", j.group()) : ""));
   return lines;
 }

@@ -16,6 +16,8 @@ using Facts = std::vector<std::pair<std::string, std::string>>;
 
 // "0.5" or "1-2i". Empty for a scalar that was not read.
 std::string NumberText(const Scalar& scalar, int64_t type);
+// "3 (TF32)".
+std::string SettingText(Setting setting, int64_t value);
 // "cublasGemmEx TN f16, m=32 n=32 k=11528".
 std::string CallText(const pb::Call& call);
 // Every other property that is not at its default, a line each.
@@ -30,10 +32,12 @@ std::string RecordedText(const pb::Manifest& manifest, int event);
 // What a call does: "passes", "gives a wrong result".
 std::string OutcomeText(const pb::Outcome& outcome);
 std::vector<std::string> JudgementLines(const pb::Judgement& judgement);
-// How often the call and the controls failed, as sentences.
+// "rows 0 to 31, column 4", with the batches if any but the first is among them.
+std::string BoxText(const pb::Span& rows, const pb::Span& cols, const pb::Span& batches);
 // These two are sentences.
 std::string RerunText(const pb::Rerun& rerun);
 std::string GuardingText(const pb::Observation& observed);  // Empty where there was none.
+// How often the call and the controls failed, as sentences.
 std::string SteadinessText(const pb::Steadiness& steadiness);
 // "the last 8 terms of k are lost (indices 11,520 to 11,527)". Empty where none are known.
 std::string MiscountText(const pb::Outcome& outcome, int64_t k);

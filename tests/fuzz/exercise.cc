@@ -6,9 +6,11 @@
 #include "core/base/error.h"
 #include "core/call/geometry.h"
 #include "proto/read/convert.h"
+#include "replay/compare/compare_operands.h"
 #include "replay/exchange/export/exports.h"
 #include "replay/exchange/share/block.h"
 #include "replay/exchange/share/post.h"
+#include "replay/report/diff_report.h"
 #include "replay/report/differences.h"
 #include "replay/report/document.h"
 #include "replay/report/html.h"
@@ -43,6 +45,15 @@ void Attempt(const Step& step) {
   }
 }
 
+void CompareWithItself(const Bundle& bundle) {
+  const DiffSide side{bundle,
+                      FindAlgorithmThatRan(bundle, [] { return std::make_unique<NoGpu>(); })};
+  const pb::Report report = DiffReport({side, side}, CompareOperands(bundle, bundle));
+  RequirePrintable(TerminalText(DiffDocument(report), false));
+  for (const pb::OperandDifference& operand : report.operands().operands())
+    Require(operand.differing() == 0, "an operand equals itself");
+}
+
 }  // namespace
 
 void Require(bool holds, std::string_view promise) {
@@ -64,7 +75,7 @@ void Exercise(const Bundle& bundle) {
     RequirePrintable(TerminalText(DocumentOf(report), false));
     RequirePrintable(ToJson(report));
     Require(!Contains(HtmlPage(report), "<script"), "a page holds no script");
-    Require(BundleDifferences(bundle, bundle).empty(), "a bundle equals itself");
+    Require(BundleDifferences(bundle, bundle, std::nullopt).empty(), "a bundle equals itself");
   } catch (const Error& error) {
     Require(false, Format("a valid bundle can be shown, but: {}", error.what()));
   }
@@ -75,6 +86,7 @@ void Exercise(const Bundle& bundle) {
   });
   Attempt([&] { RequirePrintable(CudaSource(manifest).text); });
   Attempt([&] { RequirePrintable(TorchScript(manifest).text); });
+  Attempt([&] { CompareWithItself(bundle); });
   // A sound bundle may ask for a minute of arithmetic.
   if (bundle.HasOutputs() && TermsOf(ToCall(report.call())) > 100'000) return;
   Attempt([&] {

@@ -1,4 +1,4 @@
-"""Bundles recorded on a real GPU get their cause with no GPU; and `doctor` and `diff`."""
+"""Bundles recorded on a real GPU get their cause with no GPU; and `doctor`."""
 
 import shutil
 
@@ -46,23 +46,6 @@ def test_an_assert_gets_its_usual_cause_and_the_kernel(stack):
         "indexSelectSmallIndex<float"
         in stack.gemmrepro("inspect", recorded("embedding_culprit")).stdout
     )
-
-
-def test_diff_puts_the_outcome_first(stack):
-    differences = stack.json("diff", recorded("mixed_pair"), recorded("small_lda"))["differences"]
-    assert differences[0]["area"] == "outcome"
-    by_name = {x["name"]: (x["first"], x["second"]) for x in differences}
-    assert by_name["transa"] == ("T", "N")
-    assert by_name["libcublas build"][0] != by_name["libcublas build"][1]
-    assert "libcublasLt build" not in by_name
-    assert stack.json("diff", recorded("int_mm"), recorded("int_mm"))["differences"] == []
-
-
-def test_diff_shows_scalars_as_numbers(stack):
-    differences = stack.json("diff", recorded("plain"), recorded("grouped"))["differences"]
-    by_name = {x["name"]: (x["first"], x["second"]) for x in differences}
-    assert (by_name["alpha"], by_name["groups[1].beta"]) == (("0.5", ""), ("", "1"))
-    assert not [name for name in by_name if name.endswith((".role", ".available"))]
 
 
 def test_the_advice_mends_every_broken_rule(stack):

@@ -13,6 +13,7 @@ same_ab          B is A's memory
 b_past_a         with same_ab: B starts that many bytes into it, as slices of one tensor do
 offsets          bytes by which to move pointers: {"a": 2, "a_scale": 4, "workspace": 16}
 data, seed       see data.py
+part_of          ["n", 640, 5]: the data is that of the call with n = 640, from column 5 on
 graph            capture the call, then launch the graph
 stream           use a non-blocking stream of its own
 device, repeat

@@ -36,12 +36,21 @@ def _exponent_range(gemm):
     return (-100, 100) if parts == {"f64"} else (-15, 15)
 
 
+def _part(rng, gemm, sizes):
+    axis, whole, first = gemm["part_of"]
+    a, b, c = matrices(rng, {key: gemm[key] for key in gemm if key != "part_of"} | {axis: whole})
+    batch, m, n = (slice(first, first + sizes[x]) if x == axis else slice(None) for x in sizes)
+    return a[batch, m], b[batch, :, n], c[batch, m, n]
+
+
 def matrices(rng, gemm):
     """op(A), op(B) and C, each with the batch as its first axis."""
     kind = gemm.get("data", "normal")
     if kind not in KINDS:
         raise ValueError(f"unknown kind of data {kind}")
     batch, m, n, k = (max(gemm[key], 0) for key in ("batch", "m", "n", "k"))
+    if "part_of" in gemm:
+        return _part(rng, gemm, {"batch": batch, "m": m, "n": n})
     a = draw(rng, (batch, m, k), gemm["a_type"], kind)
     b = draw(rng, (batch, k, n), gemm["b_type"], kind)
     c = draw(rng, (batch, m, n), gemm["c_type"], kind)

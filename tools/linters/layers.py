@@ -22,7 +22,7 @@ LEVELS = {
     "replay": [
         ["protocol", "dump", "search/logic"],
         ["lab", "worker", "record"],
-        ["search", "diagnose"],
+        ["search", "diagnose", "compare"],
         ["search/hunt"],
         ["report"],
         ["exchange/import", "exchange/export", "exchange/share"],
