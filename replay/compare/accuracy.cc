@@ -69,6 +69,7 @@ struct Reading {
   Wide truth;
   long double error;
   Standing standing;
+  bool is_out_of_range;  // The truth is too large for D's type.
 
   bool is_finite() const { return standing != Standing::kNotFinite; }
 };
@@ -78,12 +79,13 @@ Reading ReadingAt(const Problem& p, Position at) {
   const Wide truth = TruthAt(p, at, product);
   const Value got = p.d.Get(at.batch, at.i, at.j);
   return {truth, IsFinite(got) ? std::abs(Widened(got) - truth) : HUGE_VALL,
-          StandingOf(p, at, product)};
+          StandingOf(p, at, product), std::abs(truth.real()) > FormatOf(p.d.type).largest + 1};
 }
 
 void CountReading(const Reading& own, const Reading& other, pb::Errors& total) {
   if (own.error < other.error) total.set_nearer(total.nearer() + 1);
   if (own.standing == Standing::kNotFinite) total.set_non_finite(total.non_finite() + 1);
+  if (own.is_finite() && own.is_out_of_range) total.set_clamped(total.clamped() + 1);
   if (own.standing == Standing::kWrong) total.set_wrong(total.wrong() + 1);
   if (own.standing == Standing::kDoubtful) total.set_doubtful(total.doubtful() + 1);
 }
@@ -116,9 +118,10 @@ void ElementSample::Offer(const SharedElement& element) {
   std::erase_if(kept_, [&](const SharedElement& x) { return !IsDrawn(x); });
 }
 
-std::vector<SharedElement> ElementSample::With(const SharedElement& wanted) const {
+std::vector<SharedElement> ElementSample::With(std::span<const SharedElement> wanted) const {
   std::vector<SharedElement> elements = kept_;
-  if (!IsDrawn(wanted)) elements.push_back(wanted);
+  std::ranges::copy_if(wanted, std::back_inserter(elements),
+                       [&](const SharedElement& x) { return !IsDrawn(x); });
   return elements;
 }
 

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "replay/compare/comparison.pb.h"
-#include "replay/compare/line_up.h"
+#include "replay/compare/windows.h"
 
 namespace gemmrepro {
 
@@ -19,6 +19,10 @@ struct ProductPair {
 struct SharedElement {
   size_t group = 0;
   Position at{};
+
+  bool operator==(const SharedElement& x) const {
+    return group == x.group && at.batch == x.at.batch && at.i == x.at.i && at.j == x.at.j;
+  }
 };
 
 // Keeps all the elements that it is offered, or else an evenly drawn part of them.
@@ -28,8 +32,8 @@ class ElementSample {
   explicit ElementSample(int64_t k);
 
   void Offer(const SharedElement& element);
-  // What was kept, and that one element in any case.
-  std::vector<SharedElement> With(const SharedElement& wanted) const;
+  // What was kept, and these elements in any case.
+  std::vector<SharedElement> With(std::span<const SharedElement> wanted) const;
 
  private:
   bool IsDrawn(const SharedElement& element) const;

@@ -5,6 +5,7 @@
 #include "core/base/error.h"
 #include "proto/read/stored_operands.h"
 #include "replay/compare/difference_counter.h"
+#include "replay/compare/line_up.h"
 
 namespace gemmrepro {
 namespace {
@@ -27,6 +28,11 @@ class Side {
       if (IsOutput(group, role.key) && !has_outputs_) views[role.key] = {};
     }
     return views;
+  }
+
+  // Whether the call has that operand, stored or not.
+  bool Has(size_t group, Role role) const {
+    return stored_.operands().Find(static_cast<int64_t>(group), role) != nullptr;
   }
 
   bool IsOutput(size_t group, Role role) const {
@@ -62,8 +68,10 @@ class Comparer {
       const Both<Size> sizes = SizesOf(group);
       if (sizes[0].k != sizes[1].k) throw Error("k differs, so the calls share no sum");
       if (is_grouped() && sizes[0] != sizes[1]) throw Error("the groups differ in size");
-      products_.push_back({{sides_[0].ProblemOf(group), sides_[1].ProblemOf(group)},
-                           LineUp(sizes, ViewsOf(group))});
+      const std::optional<Overlap> overlap = LineUp(sizes, ViewsOf(group));
+      if (!overlap)
+        throw Error("the smaller call's inputs were not found in the larger's, even roughly");
+      products_.push_back({{sides_[0].ProblemOf(group), sides_[1].ProblemOf(group)}, *overlap});
       longest_k_ = std::max(longest_k_, sizes[0].k);
     }
   }
@@ -116,7 +124,7 @@ class Comparer {
     std::optional<bool> is_output;
     for (size_t group = 0; group < products_.size(); ++group) {
       const Both<Views> views = ViewsOf(group);
-      if (!views[0][role] && !views[1][role]) continue;
+      if (!sides_[0].Has(group, role) && !sides_[1].Has(group, role)) continue;
       const std::optional<Windows> windows = WindowsOf(group, role, views);
       if (!windows) return comparison.add_left_out(name);
       counter.Add(group, *windows, role == Role::d ? &sample : nullptr);
@@ -127,7 +135,7 @@ class Comparer {
     difference.set_role(name);
     difference.set_output(*is_output);
     if (role != Role::d || !counter.has_differences()) return;
-    const std::vector<SharedElement> elements = sample.With(counter.largest());
+    const std::vector<SharedElement> elements = sample.With(counter.Notable());
     pb::Accuracy& accuracy = *comparison.mutable_accuracy() = AccuracyOf(products_, elements);
     accuracy.set_sampled(std::ssize(elements) < difference.differing());
   }

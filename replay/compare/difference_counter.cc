@@ -30,7 +30,10 @@ void DifferenceCounter::Add(size_t group, const Windows& windows, ElementSample*
       ++finite_values_;
       squares_ += static_cast<long double>(x.re) * x.re + static_cast<long double>(x.im) * x.im;
     }
-    if (AreSame(values[0], values[1])) continue;
+    if (AreSame(values[0], values[1])) {
+      if (!IsFinite(values[0])) ++non_finite_in_both_;
+      continue;
+    }
     NoteDifference({group, at}, values[0], values[1]);
     if (sample != nullptr) sample->Offer({group, at});
   }
@@ -42,6 +45,8 @@ void DifferenceCounter::NoteDifference(const SharedElement& element, Value first
     low_.*index = std::min(low_.*index, element.at.*index);
     high_.*index = std::max(high_.*index, element.at.*index);
   }
+  if (!IsFinite(first) && !first_non_finite_[0]) first_non_finite_[0] = element;
+  if (!IsFinite(second) && !first_non_finite_[1]) first_non_finite_[1] = element;
   const Both<double> parts = FurtherApart(first, second);
   std::optional<double> distance;
   if (IsFinite(first) && IsFinite(second))
@@ -54,11 +59,20 @@ void DifferenceCounter::NoteDifference(const SharedElement& element, Value first
   largest_distance_ = distance;
 }
 
+std::vector<SharedElement> DifferenceCounter::Notable() const {
+  std::vector<SharedElement> elements = {largest_};
+  for (const std::optional<SharedElement>& x : first_non_finite_) {
+    if (x && std::ranges::count(elements, *x) == 0) elements.push_back(*x);
+  }
+  return elements;
+}
+
 pb::OperandDifference DifferenceCounter::Result(bool with_box) const {
   pb::OperandDifference result;
   result.set_elements(elements_);
   result.set_differing(differing_);
   result.set_non_finite(non_finite_);
+  result.set_non_finite_in_both(non_finite_in_both_);
   result.set_typical_value(
       static_cast<double>(std::sqrt(squares_ / std::max<int64_t>(finite_values_, 1))));
   if (!has_differences()) return result;

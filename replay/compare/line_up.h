@@ -1,46 +1,19 @@
-// Lines two products up. Where their sizes differ, the smaller is sought in the larger, as one row
-// is in the batch that it was taken from.
+// Finds the smaller of two products in the larger, as one token is found in its batch.
+//
+// A line is a row of op(A) or a column of op(B). Each gets a sketch: a few sums of its elements
+// under random signs. Equal lines have equal sketches, and lines that are near have near ones. The
+// smaller product's sketches slide along the larger's, and the nearest place wins. So a token is
+// found even where an earlier layer has rounded it otherwise. Among places that tie, as padding
+// does, C decides.
 #pragma once
 
-#include <array>
+#include <optional>
 
-#include "core/call/attributes.h"
-#include "core/oracle/setup.h"
+#include "replay/compare/windows.h"
 
 namespace gemmrepro {
 
-// A value for each of the two things that are compared.
-template <class T>
-using Both = std::array<T, 2>;
-
-// Whether two numbers are the same. Two NaN are, and the two zeros are not.
-bool AreSame(Value a, Value b);
-
-inline Position operator+(Position a, Position b) {
-  return {a.batch + b.batch, a.i + b.i, a.j + b.j};
-}
-
-// The part of D that two products share, and where it begins in each.
-struct Overlap {
-  Size size;
-  Both<Position> corners{};
-};
-
-// Equally large parts of two views.
-struct Windows {
-  Both<View> views;
-  Both<Position> corners{};
-  Position size{};
-
-  int64_t elements() const { return size.batch * size.i * size.j; }
-  // Counts in the order of the first view's memory.
-  Position PositionOf(int64_t index) const;
-  Value Get(size_t side, Position at) const;
-};
-
-// Both sizes have the same k. Where no place has equal inputs, the corners are at 0.
-Overlap LineUp(const Both<Size>& sizes, const Both<Views>& views);
-// The part of A, B, C or D that belongs to the overlap.
-Windows MatrixWindows(Role role, const Overlap& overlap, const Both<Views>& views);
+// Both sizes have the same k. Nothing if no place is near, or if the search would take too long.
+std::optional<Overlap> LineUp(const Both<Size>& sizes, const Both<Views>& views);
 
 }  // namespace gemmrepro

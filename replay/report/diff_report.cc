@@ -45,7 +45,10 @@ Section DifferencesIn(const std::string& area, const char* title, const pb::Repo
   for (const pb::Difference& difference : report.differences()) {
     if (difference.area() != area) continue;
     const pb::Difference plain = InPlainWords(difference);
-    section.facts.emplace_back(plain.name(), Format("{}  ->  {}", plain.first(), plain.second()));
+    const std::pair fact(plain.name(), plain.first() == plain.second()
+                                           ? plain.first()
+                                           : Format("{}  ->  {}", plain.first(), plain.second()));
+    if (section.facts.empty() || section.facts.back() != fact) section.facts.push_back(fact);
   }
   return section;
 }
@@ -75,6 +78,9 @@ std::string DiffHeadline(const pb::Report& report) {
   for (const pb::Difference& x : report.differences()) {
     if (areas.empty() || areas.back() != x.area()) areas.push_back(x.area());
   }
+  if (!KnowsBothAlgorithms(report))
+    std::ranges::replace(areas, std::string("algorithm"),
+                         std::string("the algorithm that they name"));
   const std::string of_results = OperandsHeadline(report.operands());
   if (of_results.empty() && AnyOperandDiffers(report.operands())) areas.emplace_back("operands");
   const std::string of_rest = areas.empty()

@@ -1,7 +1,7 @@
 // The report of `diff` on two bundles.
 #pragma once
 
-#include "replay/compare/line_up.h"
+#include "replay/compare/windows.h"
 #include "replay/report/document.h"
 #include "replay/search/algorithm_that_ran.h"
 

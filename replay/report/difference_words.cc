@@ -85,6 +85,14 @@ std::string CallFieldValue(std::string_view name, const std::string& value) {
 pb::Difference InPlainWords(pb::Difference difference) {
   const std::string name = difference.name();
   const bool is_of_call = difference.area() == "call";
+  const FieldPath path(name);
+  if (const std::optional<Role> role = FindRole(path.item);
+      role && path.field.starts_with("elements[")) {
+    difference.set_name(Format("pointer array of {}", InfoOf(*role).label));
+    difference.set_first("differs; --json says how");
+    difference.set_second(difference.first());
+    return difference;
+  }
   for (std::string* value : {difference.mutable_first(), difference.mutable_second()}) {
     if (is_of_call) *value = CallFieldValue(name, *value);
     if (value->empty()) *value = "(none)";

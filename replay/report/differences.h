@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "proto/read/bundle.h"
-#include "replay/compare/line_up.h"
+#include "replay/compare/windows.h"
 #include "replay/report/report.pb.h"
 
 namespace gemmrepro {

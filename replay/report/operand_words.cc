@@ -12,6 +12,11 @@ std::string LabelOfRole(const std::string& name) {
   return role ? std::string(InfoOf(*role).label) : name;
 }
 
+std::string LabelOf(const pb::OperandDifference& x) {
+  return x.output() && FindRole(x.role()) == Role::bias ? "the bias gradient"
+                                                        : LabelOfRole(x.role());
+}
+
 std::string ShareText(const pb::OperandDifference& x) {
   return Format("{} of {}", Digits(x.differing()), Count(x.elements(), "element"));
 }
@@ -27,16 +32,18 @@ std::string PairText(const pb::ElementPair& pair) {
 }
 
 void AddOperandFacts(const pb::OperandDifference& x, Facts& facts) {
-  const std::string label = LabelOfRole(x.role());
-  if (x.differing() == 0) {
-    facts.emplace_back(label, Format("equal in {}", Count(x.elements(), "element")));
-    return;
-  }
-  facts.emplace_back(
-      label, Format("differs in {}{}", ShareText(x),
-                    x.has_rows() ? ", within " + BoxText(x.rows(), x.cols(), x.batches()) : ""));
+  const std::string box =
+      x.has_rows() ? ", within " + BoxText(x.rows(), x.cols(), x.batches()) : "";
+  facts.emplace_back(LabelOf(x), x.differing() == 0
+                                     ? Format("equal in {}", Count(x.elements(), "element"))
+                                     : Format("differs in {}{}", ShareText(x), box));
+  if (x.non_finite_in_both() > 0)
+    facts.emplace_back(
+        "", Format("the same NaN or Inf in {}", Count(x.non_finite_in_both(), "element")));
+  if (x.differing() == 0) return;
   if (x.non_finite() > 0)
-    facts.emplace_back("", Format("in {} of them, a value is NaN or Inf", Digits(x.non_finite())));
+    facts.emplace_back(
+        "", Format("a value is NaN or Inf in {} of the differences", Digits(x.non_finite())));
   const pb::ElementPair& pair = x.largest();
   facts.emplace_back(
       "", Format("{} at [{}, {}]{}{}: {}, where values are about {:.3g} in size",
@@ -64,30 +71,38 @@ std::string ErrorsText(const pb::Errors& errors, const pb::Accuracy& accuracy) {
   if (errors.non_finite() > 0)
     parts.push_back(Format("NaN or Inf in {}", Digits(errors.non_finite())));
   if (errors.wrong() > 0) parts.push_back(Format("wrong in {}", Digits(errors.wrong())));
+  if (errors.clamped() > 0)
+    parts.push_back(Format("at the limit of its type in {}", Digits(errors.clamped())));
   if (errors.doubtful() > 0)
     parts.push_back(Format("beyond ordinary rounding in {}", Digits(errors.doubtful())));
   if (errors.largest() > 0) {
     parts.push_back(Format("off by {:.2g} (RMS), and at most {:.2g}", errors.root_mean_square(),
                            errors.largest()));
   }
-  return parts.empty() ? "no error was measured" : Join(parts, "; ");
+  if (!parts.empty()) return Join(parts, "; ");
+  return accuracy.first().non_finite() + accuracy.second().non_finite() > 0 ? "finite" : "exact";
 }
 
-Section AccuracySection(const pb::Accuracy& accuracy) {
+Section AccuracySection(const pb::Accuracy& accuracy, const pb::OperandDifference& d) {
   if (accuracy.judged() == 0)
-    return {"Accuracy", "Not judged: where the outputs differ, the right answer is not finite."};
+    return {"Accuracy", "Not judged: where the results differ, the right answer is not finite."};
   return {"Accuracy",
-          Format("{}{} of D that differ{}, against {} in extended precision:",
-                 accuracy.sampled() ? "A sample of " : "", Count(accuracy.judged(), "element"),
-                 accuracy.judged() == 1 ? "s" : "",
+          Format("In {} of the {} in D, against {} in extended precision:",
+                 Digits(accuracy.judged()), Count(d.differing(), "difference"),
                  accuracy.same_truth() ? "the product" : "each call's own product"),
           {{"first", ErrorsText(accuracy.first(), accuracy)},
            {"second", ErrorsText(accuracy.second(), accuracy)}}};
 }
 
+// Null where D was not compared.
+const pb::OperandDifference* ResultIn(const pb::OperandComparison& comparison) {
+  const auto d =
+      std::ranges::find(comparison.operands(), InfoOf(Role::d).name, &pb::OperandDifference::role);
+  return d != comparison.operands().end() && d->elements() > 0 ? &*d : nullptr;
+}
+
 // Sentences, each after a space.
-std::string AccuracyHeadline(const pb::Accuracy& accuracy) {
-  if (accuracy.judged() == 0) return "";
+std::string AccuracyHeadline(const pb::Accuracy& accuracy, const pb::OperandDifference& d) {
   std::string text;
   for (const auto& [name, errors] :
        {std::pair{"first", &accuracy.first()}, {"second", &accuracy.second()}}) {
@@ -95,13 +110,18 @@ std::string AccuracyHeadline(const pb::Accuracy& accuracy) {
       text += Format(" The {} is wrong beyond rounding.", name);
     else if (errors->non_finite() > 0)
       text += Format(" The {} has NaN or Inf where the right answer is finite.", name);
+    else if (errors->clamped() > 0)
+      text += Format(" The {} is cut off at the limit of its type.", name);
     else if (errors->doubtful() > 0)
       text +=
           Format(" The {} is further off than ordinary rounding, but not provably wrong.", name);
   }
+  if (text.empty() && d.non_finite() > 0) return " Some of the differences are of NaN or Inf.";
+  if (accuracy.judged() == 0) return text;
   if (text.empty())
-    text = accuracy.sampled() ? " In a sample, each result is within ordinary rounding."
-                              : " Each result is within ordinary rounding.";
+    text = Format(" {} the results differ, each is within ordinary rounding{}.",
+                  accuracy.sampled() ? "In a sample of where" : "Where",
+                  accuracy.same_truth() ? "" : " of its own product");
   if (!accuracy.same_truth()) return text;
   if (accuracy.nearer() == pb::NEARER_NEITHER)
     return text + " Neither is clearly nearer the truth.";
@@ -116,19 +136,18 @@ bool AnyOperandDiffers(const pb::OperandComparison& comparison) {
 }
 
 std::string OperandsHeadline(const pb::OperandComparison& comparison) {
-  const auto d =
-      std::ranges::find(comparison.operands(), InfoOf(Role::d).name, &pb::OperandDifference::role);
-  if (d == comparison.operands().end() || d->elements() == 0) return "";
+  const pb::OperandDifference* d = ResultIn(comparison);
+  if (d == nullptr) return "";
   std::vector<std::string> inputs;
   std::vector<std::string> other_outputs;
   for (const pb::OperandDifference& x : comparison.operands()) {
-    if (x.differing() > 0 && &x != &*d)
-      (x.output() ? other_outputs : inputs).push_back(LabelOfRole(x.role()));
+    if (x.differing() > 0 && &x != d) (x.output() ? other_outputs : inputs).push_back(LabelOf(x));
   }
   const char* part = comparison.has_shared() ? " in the part that is compared" : "";
   const pb::Accuracy& accuracy = comparison.accuracy();
   std::string text = d->differing() == 0 ? Format("The results are equal{}.", part)
                                          : Format("The results differ in {}.", ShareText(*d));
+  if (d->non_finite_in_both() > 0) text += " Both hold NaN or Inf.";
   if (!other_outputs.empty())
     text += Format(" There are differences in {}.", Enumerate(other_outputs));
   if (!inputs.empty())
@@ -137,7 +156,7 @@ std::string OperandsHeadline(const pb::OperandComparison& comparison) {
     text += " The calls do not compute the same thing.";
   else if (comparison.left_out().empty())
     text += " The inputs are equal.";
-  return text + AccuracyHeadline(accuracy);
+  return text + AccuracyHeadline(accuracy, *d);
 }
 
 std::vector<Section> OperandSections(const pb::OperandComparison& comparison) {
@@ -149,8 +168,10 @@ std::vector<Section> OperandSections(const pb::OperandComparison& comparison) {
   for (const pb::OperandDifference& operand : comparison.operands())
     AddOperandFacts(operand, facts);
   for (const std::string& role : comparison.left_out())
-    facts.emplace_back(LabelOfRole(role), "not compared: the two do not store the same part of it");
-  if (comparison.has_accuracy()) sections.push_back(AccuracySection(comparison.accuracy()));
+    facts.emplace_back(LabelOfRole(role),
+                       "not compared: a bundle lacks it, or it cannot be lined up");
+  if (const pb::OperandDifference* d = ResultIn(comparison); d != nullptr && d->differing() > 0)
+    sections.push_back(AccuracySection(comparison.accuracy(), *d));
   return sections;
 }
 

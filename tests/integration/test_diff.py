@@ -145,7 +145,10 @@ def test_equal_runs_are_equal_whatever_the_layout(stack):
 def test_other_inputs_are_named_and_neither_result_is_called_nearer(stack):
     first, second = (with_operands(stack, SGEMM | {"seed": seed}) for seed in (1, 2))
     text = text_of(stack, first, second)
-    assert "The inputs already differ: A and B. Each result is within ordinary rounding." in text
+    assert (
+        "The inputs already differ: A and B. Where the results differ, each is within ordinary rounding."
+        in text
+    )
     assert "nearer" not in text
 
 
@@ -153,7 +156,8 @@ def test_another_alpha_is_not_taken_for_an_error(stack):
     first, second = (with_operands(stack, SGEMM | {"alpha": alpha}) for alpha in (1, 2))
     text = text_of(stack, first, second)
     assert (
-        "The calls do not compute the same thing. Each result is within ordinary rounding." in text
+        "The calls do not compute the same thing. Where the results differ, each is within ordinary rounding."
+        in text
     )
 
 
@@ -204,20 +208,56 @@ def test_a_row_that_depends_on_its_batch(stack):
     call = LINEAR | {"c_type": "f32", "d_type": "f32"}
     alone = with_operands(stack, call | {"n": 1, "part_of": ["n", 80, 7]})
     text = text_of(stack, alone, with_operands(stack, call | {"n": 80}))
-    assert "of 64 elements. The inputs are equal. Each result is within ordinary rounding." in text
+    assert (
+        "of 64 elements. The inputs are equal. Where the results differ, each is within ordinary rounding."
+        in text
+    )
     assert "split-K 9 -> 1" in text and "at D[0, 7] in the second" in text
 
 
 @pytest.mark.simulated
-def test_one_wrong_element_among_many_rounded_ones_is_never_sampled_away(stack):
-    call = LINEAR | {"m": 256, "n": 256, "k": 1024}
+@pytest.mark.parametrize(("effect", "count"), [("wrong_element", "wrong"), ("nan", "non_finite")])
+def test_one_bad_element_among_many_rounded_ones_is_never_sampled_away(stack, effect, count):
+    call = LINEAR | {"m": 520, "n": 512, "k": 16}
     wide = with_operands(stack, call | {"c_type": "f32", "d_type": "f32"})
-    wrong = with_operands(stack, call, env={"SIM_BUGS": "wrong_element"})
-    found = operands_of(stack, wide, wrong)
-    assert (found["d"]["largest"]["row"], found["d"]["largest"]["col"]) == (128, 128)
+    found = operands_of(stack, wide, with_operands(stack, call, env={"SIM_BUGS": effect}))
     accuracy = found["accuracy"]
-    assert accuracy["sampled"] and accuracy["judged"] < found["d"]["differing"]
-    assert (accuracy["first"]["wrong"], accuracy["second"]["wrong"]) == (0, 1)
+    assert accuracy["sampled"] and accuracy["judged"] < found["d"]["differing"] / 2
+    assert (accuracy["first"][count], accuracy["second"][count]) == (0, 1)
+
+
+@pytest.mark.simulated
+def test_a_nan_that_both_results_hold_is_mentioned(stack):
+    bundle = with_operands(stack, SGEMM, env={"SIM_BUGS": "nan"})
+    assert "The results are equal. Both hold NaN or Inf." in text_of(stack, bundle, bundle)
+
+
+@pytest.mark.simulated
+def test_a_number_where_nan_is_due_is_not_called_rounding(stack):
+    call = LINEAR | {"data": "nan"}
+    other = with_operands(stack, call | {"workspace": 0}, env={"SIM_BUGS": "unwritten"})
+    text = text_of(stack, with_operands(stack, call), other)
+    assert "differences are of NaN or Inf" in text and "within ordinary rounding" not in text
+
+
+def test_a_saturated_result_is_not_called_rounded(stack):
+    call = LT | {"a_type": "i8", "transa": "T", "m": 64, "n": 64, "k": 64}
+    narrow = with_operands(stack, call | {"c_type": "i8", "d_type": "i8", "scale_type": "f32"})
+    text = text_of(stack, narrow, with_operands(stack, call))
+    assert "The first is cut off at the limit of its type. The second is nearer" in text
+
+
+def test_an_unknown_algorithm_is_not_said_to_differ(stack):
+    bundles = stack.record([LT | {"algo": "heuristic"}], "--match", "entry=cublasLtMatmul").bundles
+    text = text_of(stack, bundles[0], bundle_of(stack, LT), env=NO_GPU)
+    assert text.startswith("The bundles differ in the algorithm that they name.")
+
+
+def test_a_pointer_array_takes_one_line(stack):
+    call = LT | {"batch": 5}
+    arrays = bundle_of(stack, call | {"pointer_array": True}, "--sync")
+    text = text_of(stack, bundle_of(stack, call), arrays, env=NO_GPU)
+    assert text.count("pointer array of A differs") == 1 and "elements[" not in text
 
 
 @pytest.mark.simulated
@@ -269,6 +309,7 @@ def test_bundles_of_a_real_overflow(stack):
     [
         ({}, [], "the second bundle does not store them"),
         ({"k": 24}, ["--operands"], "k differs"),
+        ({"n": 1, "seed": 9}, ["--operands"], "the smaller call's inputs were not found"),
     ],
 )
 def test_what_is_not_compared_is_said(stack, changed, options, reason):
