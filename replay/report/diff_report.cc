@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "proto/read/convert.h"
 #include "replay/report/difference_words.h"
 #include "replay/report/differences.h"
 #include "replay/report/operand_words.h"
@@ -40,14 +41,16 @@ const char* BasisText(AlgorithmThatRan::Basis basis) {
   return "";
 }
 
+std::string ArrowText(const std::string& first, const std::string& second) {
+  return first == second ? first : Format("{}  ->  {}", first, second);
+}
+
 Section DifferencesIn(const std::string& area, const char* title, const pb::Report& report) {
   Section section{title};
   for (const pb::Difference& difference : report.differences()) {
     if (difference.area() != area) continue;
     const pb::Difference plain = InPlainWords(difference);
-    const std::pair fact(plain.name(), plain.first() == plain.second()
-                                           ? plain.first()
-                                           : Format("{}  ->  {}", plain.first(), plain.second()));
+    const std::pair fact(plain.name(), ArrowText(plain.first(), plain.second()));
     if (section.facts.empty() || section.facts.back() != fact) section.facts.push_back(fact);
   }
   return section;
@@ -55,6 +58,19 @@ Section DifferencesIn(const std::string& area, const char* title, const pb::Repo
 
 bool KnowsBothAlgorithms(const pb::Report& report) {
   return std::ranges::all_of(report.compared(), &pb::ComparedBundle::has_algorithm);
+}
+
+// A line for each option in which the two algorithms that ran differ.
+Facts ChangedKnobs(const pb::Report& report) {
+  const Config first = ToAlgorithm(report.compared(0).algorithm()).config;
+  const Config second = ToAlgorithm(report.compared(1).algorithm()).config;
+  Facts facts;
+  for (const auto& knob : kKnobs) {
+    if (first[knob.key] == second[knob.key]) continue;
+    facts.emplace_back(knob.label, ArrowText(NameOf(knob.vocabulary, first[knob.key]),
+                                             NameOf(knob.vocabulary, second[knob.key])));
+  }
+  return facts;
 }
 
 Section AlgorithmsSection(const pb::Report& report) {
@@ -68,19 +84,27 @@ Section AlgorithmsSection(const pb::Report& report) {
   Section section{"Algorithm", "", {{"first", text(first)}, {"second", text(second)}}};
   // The options of two different algorithms have nothing to do with each other.
   if (KnowsBothAlgorithms(report) && first.algorithm().id() == second.algorithm().id())
-    std::ranges::move(DifferencesIn("algorithm", "", report).facts,
-                      std::back_inserter(section.facts));
+    std::ranges::move(ChangedKnobs(report), std::back_inserter(section.facts));
   return section;
 }
 
-std::string DiffHeadline(const pb::Report& report) {
+// What the bundles differ in, besides their numbers.
+std::vector<std::string> DifferingAreas(const pb::Report& report) {
+  const auto differs_in = [&](std::string_view area) {
+    return std::ranges::count(report.differences(), area, &pb::Difference::area) > 0;
+  };
   std::vector<std::string> areas;
-  for (const pb::Difference& x : report.differences()) {
-    if (areas.empty() || areas.back() != x.area()) areas.push_back(x.area());
-  }
-  if (!KnowsBothAlgorithms(report))
-    std::ranges::replace(areas, std::string("algorithm"),
-                         std::string("the algorithm that they name"));
+  if (differs_in("outcome")) areas.emplace_back("outcome");
+  if (differs_in("call")) areas.emplace_back("call");
+  if (KnowsBothAlgorithms(report) && !ChangedKnobs(report).empty()) areas.emplace_back("algorithm");
+  if (!KnowsBothAlgorithms(report) && differs_in("algorithm"))
+    areas.emplace_back("the algorithm that they name");
+  if (differs_in("environment")) areas.emplace_back("environment");
+  return areas;
+}
+
+std::string DiffHeadline(const pb::Report& report) {
+  std::vector<std::string> areas = DifferingAreas(report);
   const std::string of_results = OperandsHeadline(report.operands());
   if (of_results.empty() && AnyOperandDiffers(report.operands())) areas.emplace_back("operands");
   const std::string of_rest = areas.empty()
@@ -102,17 +126,14 @@ pb::Report DiffReport(const Both<DiffSide>& sides, pb::OperandComparison operand
     if (side.ran.algorithm) *compared.mutable_algorithm() = *side.ran.algorithm;
     compared.set_algorithm_basis(BasisText(side.ran.basis));
   }
-  std::optional<Both<pb::Algorithm>> algorithms;
-  if (KnowsBothAlgorithms(report))
-    algorithms = {report.compared(0).algorithm(), report.compared(1).algorithm()};
-  for (pb::Difference& x : BundleDifferences(sides[0].bundle, sides[1].bundle, algorithms))
+  for (pb::Difference& x : BundleDifferences(sides[0].bundle, sides[1].bundle))
     *report.add_differences() = std::move(x);
   *report.mutable_operands() = std::move(operands);
   return report;
 }
 
 Document DiffDocument(const pb::Report& report) {
-  const bool agree = report.differences().empty() && !AnyOperandDiffers(report.operands());
+  const bool agree = DifferingAreas(report).empty() && !AnyOperandDiffers(report.operands());
   Document document{.headline = DiffHeadline(report), .mood = agree ? Mood::kGood : Mood::kNeutral};
   document.sections = {DifferencesIn("outcome", "Outcome", report),
                        DifferencesIn("call", "Call", report), AlgorithmsSection(report),

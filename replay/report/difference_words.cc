@@ -34,12 +34,6 @@ std::string WithSpaces(std::string_view name) {
   return words;
 }
 
-template <class Rows>
-const typename Rows::value_type* RowNamed(const Rows& rows, std::string_view name) {
-  const auto found = std::ranges::find(rows, name, &Rows::value_type::name);
-  return found != rows.end() ? &*found : nullptr;
-}
-
 std::string CallFieldName(std::string_view name) {
   const FieldPath path(name);
   if (path.list == "groups") return Format("{} of group {}", path.field, path.item);
@@ -74,8 +68,8 @@ std::string CallFieldValue(std::string_view name, const std::string& value) {
   }
   if (const std::optional<Role> role = FindRole(value); role && path.field == "alias_of")
     return std::string(InfoOf(*role).label);
-  const auto* setting = RowNamed(kSettings, name);
-  if (setting == nullptr) return value == "true" ? "yes" : value;
+  const auto* setting = std::ranges::find(kSettings, name, &Attribute<Setting>::name);
+  if (setting == kSettings.end()) return value == "true" ? "yes" : value;
   if (value.empty()) return "the default";
   return number ? SettingText(setting->key, *number) : value;
 }
@@ -98,9 +92,6 @@ pb::Difference InPlainWords(pb::Difference difference) {
     if (value->empty()) *value = "(none)";
   }
   if (is_of_call) difference.set_name(CallFieldName(name));
-  if (const auto* knob = RowNamed(kKnobs, name);
-      knob != nullptr && difference.area() == "algorithm")
-    difference.set_name(std::string(knob->label));
   return difference;
 }
 

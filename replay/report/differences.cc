@@ -82,16 +82,14 @@ std::vector<pb::Difference> EnvironmentDifferences(const pb::Environment& first,
   return differences;
 }
 
-std::vector<pb::Difference> BundleDifferences(
-    const Bundle& first_bundle, const Bundle& second_bundle,
-    const std::optional<Both<pb::Algorithm>>& algorithms_that_ran) {
+std::vector<pb::Difference> BundleDifferences(const Bundle& first_bundle,
+                                              const Bundle& second_bundle) {
   const pb::Manifest& first = first_bundle.manifest();
   const pb::Manifest& second = second_bundle.manifest();
-  const auto algorithm_facts = [&](size_t side, const pb::Call& call) {
-    if (!algorithms_that_ran && !call.has_algorithm()) return Facts{};
-    pb::Algorithm algorithm = algorithms_that_ran ? (*algorithms_that_ran)[side] : call.algorithm();
+  const auto algorithm_facts = [](const pb::Manifest& manifest) {
+    pb::Algorithm algorithm = SubjectOf(manifest).call().algorithm();
     algorithm.clear_raw();
-    return Flatten(algorithm);
+    return SubjectOf(manifest).call().has_algorithm() ? Flatten(algorithm) : Facts{};
   };
   const auto environment_facts = [](const pb::Manifest& manifest) {
     Facts facts = FactsOf(manifest.environment(), SubjectOf(manifest).observed().cublas_version());
@@ -104,8 +102,7 @@ std::vector<pb::Difference> BundleDifferences(
   std::vector<pb::Difference> differences;
   Compare("outcome", OutcomeFacts(first_bundle), OutcomeFacts(second_bundle), differences);
   Compare("call", CallFields(first), CallFields(second), differences);
-  Compare("algorithm", algorithm_facts(0, SubjectOf(first).call()),
-          algorithm_facts(1, SubjectOf(second).call()), differences);
+  Compare("algorithm", algorithm_facts(first), algorithm_facts(second), differences);
   Compare("environment", environment_facts(first), environment_facts(second), differences);
   return differences;
 }

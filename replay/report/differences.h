@@ -1,10 +1,8 @@
 #pragma once
 
-#include <optional>
 #include <vector>
 
 #include "proto/read/bundle.h"
-#include "replay/compare/windows.h"
 #include "replay/report/report.pb.h"
 
 namespace gemmrepro {
@@ -13,10 +11,7 @@ namespace gemmrepro {
 std::vector<pb::Difference> EnvironmentDifferences(const pb::Environment& first, int first_version,
                                                    const pb::Environment& second,
                                                    int second_version);
-// In outcome, call, algorithm and environment, of the bundles' subjects. Unless both algorithms
-// that ran are known, those that the calls name are compared.
-std::vector<pb::Difference> BundleDifferences(
-    const Bundle& first, const Bundle& second,
-    const std::optional<Both<pb::Algorithm>>& algorithms_that_ran);
+// In outcome, call, named algorithm and environment, of the bundles' subjects.
+std::vector<pb::Difference> BundleDifferences(const Bundle& first, const Bundle& second);
 
 }  // namespace gemmrepro

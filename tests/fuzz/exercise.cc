@@ -75,7 +75,7 @@ void Exercise(const Bundle& bundle) {
     RequirePrintable(TerminalText(DocumentOf(report), false));
     RequirePrintable(ToJson(report));
     Require(!Contains(HtmlPage(report), "<script"), "a page holds no script");
-    Require(BundleDifferences(bundle, bundle, std::nullopt).empty(), "a bundle equals itself");
+    Require(BundleDifferences(bundle, bundle).empty(), "a bundle equals itself");
   } catch (const Error& error) {
     Require(false, Format("a valid bundle can be shown, but: {}", error.what()));
   }

@@ -80,7 +80,7 @@ def test_a_replay_shows_the_algorithm_that_cublas_chose(stack):
     report = stack.json("diff", first, second)
     assert [x["algorithm_basis"] for x in report["compared"]] == ["seen in a replay here"] * 2
     assert [x["algorithm"]["split_k"] > 1 for x in report["compared"]] == [True, False]
-    assert "split_k" in fields_of(report)
+    assert "The bundles differ in call and algorithm." in text_of(stack, first, second)
 
 
 @pytest.mark.simulated
@@ -116,7 +116,7 @@ def test_each_call_is_replayed_under_its_own_variables_and_cublas(stack):
     ):
         report = stack.json("diff", old, usual, *options)
         assert ["algorithm" in x for x in report["compared"]] == known
-        assert "algorithm" not in [x["area"] for x in report["differences"]]
+        assert "The bundles differ in environment." in text_of(stack, old, usual, *options)
 
 
 @pytest.mark.simulated
@@ -145,20 +145,16 @@ def test_equal_runs_are_equal_whatever_the_layout(stack):
 def test_other_inputs_are_named_and_neither_result_is_called_nearer(stack):
     first, second = (with_operands(stack, SGEMM | {"seed": seed}) for seed in (1, 2))
     text = text_of(stack, first, second)
-    assert (
-        "The inputs already differ: A and B. Where the results differ, each is within ordinary rounding."
-        in text
-    )
+    assert "The inputs already differ: A and B." in text
+    assert "each is within ordinary rounding of its own product." in text
     assert "nearer" not in text
 
 
 def test_another_alpha_is_not_taken_for_an_error(stack):
     first, second = (with_operands(stack, SGEMM | {"alpha": alpha}) for alpha in (1, 2))
     text = text_of(stack, first, second)
-    assert (
-        "The calls do not compute the same thing. Where the results differ, each is within ordinary rounding."
-        in text
-    )
+    assert "The calls do not compute the same thing." in text
+    assert "each is within ordinary rounding of its own product." in text
 
 
 def test_tf32_is_further_from_the_truth(stack):
@@ -208,10 +204,8 @@ def test_a_row_that_depends_on_its_batch(stack):
     call = LINEAR | {"c_type": "f32", "d_type": "f32"}
     alone = with_operands(stack, call | {"n": 1, "part_of": ["n", 80, 7]})
     text = text_of(stack, alone, with_operands(stack, call | {"n": 80}))
-    assert (
-        "of 64 elements. The inputs are equal. Where the results differ, each is within ordinary rounding."
-        in text
-    )
+    assert "of 64 elements. The inputs are equal." in text
+    assert "each is within ordinary rounding." in text
     assert "split-K 9 -> 1" in text and "at D[0, 7] in the second" in text
 
 
