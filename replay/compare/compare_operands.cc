@@ -123,9 +123,8 @@ class Comparer {
     ElementSample sample(longest_k_);
     std::optional<bool> is_output;
     for (size_t group = 0; group < products_.size(); ++group) {
-      const Both<Views> views = ViewsOf(group);
       if (!sides_[0].Has(group, role) && !sides_[1].Has(group, role)) continue;
-      const std::optional<Windows> windows = WindowsOf(group, role, views);
+      const std::optional<Windows> windows = WindowsOf(group, role, ViewsOf(group));
       if (!windows) return comparison.add_left_out(name);
       counter.Add(group, *windows, role == Role::d ? &sample : nullptr);
       is_output = sides_[0].IsOutput(group, role);

@@ -45,18 +45,16 @@ void AddOperandFacts(const pb::OperandDifference& x, Facts& facts) {
     facts.emplace_back(
         "", Format("a value is NaN or Inf in {} of the differences", Digits(x.non_finite())));
   const pb::ElementPair& pair = x.largest();
-  facts.emplace_back(
-      "", Format("{} at [{}, {}]{}{}: {}, where values are about {:.3g} in size",
-                 x.non_finite() < x.differing() ? "furthest apart" : "first", pair.row(),
-                 pair.col(), pair.batch() > 0 ? Format(" of batch {}", pair.batch()) : "",
-                 x.has_rows() ? "" : Format(" of group {}", pair.group()), PairText(pair),
-                 x.typical_value()));
+  facts.emplace_back("", Format("{} at {}{}: {}, where values are about {:.3g} in size",
+                                x.non_finite() < x.differing() ? "furthest apart" : "first",
+                                ElementText(pair.row(), pair.col(), pair.batch()),
+                                x.has_rows() ? "" : Format(" of group {}", pair.group()),
+                                PairText(pair), x.typical_value()));
 }
 
 std::string SharedPartText(const pb::SharedPart& shared) {
   const auto corner = [](const pb::Corner& x) {
-    return Format("D[{}, {}]{}", x.row(), x.col(),
-                  x.batch() > 0 ? Format(" of batch {}", x.batch()) : "");
+    return "D" + ElementText(x.row(), x.col(), x.batch());
   };
   return Format(
       "The calls differ in size, so a part with m={} n={}{} is compared. It begins at {} in the "

@@ -118,6 +118,10 @@ std::string OutcomeText(const pb::Outcome& x) {
   }
 }
 
+std::string ElementText(int64_t row, int64_t col, int64_t batch) {
+  return Format("[{}, {}]{}", row, col, batch > 0 ? Format(" of batch {}", batch) : "");
+}
+
 std::string BoxText(const pb::Span& rows, const pb::Span& cols, const pb::Span& batches) {
   return Format("{}, {}{}", SpanText("row", rows), SpanText("column", cols),
                 batches.last() > 0 ? ", " + SpanText("batch", batches) : "");
@@ -143,10 +147,10 @@ std::vector<std::string> JudgementLines(const pb::Judgement& j) {
   if (j.has_first_bad()) {
     const pb::Element& e = j.first_bad();
     const std::optional<Role> role = FindRole(j.output());
-    lines.push_back(
-        Format("{}[{}, {}]{} is {:.9g} and should be {:.9g}{}", role == Role::d ? "D" : j.output(),
-               e.row(), e.col(), e.batch() > 0 ? Format(" of batch {}", e.batch()) : "", e.got(),
-               e.expected(), e.bound() > 0 ? Format(" (bound {:.2g})", e.bound()) : ""));
+    lines.push_back(Format("{}{} is {:.9g} and should be {:.9g}{}",
+                           role == Role::d ? "D" : j.output(),
+                           ElementText(e.row(), e.col(), e.batch()), e.got(), e.expected(),
+                           e.bound() > 0 ? Format(" (bound {:.2g})", e.bound()) : ""));
   }
   if (j.has_rows())
     lines.push_back(Format("they lie in {}{}", BoxText(j.rows(), j.cols(), j.batches()),
@@ -157,10 +161,10 @@ std::vector<std::string> JudgementLines(const pb::Judgement& j) {
 std::string RerunText(const pb::Rerun& x) {
   const pb::Element& e = x.example();
   return Format(
-      "{} of {} differed in a second run with the same data. D[{}, {}]{} was {:.17g}, and then "
+      "{} of {} differed in a second run with the same data. D{} was {:.17g}, and then "
       "{:.17g}.",
-      Digits(x.differing()), Count(x.elements(), "element"), e.row(), e.col(),
-      e.batch() > 0 ? Format(" of batch {}", e.batch()) : "", e.got(), e.expected());
+      Digits(x.differing()), Count(x.elements(), "element"),
+      ElementText(e.row(), e.col(), e.batch()), e.got(), e.expected());
 }
 
 std::string GuardingText(const pb::Observation& x) {

@@ -32,6 +32,8 @@ std::string RecordedText(const pb::Manifest& manifest, int event);
 // What a call does: "passes", "gives a wrong result".
 std::string OutcomeText(const pb::Outcome& outcome);
 std::vector<std::string> JudgementLines(const pb::Judgement& judgement);
+// "[3, 4]", with the batch if it is not the first.
+std::string ElementText(int64_t row, int64_t col, int64_t batch);
 // "rows 0 to 31, column 4", with the batches if any but the first is among them.
 std::string BoxText(const pb::Span& rows, const pb::Span& cols, const pb::Span& batches);
 // These two are sentences.

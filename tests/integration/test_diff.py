@@ -3,25 +3,16 @@
 import numpy as np
 import pytest
 
-from tests.conftest import ROOT
 from tests.support import data
 from tests.support.cases import FP8, LT, NO_GPU, SGEMM, SMALL_TAIL
 from tests.support.datatypes import decode, encode
 from tests.support.random_calls import valid_calls
+from tests.support.recordings import bundle_of, in_corpus
 
 # With these sizes the simulated heuristic splits k, if it has a workspace and n is at most 64.
 LINEAR = {"entry": "cublasGemmEx", "a_type": "f16", "transa": "T", "m": 64, "n": 48, "k": 2048}
 TF32 = 3
 ROUNDING_OF_FP8 = 2**-4
-
-
-def in_corpus(name):
-    return next((ROOT / "corpus").rglob(f"{name}.gemmrepro"))
-
-
-def bundle_of(stack, call, *options, env=None):
-    [bundle] = stack.record([call], "--all", *options, env=env).bundles
-    return bundle
 
 
 def with_operands(stack, call, env=None):

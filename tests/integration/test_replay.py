@@ -3,16 +3,12 @@
 import pytest
 
 from tests.support.cases import FP8, LT, NO_GPU, SGEMM, TAIL
+from tests.support.recordings import bundle_of
 from tests.support.timing import quick_hangs
 
 simulated = pytest.mark.simulated
 BATCHED = {**LT, "batch": 3, "ldc": 72, "epilogue": 4, "in_place": True}
 PINNED = {**LT, "transa": "T", "algo": {"id": 66, "tile": 15, "stages": 35}}
-
-
-def recorded(stack, call, *options, env=None):
-    [bundle] = stack.record(call, "--all", *options, env=env).bundles
-    return bundle
 
 
 @simulated
@@ -32,7 +28,7 @@ def recorded(stack, call, *options, env=None):
     ],
 )
 def test_planted_error_is_caught(stack, a_type, bug, result, counted):
-    bundle = recorded(stack, {**BATCHED, "a_type": a_type, "k": 600, "offsets": {"c": 16}})
+    bundle = bundle_of(stack, {**BATCHED, "a_type": a_type, "k": 600, "offsets": {"c": 16}})
     report = stack.json("replay", bundle, env={"SIM_BUGS": bug})
     # Where D ends right at its unmapped page, a write past it faults.
     results = (result, "device_fault") if bug == "write_past" else (result,)
@@ -46,7 +42,7 @@ def test_planted_error_is_caught(stack, a_type, bug, result, counted):
 
 @simulated
 def test_it_says_where_the_errors_lie(stack):
-    bundle = recorded(stack, BATCHED)
+    bundle = bundle_of(stack, BATCHED)
     assert stack.json("replay", bundle)["exit_code"] == 0
     judgement = stack.json("replay", bundle, env={"SIM_BUGS": "wrong_tile"})["outcome"]["judgement"]
     spans = [(judgement[x]["first"], judgement[x]["last"]) for x in ("rows", "cols", "batches")]
@@ -55,7 +51,7 @@ def test_it_says_where_the_errors_lie(stack):
 
 @simulated
 def test_a_read_past_an_operand_is_laid_to_it(stack):
-    outcome = stack.json("replay", recorded(stack, LT), env={"SIM_BUGS": "read_past_a"})["outcome"]
+    outcome = stack.json("replay", bundle_of(stack, LT), env={"SIM_BUGS": "read_past_a"})["outcome"]
     assert (outcome["result"], outcome["operand"]) == ("device_fault", "a")
 
 
@@ -73,10 +69,10 @@ def test_a_read_past_an_operand_is_laid_to_it(stack):
 def test_replay_restores(stack, call, condition):
     env = {"SIM_BUGS": f"status:13@{condition}"}
     assert (
-        stack.json("replay", recorded(stack, call), env=env)["outcome"]["status"]
+        stack.json("replay", bundle_of(stack, call), env=env)["outcome"]["status"]
         == "EXECUTION_FAILED"
     )
-    assert stack.json("replay", recorded(stack, SGEMM), env=env)["exit_code"] == 0
+    assert stack.json("replay", bundle_of(stack, SGEMM), env=env)["exit_code"] == 0
 
 
 @simulated
@@ -84,13 +80,13 @@ def test_replay_restores(stack, call, condition):
     ("bug", "result"), [("segv", "crash"), ("hang", "hang"), ("host_hang", "hang")]
 )
 def test_a_dead_worker_is_a_result(stack, bug, result):
-    report = stack.json("replay", recorded(stack, LT), env={"SIM_BUGS": bug, **quick_hangs(stack)})
+    report = stack.json("replay", bundle_of(stack, LT), env={"SIM_BUGS": bug, **quick_hangs(stack)})
     assert (report["exit_code"], report["outcome"]["result"]) == (1, result)
 
 
 @simulated
 def test_repeat_finds_flaky_failures_and_noise(stack):
-    bundle = recorded(stack, SGEMM)
+    bundle = bundle_of(stack, SGEMM)
 
     def repeats(bug):
         return stack.json("replay", bundle, "--repeat", "60", env={"SIM_BUGS": bug})["repeats"]
@@ -110,15 +106,15 @@ def test_each_level_of_fidelity(stack):
             {x["name"] for x in report["differences"]},
         )
 
-    pinned = recorded(stack, PINNED)
+    pinned = bundle_of(stack, PINNED)
     assert outcome(pinned)[:2] == ("same", 0)
     fidelity, code, differences = outcome(pinned, "--cublas", stack.build / "sim12")
     assert (fidelity, code, "cuBLAS" in differences) == ("rebuilt", 0, True)
     fidelity, code, differences = outcome(pinned, "--device", "1")
     assert (fidelity, code, "GPU" in differences) == ("rebuilt", 0, True)
-    assert outcome(recorded(stack, {**SGEMM, "pointer_mode": 1}))[:2] == ("substituted", 0)
-    assert outcome(recorded(stack, FP8), "--device", "1")[:2] == ("impossible", 125)
-    huge = recorded(stack, {**SGEMM, "lda": 2**26})
+    assert outcome(bundle_of(stack, {**SGEMM, "pointer_mode": 1}))[:2] == ("substituted", 0)
+    assert outcome(bundle_of(stack, FP8), "--device", "1")[:2] == ("impossible", 125)
+    huge = bundle_of(stack, {**SGEMM, "lda": 2**26})
     assert outcome(huge, gpus="Small:90:132:512")[:2] == ("impossible", 125)
 
 
@@ -131,7 +127,7 @@ def test_the_python_environments_cublas_is_the_default(stack):
     for name in ("libcublas.so.12", "libcublasLt.so.12"):
         (folder / name).symlink_to(stack.build / "sim12" / name)
     env = {"VIRTUAL_ENV": stack.folder / "venv", "LD_LIBRARY_PATH": stack.folder / "driver"}
-    machine = stack.json("replay", recorded(stack, SGEMM), env=env)["machine"]
+    machine = stack.json("replay", bundle_of(stack, SGEMM), env=env)["machine"]
     assert (machine["cublas_version"], machine["cublas_path"]) == (
         120405,
         str(folder / "libcublas.so.12"),
@@ -140,7 +136,9 @@ def test_the_python_environments_cublas_is_the_default(stack):
 
 @pytest.mark.parametrize("data", ["ones", "normal"])
 def test_stored_output_proves_a_wrong_result_with_no_gpu(stack, data):
-    bundle = recorded(stack, {**TAIL, "data": data}, "--operands", env={"SIM_BUGS": "dropped_tail"})
+    bundle = bundle_of(
+        stack, {**TAIL, "data": data}, "--operands", env={"SIM_BUGS": "dropped_tail"}
+    )
     process = stack.gemmrepro("replay", bundle, env={**NO_GPU, "CUDA_VISIBLE_DEVICES": ""})
     assert process.returncode == 1
     assert "gives a wrong result" in process.stdout
@@ -150,11 +148,11 @@ def test_stored_output_proves_a_wrong_result_with_no_gpu(stack, data):
 
 @simulated
 def test_with_no_gpu_only_a_broken_rule_decides(stack):
-    right = stack.json("replay", recorded(stack, SGEMM, "--operands"), env=NO_GPU)
+    right = stack.json("replay", bundle_of(stack, SGEMM, "--operands"), env=NO_GPU)
     assert (right["exit_code"], right["outcome"]["judgement"]["wrong"]) == (125, 0)
-    invalid = stack.json("replay", recorded(stack, {**SGEMM, "lda": 3}), env=NO_GPU)
+    invalid = stack.json("replay", bundle_of(stack, {**SGEMM, "lda": 3}), env=NO_GPU)
     assert (invalid["exit_code"], invalid["violations"][0]["fix"]) == (1, "lda = 20")
-    assert stack.json("bisect", recorded(stack, SGEMM), env=NO_GPU)["exit_code"] == 125
+    assert stack.json("bisect", bundle_of(stack, SGEMM), env=NO_GPU)["exit_code"] == 125
 
 
 @simulated
@@ -176,7 +174,7 @@ def test_live_checks(stack):
 @simulated
 @pytest.mark.parametrize("command", ["inspect", "replay", "bisect"])
 def test_bad_files_get_one_line(stack, command):
-    whole = recorded(stack, SGEMM).read_bytes()
+    whole = bundle_of(stack, SGEMM).read_bytes()
     files = {
         "empty": (b"", "empty"),
         "cut": (whole[:-9], "cut short"),
@@ -193,7 +191,7 @@ def test_bad_files_get_one_line(stack, command):
 
 @simulated
 def test_a_bundle_on_stdin_keeps_its_operands(stack):
-    bundle = recorded(stack, SGEMM, "--operands")
+    bundle = bundle_of(stack, SGEMM, "--operands")
     process = stack.gemmrepro("replay", "-", input=bundle.read_bytes(), text=False)
     assert process.returncode == 0
     assert b"the program's own data" in process.stdout

@@ -4,8 +4,8 @@ import shutil
 
 import pytest
 
-from tests.conftest import ROOT
 from tests.support.cases import SGEMM
+from tests.support.recordings import in_corpus
 
 pytestmark = pytest.mark.simulated
 CAUSES = {
@@ -24,37 +24,33 @@ CAUSES = {
 }
 
 
-def recorded(name):
-    return next((ROOT / "corpus").rglob(f"{name}.gemmrepro"))
-
-
 @pytest.mark.parametrize("name", CAUSES)
 def test_cause_from_the_bundle_alone(stack, name):
-    verdict = stack.json("inspect", recorded(name), env={"LD_LIBRARY_PATH": None})["verdict"]
+    verdict = stack.json("inspect", in_corpus(name), env={"LD_LIBRARY_PATH": None})["verdict"]
     assert verdict["cause"] == CAUSES[name]
     assert verdict["advice"]
-    assert stack.gemmrepro("inspect", recorded(name)).stdout.endswith(
+    assert stack.gemmrepro("inspect", in_corpus(name)).stdout.endswith(
         f"Next: {verdict['next_command']}\n"
     )
 
 
 def test_an_assert_gets_its_usual_cause_and_the_kernel(stack):
-    verdict = stack.json("inspect", recorded("embedding"))["verdict"]
+    verdict = stack.json("inspect", in_corpus("embedding"))["verdict"]
     assert "index out of range" in verdict["advice"]
     assert "--culprit" in verdict["next_command"]
     assert (
         "indexSelectSmallIndex<float"
-        in stack.gemmrepro("inspect", recorded("embedding_culprit")).stdout
+        in stack.gemmrepro("inspect", in_corpus("embedding_culprit")).stdout
     )
 
 
 def test_the_advice_mends_every_broken_rule(stack):
-    advice = stack.json("inspect", recorded("int8_k62"))["verdict"]["advice"]
+    advice = stack.json("inspect", in_corpus("int8_k62"))["verdict"]["advice"]
     assert advice.startswith("Use lda = 64 and ldb = 64.")
 
 
 def test_an_overflow_of_partial_sums_is_told_with_no_gpu(stack):
-    report = stack.json("replay", recorded("overflow_output_type"), env={"LD_LIBRARY_PATH": None})
+    report = stack.json("replay", in_corpus("overflow_output_type"), env={"LD_LIBRARY_PATH": None})
     assert "reduction scheme (output_type)" in report["verdict"]["summary"]
     assert report["verdict"]["advice"].startswith("Reduce in the compute type")
 

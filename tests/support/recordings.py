@@ -8,6 +8,8 @@ import threading
 import time
 from pathlib import Path
 
+from tests.conftest import ROOT
+
 # On the simulated stack: a kernel of the program's own that does no harm.
 OTHER_KERNEL = {"step": "raise_fault", "error": 0}
 SGEMM, MATMUL = "cublasSgemm_v2", "cublasLtMatmul"
@@ -28,6 +30,15 @@ def faulting(m=8, **more):
 
 def program(stack, name):
     return stack.build / "tests/programs" / name
+
+
+def bundle_of(stack, call, *options, env=None):
+    [bundle] = stack.record(call, "--all", *options, env=env).bundles
+    return bundle
+
+
+def in_corpus(name):
+    return next((ROOT / "corpus").rglob(f"{name}.gemmrepro"))
 
 
 def manifest_of(stack, bundle):
