@@ -9,6 +9,7 @@ unite_by_folder(replay)
 target_schemas(replay replay/protocol/protocol.proto replay/report/report.proto
                replay/report/exchange.proto replay/report/summary.proto
                replay/diagnose/cause.proto replay/compare/comparison.proto
+               replay/compare/trace_comparison.proto
                replay/corpus/corpus.proto
                replay/search/hunt/hunt.proto replay/report/hunt_report.proto)
 target_link_libraries(replay PUBLIC proto capture_journal ${minizip_ARCHIVE} ${elf_ARCHIVE}

@@ -71,13 +71,21 @@ std::vector<Unchecked> UncheckedIn(const Account& account, const Options& option
     add("not_scanned", gemms - account[kScanned], "--nan did not scan ",
         ", such as those that have integer output, cannot be judged, or failed");
   }
+  if (options.trace || account[kTraced] > 0) {
+    add("not_traced", gemms - account[kTraced], "the trace lacks ",
+        account[kTracesStopped] > 0
+            ? ": it reached --max-bytes, or its file could not be written"
+            : Format(": they {}failed, or the GPU had no memory for the fingerprints",
+                     options.match.empty() ? "" : "do not fit --match, "));
+  }
   return list;
 }
 
 std::vector<std::string> CoverageLines(const Account& account, const Options& options) {
   using enum Counter;
   const ChecksInUse in_use(account, options);
-  if (account[kGemms] == 0 || !(in_use.tests || in_use.verify || in_use.nan)) return {};
+  const bool traces = options.trace || account[kTraced] > 0;
+  if (account[kGemms] == 0 || !(in_use.tests || in_use.verify || in_use.nan || traces)) return {};
   std::vector<std::string> lines;
   if (in_use.tests) {
     lines.push_back(
@@ -96,6 +104,16 @@ std::vector<std::string> CoverageLines(const Account& account, const Options& op
     lines.push_back(
         Format("--verify checked {} on the program's own data, and ran {} of them twice",
                Count(account[kVerified], "call"), Digits(account[kRerun])));
+  }
+  if (account[kWithNarrowedInputs] > 0) {
+    lines.push_back(Format(
+        "{} let cuBLAS round f32 inputs to TF32, which keeps about 3 digits. That counts as right; "
+        "`record --all`, then `replay`, gives the error and the switch",
+        Count(account[kWithNarrowedInputs], "distinct call")));
+  }
+  if (traces) {
+    lines.push_back(Format("--trace has {}; compare two runs with: gemmrepro diff {} OTHER_FOLDER",
+                           Count(account[kTraced], "call"), PathWord(options.out)));
   }
   if (in_use.nan) lines.push_back(Format("--nan scanned {}", Count(account[kScanned], "GEMM")));
   if (account[kRecoveredWithoutBundle] > 0) {

@@ -92,6 +92,11 @@ Retired Retire(const Journal& journal, const Death& death, BundleStore& store,
   SelectedWriter writer(store.run(), journal);
   writer.Drain(options);
   if (!writer.trouble().empty()) complain(writer.trouble());
+  try {
+    if (Backlog* backlog = journal.backlog()) backlog->trace.WriteInto(store.run().out());
+  } catch (const Error& error) {
+    complain(error.what());
+  }
   AddTallies(journal, death, fatal, deleted_fault, retired.account);
   AddCounts(journal, retired.account);
   return retired;

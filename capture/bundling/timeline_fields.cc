@@ -18,19 +18,6 @@ std::string EncodeLine(NameId id, const NameTexts& names) {
       .bytes();
 }
 
-std::string EncodePlace(const Origin& origin, const NameTexts& names) {
-  namespace f = field::Place;
-  return Wire()
-      .Bytes(f::user, EncodeLine(origin.line, names))
-      .Bytes(f::innermost, EncodeLine(origin.innermost, names))
-      .Text(f::function, TextOf(origin.function, names))
-      .Text(f::autograd_node, TextOf(origin.node, names))
-      .Bytes(f::forward, EncodeLine(origin.forward, names))
-      .Text(f::module, TextOf(origin.module, names))
-      .Present(f::step, When(origin.steps_begun > 0, origin.steps_begun - 1))
-      .bytes();
-}
-
 std::string EncodeLaunches(const Launches& launches, const NameTexts& names) {
   Wire wire;
   for (const LaunchSuspect& suspect : launches.suspects) {
@@ -63,6 +50,19 @@ std::string EncodeAction(const Action& action) {
 }
 
 }  // namespace
+
+std::string EncodePlace(const Origin& origin, const NameTexts& names) {
+  namespace f = field::Place;
+  return Wire()
+      .Bytes(f::user, EncodeLine(origin.line, names))
+      .Bytes(f::innermost, EncodeLine(origin.innermost, names))
+      .Text(f::function, TextOf(origin.function, names))
+      .Text(f::autograd_node, TextOf(origin.node, names))
+      .Bytes(f::forward, EncodeLine(origin.forward, names))
+      .Text(f::module, TextOf(origin.module, names))
+      .Present(f::step, When(origin.steps_begun > 0, origin.steps_begun - 1))
+      .bytes();
+}
 
 void AddTimelineFields(const Observed& observed, const NameTexts& names, Wire& observation) {
   namespace f = field::Observation;

@@ -8,6 +8,7 @@
 
 namespace gemmrepro {
 
+std::string EncodePlace(const Origin& origin, const NameTexts& names);
 // Adds the event's place, graph and fate to its Observation.
 void AddTimelineFields(const Observed& observed, const NameTexts& names, Wire& observation);
 // Adds the launches, the sequence and the rival to the Manifest.

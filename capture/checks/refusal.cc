@@ -1,15 +1,11 @@
 #include "capture/checks/refusal.h"
 
-#include <mutex>
-
 #include "core/run/log_listener.h"
 
 namespace gemmrepro {
 
 RefusalCause ExplainRefusal(const Cublas& cublas, Handle handle, const Call& call) {
-  // The log is the whole process's. A thread that finds it taken goes without, and never waits.
-  static std::mutex log_mutex;
-  const std::unique_lock lock(log_mutex, std::try_to_lock);
+  const std::unique_lock lock = LogListener::TryToTakeLog();
   if (!lock.owns_lock()) return {};
   LogListener log(cublas);
 

@@ -1,8 +1,10 @@
-// What --verify, --guard and --nan add to the long path of a call.
+// What --verify, --guard, --nan and --trace add to the long path of a call.
 #include "capture/engine/engine.h"
 #include "capture/engine/host_manners.h"
 #include "capture/engine/thread_state.h"
 #include "capture/probes/driver_news.h"
+#include "core/oracle/tolerance.h"
+#include "core/system/environment.h"
 #include "proto/bundle_fields.h"
 
 namespace gemmrepro {
@@ -112,6 +114,8 @@ Admission Engine::Admit(const Invocation& invocation, const Options& options, Co
     event.observed.faulted_in_test = event.observed.error_after != 0;
   }
   admission.key = key;
+  if (options.verify && admission.is_new && MayUseTf32(event.call, ThisProcessForcesTf32()))
+    watchers_.counters.Add(Counter::kWithNarrowedInputs);
   if (admission.faulted_replacement) ReportFaultOfReplacement(admission, options, event);
   if (admission.standing.is_covered) watchers_.counters.Add(Counter::kCoveredByTest);
   if (admission.standing.retry_at_ms != 0) watchers_.counters.Add(Counter::kNoRoomToTest);
@@ -165,6 +169,31 @@ int Engine::MakeCall(const Invocation& invocation, const Standing& standing, Gem
   }
   watchers_.counters.Add(Counter::kReplacementRefused);
   return scope.Forward(invocation);
+}
+
+int Engine::MakeTracedCall(const Invocation& invocation, const Standing& standing, GemmScope& scope,
+                           ThreadState& thread, std::shared_ptr<const TracePlan>& plan) {
+  Event& event = thread.event;
+  const Driver* cuda = driver_;
+  if (cuda == nullptr) return MakeCall(invocation, standing, scope, event);
+  TracedCalls::Call traced(traced_, scope, traced_.Plan(*cuda, event, CurrentOptions(), true));
+  const Algorithm& named =
+      standing.replacement ? standing.replacement->call.algorithm : event.call.algorithm;
+  if (!named.present && (!traced.plan || traced.plan->is_new) && MayUseLog())
+    traced.ListenForAlgorithm(invocation.cublas);
+  const int status = MakeCall(invocation, standing, scope, event);
+  plan = traced.plan;
+  // A thread's first call is what gives it its context.
+  if (event.observed.device < 0 && status == status::kSuccess) {
+    Guarded([&] {
+      Event later = event;
+      later.observed.device = ProbeContext(*cuda, QueueOf(*cuda, event).stream).device;
+      thread.bounds.Probe(cuda, later.call);
+      traced.plan = traced_.Plan(*cuda, later, CurrentOptions(), false);
+    });
+  }
+  traced.Finish(status, named);
+  return status;
 }
 
 std::unique_ptr<Incident> Engine::FinishChecks(const Invocation& invocation, const Options& options,

@@ -17,6 +17,13 @@ bool StartsEngine(Effect effect) {
                  kCaptureIntoGraph);
 }
 
+// Whether the host may know afterwards that GEMMs have run, or a graph may soon post many.
+bool MayBringPosts(Effect effect) {
+  using enum Effect;
+  return IsOneOf(effect, kAwaitEvent, kAwaitStream, kAwaitContext, kAwaitNamedContext, kCopy,
+                 kBlockingCopy, kLaunchGraph);
+}
+
 // It is told before the call and after it, since another thread may ask the driver in between.
 void TellCaches(Effect effect) {
   if (!MayFreeMemory(effect)) return;
@@ -56,6 +63,7 @@ CUresult Engine::ObserveDriver(const DriverCall& call) {
       (call.effect() == Effect::kLaunchGraph && CurrentOptions().nan))
     PrepareChecksFor(call);
   const CUresult result = observer_.Intercept(*cuda, call);
+  if (MayBringPosts(call.effect()) && traced_.has_begun()) traced_.Collect();
   // The checks never cost the program its memory.
   return result == CUDA_ERROR_OUT_OF_MEMORY && GiveWay() ? observer_.InterceptAny(*cuda, call)
                                                          : result;

@@ -2,6 +2,7 @@
 
 #include <cstdlib>
 
+#include "capture/checks/trace_book.h"
 #include "capture/engine/host_manners.h"
 #include "capture/engine/thread_state.h"
 #include "capture/probes/driver_news.h"
@@ -17,6 +18,15 @@ bool IsKernelLaunch(Effect effect) {
 
 uint64_t LaunchedHandle(const DriverCall& call) {
   return call.words[call.effect() == Effect::kLaunchWithConfig ? 1 : 0];
+}
+
+[[gnu::noinline]] void AddToTrace(const DriverCall& call, NameId name, KernelsOfCall& kernels) {
+  if (call.effect() == Effect::kLaunchWithConfig) {
+    const auto& config = *reinterpret_cast<const CUlaunchConfig*>(call.words[0]);
+    return kernels.Add({name, {config.gridDimX, config.gridDimY, config.gridDimZ}});
+  }
+  const auto blocks = [&](size_t argument) { return static_cast<uint32_t>(call.words[argument]); };
+  kernels.Add({name, {blocks(1), blocks(2), blocks(3)}});
 }
 
 bool LaunchesBlock() {
@@ -131,6 +141,7 @@ Launched DriverObserver::NoteKernel(const Driver& cuda, const DriverCall& call) 
        .origin =
            scope != nullptr ? scope->origin : OriginOf({&call, function, kernel.id}, thread)});
   CountInGemm(launched);
+  if (scope != nullptr && scope->kernels != nullptr) AddToTrace(call, kernel.id, *scope->kernels);
   return launched;
 }
 

@@ -237,7 +237,10 @@ void Engine::NoteDeviceInUse() {
   Journal& journal = reporter_.journal();
   const Journal::Slot slot = journal.Begin(event);
   const std::optional<uint64_t> record = journal.RecordIn(slot);
-  observed.status = MakeCall(invocation, admission.standing, scope, event);
+  std::shared_ptr<const TracePlan> trace;
+  observed.status = chosen && options->trace
+                        ? MakeTracedCall(invocation, admission.standing, scope, *thread, trace)
+                        : MakeCall(invocation, admission.standing, scope, event);
   std::unique_ptr<Incident> wrong;
   if (watch || admission.failure)
     Guarded(
@@ -257,7 +260,8 @@ void Engine::NoteDeviceInUse() {
     if (is_gemm && observed.status == status::kSuccess)
       observer_.NoteGemm(scope, WritesOf(event.call), context.capturing ? &event : nullptr);
     if (!failed && !is_mistaken && record)
-      Remember(invocation, likeness, *record, *options, watch.get(), admission.standing, *thread);
+      Remember(invocation, likeness, *record, *options, watch.get(), admission.standing,
+               std::move(trace), *thread);
   });
   if (failed || wrong || options->selects_calls() || is_mistaken)
     Guarded(

@@ -14,12 +14,14 @@
 #include "capture/engine/helper_thread.h"
 #include "capture/engine/reporter.h"
 #include "capture/engine/selected_calls.h"
+#include "capture/engine/traced_calls.h"
 #include "capture/probes/context.h"
 #include "core/call/arguments.h"
 
 namespace gemmrepro {
 
 class Engine;
+struct CallPlans;
 struct KnownGemm;
 struct ThreadState;
 
@@ -42,7 +44,10 @@ class Engine {
   static void LabelsChanged();
 
   // From here on the library leaves cuBLASLt's log alone.
-  static void NoteProgramUsesLog() { program_uses_log = true; }
+  static void NoteProgramUsesLog() {
+    program_uses_log = true;
+    LogListener::Withdraw();
+  }
 
   static CUresult InterceptDriver(const DriverCall& call);
   // The program has got a function of the driver that could not be hooked.
@@ -90,12 +95,14 @@ class Engine {
   Likeness LikenessOf(const Invocation& invocation, const Options& options, ThreadState& thread);
   static void Remember(const Invocation& invocation, const Likeness& likeness, uint64_t record,
                        const Options& options, const Watch* watch, const Standing& standing,
-                       ThreadState& thread);
+                       std::shared_ptr<const TracePlan> trace, ThreadState& thread);
   // Whether the checks that are on can do without the long path.
   bool ChecksAllowRepeat(const Options& options, const CallScan* scan, int64_t now);
   int RepeatQuery(const Invocation& invocation, const Likeness& likeness, ThreadState& thread);
   int RepeatGemm(const Invocation& invocation, const Likeness& likeness, const KnownGemm& known,
-                 const CallScan* scan, ThreadState& thread);
+                 const CallPlans* plans, ThreadState& thread);
+  [[gnu::noinline]] int RepeatTraced(const Invocation& invocation, const CallPlans& plans,
+                                     GemmScope& scope);
 
   // engine.cc
   const Driver* LoadedDriver(bool look);
@@ -117,6 +124,10 @@ class Engine {
   void RecordAfterwards(const Invocation& invocation, int status, const GemmScope* begun,
                         std::string_view function = "");
   void AddWorkspaceRival(Incident& incident) const;
+  // Only under `record` has the library been there to see all that the program did with the log.
+  bool MayUseLog() const {
+    return reporter_.is_under_record() && !program_uses_log && !LogIsAskedFor();
+  }
   void ExplainFailure(const Invocation& invocation, Incident& incident) const;
   void FireTriggers(const Invocation& invocation, const Event& event, const Options& options,
                     bool chosen, const Watch* watch, std::unique_ptr<Incident> wrong);
@@ -134,6 +145,10 @@ class Engine {
   // The program's call, or what the guard runs in its place.
   int MakeCall(const Invocation& invocation, const Standing& standing, GemmScope& scope,
                const Event& event);
+  // The same under --trace. It gives the plan that serves the call's repeats, or null.
+  [[gnu::noinline]] int MakeTracedCall(const Invocation& invocation, const Standing& standing,
+                                       GemmScope& scope, ThreadState& thread,
+                                       std::shared_ptr<const TracePlan>& plan);
   // Returns an incident, with no call in it yet, for a call that is wrong.
   std::unique_ptr<Incident> FinishChecks(const Invocation& invocation, const Options& options,
                                          const Admission& admission, Watch* watch, GemmScope& scope,
@@ -168,6 +183,7 @@ class Engine {
   HelperThread helper_;
   SelectedCalls selected_;
   Watchers watchers_;
+  TracedCalls traced_;
   HandleBook handles_;
   static inline std::atomic<bool> program_uses_log = false;
   std::atomic<int> threads_ = 0;

@@ -8,6 +8,8 @@
 
 namespace gemmrepro {
 
+struct KernelsOfCall;
+
 // One hooked call of cuBLAS. It lies in the hook's own frame.
 struct Invocation {
   const Cublas& cublas;
@@ -44,6 +46,7 @@ class GemmScope {
   Origin origin;
   QueuedWork work;
   bool is_testing = false;
+  KernelsOfCall* kernels = nullptr;  // Under --trace, while the call itself is made.
 
  private:
   static inline thread_local GemmScope* innermost __attribute__((tls_model("initial-exec"))) =

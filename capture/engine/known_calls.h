@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "capture/checks/call_scan.h"
+#include "capture/checks/tracer.h"
 #include "capture/probes/fingerprint.h"
 #include "capture/timeline/graphs.h"
 #include "core/call/arguments.h"
@@ -42,6 +43,12 @@ struct alignas(64) KnownGemm {
   }
 };
 
+// What is queued around each repeat of a call. Either may be null.
+struct CallPlans {
+  std::shared_ptr<const CallScan> scan;    // Under --nan.
+  std::shared_ptr<const TracePlan> trace;  // Under --trace.
+};
+
 class KnownCalls {
  public:
   const KnownGemm* FindGemm(uint64_t fingerprint, uint32_t era) const {
@@ -51,20 +58,19 @@ class KnownCalls {
     return nullptr;
   }
 
-  // `scan` is given under --nan.
-  void AddGemm(const KnownGemm& gemm, std::shared_ptr<const CallScan> scan) {
+  void AddGemm(const KnownGemm& gemm, CallPlans plans) {
     const size_t set = gemm.fingerprint % kSets;
     const KnownGemm& first = gemms_[set][0];
     const size_t way = first.era != gemm.era || first.fingerprint == gemm.fingerprint ? 0 : 1;
     gemms_[set][way] = gemm;
-    if (scan) scans_.resize(kSets);
-    if (!scans_.empty()) scans_[set][way] = std::move(scan);
+    if (plans.scan || plans.trace) plans_.resize(kSets);
+    if (!plans_.empty()) plans_[set][way] = std::move(plans);
   }
 
-  // Of a GEMM that FindGemm() has given. Null where it has none.
-  const CallScan* ScanOf(const KnownGemm& gemm) const {
+  // Of a GEMM that FindGemm() has given. Null where no call has any.
+  const CallPlans* PlansOf(const KnownGemm& gemm) const {
     const size_t set = gemm.fingerprint % kSets;
-    return scans_.empty() ? nullptr : scans_[set][&gemm - gemms_[set].data()].get();
+    return plans_.empty() ? nullptr : &plans_[set][&gemm - gemms_[set].data()];
   }
 
   // A heuristic query that found an algorithm. It has no pointers, and so no era.
@@ -77,7 +83,7 @@ class KnownCalls {
   static constexpr size_t kSets = 512;
 
   std::array<std::array<KnownGemm, 2>, kSets> gemms_{};
-  std::vector<std::array<std::shared_ptr<const CallScan>, 2>> scans_;
+  std::vector<std::array<CallPlans, 2>> plans_;
   std::array<uint64_t, 1024> queries_{};
 };
 

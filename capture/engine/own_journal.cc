@@ -61,7 +61,7 @@ OwnJournal::OwnJournal(const Options& options)
     journal_ = Journal::CreateInMemory(for_record, owner);
   }
   // Now, because the folder may be deleted before the first call is selected.
-  if (options.selects_calls()) BacklogIfRoom();
+  if (options.selects_calls() || options.trace) BacklogIfRoom();
   record_has_it_ =
       for_record && inbox_.Send({Letter::Kind::kJournal}, path_, for_record.descriptor());
 }

@@ -67,7 +67,8 @@ Engine::Engine(const Options& options)
       observer_(reporter_),
       helper_([this] { HelpOnce(); }),
       selected_(reporter_, helper_),
-      watchers_(reporter_.journal().counters()) {
+      watchers_(reporter_.journal().counters()),
+      traced_(reporter_, helper_, watchers_.resources) {
   FinishAtExit();
 }
 
@@ -151,6 +152,7 @@ void Engine::HelpOnce() {
       gpu_work = AwaitGpus() ? GpuWork::kDone : GpuWork::kUnfinished;
     }
     selected_.WriteWhatIsDue(CurrentOptions());
+    traced_.WriteWhatIsDue();
     // The next call does this better, since it can test again. But the program may make none.
     constexpr int64_t kPatienceMs = 2000;
     if (!watchers_.pending.empty())
@@ -164,6 +166,7 @@ int64_t Engine::Check() {
   CollectFindings(CurrentOptions(), {}, true);
   observer_.hazards().ReportStaleGemms(true);
   selected_.Flush(CurrentOptions());
+  traced_.Flush(finished_);
   return reporter_.journal().calls();
 }
 

@@ -22,7 +22,12 @@ uint32_t EraAt(int64_t milliseconds) {
 // The options that change what is done for a call.
 uint64_t ChecksIn(const Options& options) {
   return (options.all ? 1 : 0) | (options.nan ? 2 : 0) | (options.verify ? 4 : 0) |
-         (options.guard ? 8 : 0) | reinterpret_cast<uint64_t>(options.rules.get()) << 4;
+         (options.guard ? 8 : 0) | (options.trace ? 16 : 0) |
+         reinterpret_cast<uint64_t>(options.rules.get()) << 5;
+}
+
+const CallScan* ScanIn(const CallPlans* plans) {
+  return plans != nullptr ? plans->scan.get() : nullptr;
 }
 
 }  // namespace
@@ -55,7 +60,7 @@ Engine::Likeness Engine::LikenessOf(const Invocation& invocation, const Options&
 
 void Engine::Remember(const Invocation& invocation, const Likeness& likeness, uint64_t record,
                       const Options& options, const Watch* watch, const Standing& standing,
-                      ThreadState& thread) {
+                      std::shared_ptr<const TracePlan> trace, ThreadState& thread) {
   const Call& call = thread.event.call;
   if (likeness.fingerprint == 0 || !thread.describer.last_is_self_contained() ||
       thread.event.observed.handle_misuse != field::Misuse::MISUSE_NONE)
@@ -66,7 +71,7 @@ void Engine::Remember(const Invocation& invocation, const Likeness& likeness, ui
     return;
   }
   // The program may yet allocate what is missing, and that ends no era.
-  if (FirstOutOfBounds(call)) return;
+  if (FirstOutOfBounds(call) || (options.trace && !trace)) return;
   if (!standing.is_ordinary() || (options.nan && (watch == nullptr || !watch->allows_repeats())))
     return;
   // A check has read these from the GPU, where they may be others by the next call.
@@ -84,7 +89,7 @@ void Engine::Remember(const Invocation& invocation, const Likeness& likeness, ui
                  .beta_bytes = call.beta.size,
                  .is_covered_by_test = standing.is_covered};
   gemm.scalars = gemm.ScalarsIn(invocation.arguments);
-  thread.seen.known->AddGemm(gemm, watch != nullptr ? watch->scan() : nullptr);
+  thread.seen.known->AddGemm(gemm, {watch != nullptr ? watch->scan() : nullptr, std::move(trace)});
 }
 
 bool Engine::ChecksAllowRepeat(const Options& options, const CallScan* scan, int64_t now) {
@@ -108,8 +113,16 @@ int Engine::RepeatQuery(const Invocation& invocation, const Likeness& likeness,
   return status;
 }
 
+int Engine::RepeatTraced(const Invocation& invocation, const CallPlans& plans, GemmScope& scope) {
+  TracedCalls::Call traced(traced_, scope, plans.trace);
+  const int status = scope.Forward(invocation);
+  traced.Finish(status, plans.trace->event.call.algorithm);
+  return status;
+}
+
 int Engine::RepeatGemm(const Invocation& invocation, const Likeness& likeness,
-                       const KnownGemm& known, const CallScan* scan, ThreadState& thread) {
+                       const KnownGemm& known, const CallPlans* plans, ThreadState& thread) {
+  const CallScan* scan = ScanIn(plans);
   Journal& journal = reporter_.journal();
   GemmScope scope;
   scope.sequence = journal.NextSequence();
@@ -120,7 +133,8 @@ int Engine::RepeatGemm(const Invocation& invocation, const Likeness& likeness,
   });
   journal.repeats().Add({scope.sequence, known.record, scope.origin});
   journal.repeats().Enter({invocation.entry, thread.seen.number, scope.sequence, likeness.now});
-  const int status = scope.Forward(invocation);
+  const int status = plans != nullptr && plans->trace ? RepeatTraced(invocation, *plans, scope)
+                                                      : scope.Forward(invocation);
   journal.repeats().Leave(thread.seen.number);
   if (status != status::kSuccess) {
     RecordAfterwards(invocation, status, &scope);
@@ -156,9 +170,9 @@ int Engine::RepeatGemm(const Invocation& invocation, const Likeness& likeness,
     return RepeatQuery(invocation, likeness, *thread);
   if (known != nullptr && reporter_.journal().IsRecent(known->record) &&
       known->scalars == known->ScalarsIn(invocation.arguments)) {
-    const CallScan* scan = thread->seen.known->ScanOf(*known);
-    if (ChecksAllowRepeat(CurrentOptions(), scan, likeness.now))
-      return RepeatGemm(invocation, likeness, *known, scan, *thread);
+    const CallPlans* plans = thread->seen.known->PlansOf(*known);
+    if (ChecksAllowRepeat(CurrentOptions(), ScanIn(plans), likeness.now))
+      return RepeatGemm(invocation, likeness, *known, plans, *thread);
   }
   return Record(invocation, likeness);
 }

@@ -51,8 +51,7 @@ void Engine::ExplainFailure(const Invocation& invocation, Incident& incident) co
   if (!is_refusal || !IsLt(event.call.entry) || !HasShape(event.call.entry) ||
       event.call.null_handle)
     return;
-  // Only under `record` has the library been there to see all that the program did with the log.
-  if (!reporter_.is_under_record() || program_uses_log || LogIsAskedFor()) return;
+  if (!MayUseLog()) return;
   RefusalCause cause =
       ExplainRefusal(invocation.cublas, invocation.arguments.As<Handle>(Arg::kHandle), event.call);
   incident.logged_reason = std::move(cause.logged_reason);

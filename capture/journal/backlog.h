@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "capture/journal/squeezed_event.h"
+#include "capture/journal/trace_spool.h"
 #include "core/base/arithmetic.h"
 
 namespace gemmrepro {
@@ -41,6 +42,7 @@ class CallQueue {
 struct Backlog {
   CallQueue for_files;
   CallQueue for_packs;
+  TraceSpool trace;
 };
 
 }  // namespace gemmrepro

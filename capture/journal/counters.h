@@ -17,13 +17,14 @@ enum class Counter : uint8_t {
   kGemmsInGraphs,
   kStopsInsideCublas,  // Deaths and hangs with a call in flight.
   // Of the checks.
-  kTested,  // Distinct calls, as are the next five.
+  kTested,  // Distinct calls, as are the next six.
   kPassedBefore,
   kUntestable,
   kNotTestedSinceItFaults,
   kSteered,
   kNotCured,
-  kCoveredByTest,  // GEMMs, as are the rest.
+  kWithNarrowedInputs,  // Under --verify: f32 inputs that cuBLAS may round to TF32.
+  kCoveredByTest,       // GEMMs, as are the rest.
   kNoRoomToTest,
   kReplacementRefused,
   kVerified,
@@ -32,6 +33,8 @@ enum class Counter : uint8_t {
   kRerun,
   kUnrepeatable,
   kScanned,
+  kTraced,
+  kTracesStopped,           // Of processes: at --max-bytes, or since the file took no more.
   kOpenWithoutBundle,       // 1 while NaN or Inf goes on that has no bundle yet.
   kRecoveredWithoutBundle,  // Times that NaN or Inf came and went.
   kDeclinedProbes,

@@ -91,15 +91,22 @@ void ReadRuleKey(std::string_view key, const toml::node& value, GuardRule& rule)
     for (const toml::node& one : *value.as_array()) rule.avoid.push_back(PatternIn(one));
   } else if (key == "prefer") {
     rule.prefer = ConfigIn(value);
+  } else if (key == "always") {
+    rule.prefer = ConfigIn(value);
+    rule.is_only_choice = true;
   } else {
-    throw Error("a rule has only gpu, cublas_from, cublas_through, calls, avoid and prefer");
+    throw Error(
+        "a rule has only gpu, cublas_from, cublas_through, calls, avoid, prefer and always");
   }
 }
 
 GuardRule RuleIn(const toml::node& node) {
   GuardRule rule{.line = static_cast<int>(node.source().begin.line)};
   ForEachKey(node, [&](std::string_view key, const toml::node& x) { ReadRuleKey(key, x, rule); });
-  for (const char* needed : {"gpu", "cublas_from", "cublas_through", "calls", "avoid"}) {
+  if (rule.is_only_choice && (!rule.avoid.empty() || node.as_table()->contains("prefer")))
+    throw LocatedError("line {}: a rule with always can have no avoid or prefer", rule.line);
+  for (const char* needed : {"gpu", "cublas_from", "cublas_through", "calls",
+                             rule.is_only_choice ? "always" : "avoid"}) {
     if (!node.as_table()->contains(needed))
       throw LocatedError("line {}: this rule lacks {}", rule.line, needed);
   }
@@ -129,6 +136,7 @@ bool GuardRule::AppliesTo(const Call& call, int gpu_capability, int cublas_versi
 }
 
 bool GuardRule::Avoids(const Config& config) const {
+  if (is_only_choice) return config != prefer;
   return std::ranges::any_of(avoid, [&](const Pattern& pattern) {
     return std::ranges::all_of(kKnobs, [&](const auto& knob) {
       return pattern[knob.key].empty() ||
@@ -167,20 +175,23 @@ GuardRules ReadGuardRules(const std::string& path) {
 
 std::string GuardRuleText(const GuardRule& rule) {
   std::string text = Format(
-      "[[rule]]\ngpu = \"{}.{}\"\ncublas_from = \"{}\"\ncublas_through = \"{}\"\ncalls = \"{}\"\n"
-      "avoid = [\n",
+      "[[rule]]\ngpu = \"{}.{}\"\ncublas_from = \"{}\"\ncublas_through = \"{}\"\ncalls = \"{}\"\n",
       rule.capability / 10, rule.capability % 10, VersionText(rule.first_version),
       VersionText(rule.last_version), rule.calls);
-  for (const GuardRule::Pattern& pattern : rule.avoid)
-    text += Format("  {},\n", PatternText(pattern));
-  text += "]\n";
+  if (!rule.is_only_choice) {
+    text += "avoid = [\n";
+    for (const GuardRule::Pattern& pattern : rule.avoid)
+      text += Format("  {},\n", PatternText(pattern));
+    text += "]\n";
+  }
   if (!rule.prefer) return text;
   GuardRule::Pattern preferred;
   for (const auto& knob : kKnobs) {
     const int32_t value = (*rule.prefer)[knob.key];
     if (value != 0 || IsOneOf(knob.key, Knob::id, Knob::split_k)) preferred[knob.key] = {value};
   }
-  return text + Format("prefer = {}\n", PatternText(preferred));
+  return text +
+         Format("{} = {}\n", rule.is_only_choice ? "always" : "prefer", PatternText(preferred));
 }
 
 }  // namespace gemmrepro

@@ -63,7 +63,7 @@ constexpr auto kOptions = std::to_array<OptionInfo>({
     {"all", "", "Write a bundle for each distinct call, failing or not", SetSwitch<&Options::all>},
     {"match", "FILTER",
      "Write a bundle for each distinct call that fits, and let only those calls pay for the next "
-     "five options: 'GemmEx,type=f16,k>=4096', '32x32x64', 'seq=100-200'",
+     "six options: 'GemmEx,type=f16,k>=4096', '32x32x64', 'seq=100-200'",
      SetMatch},
     {"sync", "", "Wait for the GPU around each call, so that the blame for a fault is exact",
      SetSwitch<&Options::sync>},
@@ -77,6 +77,8 @@ constexpr auto kOptions = std::to_array<OptionInfo>({
     {"guard", "",
      "Test each distinct call before it runs, and run one that fails with an algorithm that passes",
      SetSwitch<&Options::guard>},
+    {"trace", "", "Keep each GEMM's line, kernel and fingerprints, for `diff` to compare two runs",
+     SetSwitch<&Options::trace>},
     {"rules", "FILE", "Algorithms to avoid, as `bisect --rules` writes them; implies --guard",
      SetRules},
     {"verify-budget", "PERCENT",
@@ -96,7 +98,7 @@ constexpr auto kOptions = std::to_array<OptionInfo>({
      "The most bundles in one run, which then has no packs (default: 1000 failures, 1000 selected "
      "calls, and a million more in packs)",
      SetMaxBundles},
-    {"max-bytes", "SIZE", "The most bytes of bundles in one run (default: 8G)",
+    {"max-bytes", "SIZE", "The most bytes of bundles in one run, and of each trace (default: 8G)",
      SetSize<&Options::max_bytes>},
 });
 

@@ -32,6 +32,7 @@ struct Options {
   bool nan = false;
   bool verify = false;
   bool guard = false;
+  bool trace = false;
   std::shared_ptr<const GuardRules> rules;
   std::string rules_path;  // Absolute, as `cache` is.
   std::string cache;       // Empty for the user's own folder of caches.

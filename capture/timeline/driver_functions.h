@@ -12,7 +12,7 @@ namespace gemmrepro {
 
 // The comments number the arguments that are read, from 0.
 enum class Effect : uint8_t {
-  kLaunch,            // 0 is the kernel.
+  kLaunch,            // 0 is the kernel, and 1 to 3 are the grid.
   kLaunchWithConfig,  // 0 holds the stream, and 1 is the kernel.
   kFill,              // Work in a stream that is no kernel.
   kCopy,              // The same, but the host may wait for it, as it does for pageable memory.

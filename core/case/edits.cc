@@ -135,6 +135,12 @@ Case Resized(Case subject, Size size) {
   return subject;
 }
 
+Case WithBatchSize(Case subject, int64_t size) {
+  Size sizes = subject.call().size();
+  (sizes.batch > 1 ? sizes.batch : sizes.n) = size;
+  return Resized(std::move(subject), sizes);
+}
+
 Case WithTransposed(Case subject, Role factor, bool transposed) {
   CallSpec& call = subject.subject().call;
   if (call.Transposed(factor) == transposed) return subject;

@@ -21,11 +21,16 @@ Case WithInputType(Case subject, int type);
 // A scalar that was not read becomes alpha = 1 or beta = 0; 1 where beta is a vector.
 Case WithKnownScalars(Case subject);
 
-// These three change the shape of matrices, and what has to follow from it. A matrix with no
+// These four change the shape of matrices, and what has to follow from it. A matrix with no
 // padding between its lines or batches still has none. One with padding keeps it while that
 // suffices. A leading dimension or stride that was too small stays so, or the edit would get the
 // credit for mending it.
 Case Resized(Case subject, Size size);
+// A batch's size is the number of products, or n where there is one product.
+inline int64_t BatchSizeOf(const CallSpec& call) {
+  return call.batch() > 1 ? call.batch() : call.n();
+}
+Case WithBatchSize(Case subject, int64_t size);
 Case WithTransposed(Case subject, Role factor, bool transposed);
 Case WithLd(Case subject, Role role, int64_t ld);  // For a C that is D, of both.
 

@@ -45,6 +45,12 @@ struct TrialOptions {
   IfWorkspaceIsShort if_workspace_is_short = IfWorkspaceIsShort::kStateMore;
   // The operands that get mapped memory after them, so that reading past their end does not fault.
   PerRole<bool> slack_after{};
+  // If not 0, the outcome has the size of the error. Where a reference product takes more
+  // multiply-adds than this, that is of a lattice of the output.
+  int64_t most_terms = 0;
+  // If not 0, the call runs at this batch size, which is at most its own. It is then not judged,
+  // and the outcome has a row's bits. See core/run/row_probe.h.
+  int64_t batch_size = 0;
 
   bool operator==(const TrialOptions&) const = default;
 };

@@ -12,6 +12,7 @@ namespace gemmrepro {
 namespace {
 
 constexpr int kThreads = 128;
+constexpr int64_t kMostBlocksPerSm = 16;
 
 }  // namespace
 
@@ -27,11 +28,11 @@ std::unique_ptr<Kernels> Kernels::Load(const Driver& cuda) {
   complete &= cuda.cuModuleGetFunction(&kernels->functions_[Job(name{}).index()], module, \
                                        "gemmrepro_" #name) == CUDA_SUCCESS;
   GEMMREPRO_JOBS(GEMMREPRO_FIND)
+  complete &= cuda.cuModuleGetFunction(&kernels->fingerprints_, module,
+                                       "gemmrepro_FingerprintJob") == CUDA_SUCCESS;
   CUdevice device = 0;
-  int sms = 1;
   cuda.cuCtxGetDevice(&device);
-  cuda.cuDeviceGetAttribute(&sms, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, device);
-  kernels->most_blocks_ = int64_t{sms} * 16;
+  cuda.cuDeviceGetAttribute(&kernels->sms_, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, device);
   return complete ? std::move(kernels) : nullptr;
 }
 
@@ -42,10 +43,22 @@ void Kernels::Launch(Queue queue, const Job& job, int64_t begin, int64_t end,
       std::visit([](const auto& one) { return static_cast<const void*>(&one); }, job);
   std::array<void*, 4> parameters = {const_cast<void*>(words), &begin, &end, &results};
   const auto blocks =
-      static_cast<unsigned>(std::min(DivideUp(end - begin, kThreads), most_blocks_));
+      static_cast<unsigned>(std::min(DivideUp(end - begin, kThreads), sms_ * kMostBlocksPerSm));
   Check(queue.cuda.cuLaunchKernel(functions_[job.index()], blocks, 1, 1, kThreads, 1, 1, 0,
                                   queue.stream, parameters.data(), nullptr),
         "starting a check on the GPU");
+}
+
+void Kernels::Launch(Queue queue, const FingerprintJob& job) const {
+  constexpr int64_t kBytesWorthABlock = 4 * ByteRegion::kChunk * FingerprintJob::kThreads;
+  int64_t largest = 1;
+  for (int i = 0; i < job.count; ++i) largest = std::max(largest, job.regions[i].bytes());
+  const auto blocks = static_cast<unsigned>(
+      std::min(DivideUp(largest, kBytesWorthABlock), int64_t{sms_} * FingerprintJob::kBlocksPerSm));
+  std::array<void*, 1> parameters = {const_cast<FingerprintJob*>(&job)};
+  Check(queue.cuda.cuLaunchKernel(fingerprints_, blocks, 1, 1, FingerprintJob::kThreads, 1, 1, 0,
+                                  queue.stream, parameters.data(), nullptr),
+        "starting to take fingerprints on the GPU");
 }
 
 void DeviceExecutor::Run(const Job& job, int64_t begin, int64_t end) {

@@ -5,6 +5,7 @@
 
 #include "core/cuda/memory.h"
 #include "core/oracle/executor.h"
+#include "core/oracle/fingerprint_job.h"
 
 namespace gemmrepro {
 
@@ -16,10 +17,12 @@ class Kernels {
 
   // Only queues the job. `results` is a device address, or 0 for a job whose tally is not wanted.
   void Launch(Queue queue, const Job& job, int64_t begin, int64_t end, uint64_t results) const;
+  void Launch(Queue queue, const FingerprintJob& job) const;
 
  private:
+  CUfunction fingerprints_ = nullptr;
   std::array<CUfunction, std::variant_size_v<Job>> functions_{};
-  int64_t most_blocks_ = 0;
+  int sms_ = 1;
 };
 
 class DeviceExecutor final : public Executor {

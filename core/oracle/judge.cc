@@ -79,6 +79,8 @@ void Judgement::AddGroup(const Judgement& other) {
   sum.sampled = sampled || other.sampled;
   sum.checksum = Mix(checksum) + other.checksum;
   sum.worst_excess = std::max(worst_excess, other.worst_excess);
+  sum.largest_error = std::max(largest_error, other.largest_error);
+  sum.largest_value = std::max(largest_value, other.largest_value);
   *this = sum;
 }
 
@@ -140,6 +142,8 @@ Judgement JudgementOf(const CheckResults& results) {
   result.passes = 1;
   result.checksum = results.tally.sums[Tally::kChecksum];
   result.worst_excess = BitCast<double>(results.tally.peaks[Tally::kWorstExcess]);
+  result.largest_error = BitCast<double>(results.tally.peaks[Tally::kLargestError]);
+  result.largest_value = BitCast<double>(results.tally.peaks[Tally::kLargestValue]);
   if (result.bad() + result.overflowed == 0) return result;
 
   constexpr std::array kOutputs = {Role::d, Role::aux, Role::bias, Role::d_amax, Role::aux_amax};

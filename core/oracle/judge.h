@@ -32,6 +32,9 @@ struct Judgement {
   std::optional<Example> example;
   std::array<int64_t, 6> box{};  // First and last row, column and batch.
   std::array<uint32_t, kMapSide> map{};
+  // Of the finite elements of D, where the data is not exact. No bundle holds these.
+  double largest_error = 0;
+  double largest_value = 0;
 
   int64_t bad() const { return wrong + unwritten + non_finite; }
   // Takes in another group of the same run.

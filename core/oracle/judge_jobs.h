@@ -166,6 +166,12 @@ struct ProductJob {
     }
   }
 
+  GEMMREPRO_SHARED void NoteError(Tally& tally, Value got, Value right) const {
+    if (p.tolerance.exact || !IsFinite(got) || !IsFinite(right)) return;
+    tally.RaiseReal(Tally::kLargestError, Magnitude(got + right * -1.0));
+    tally.RaiseReal(Tally::kLargestValue, Magnitude(right));
+  }
+
   GEMMREPRO_SHARED_COLD void JudgeElement(const ElementRecorder& recorder, Position at,
                                           Value product) const {
     const Value alpha = p.Alpha(at.batch, at.i);
@@ -186,7 +192,7 @@ struct ProductJob {
         !p.Has(~(epilogue::kNone | epilogue::kBias)) && !p.d_scale.values && !p.amax;
     if (linear && IsFinite(got) && got.re == Round(x.re, p.d.type) &&
         (p.d.imaginary == 0 || got.im == Round(x.im, p.d.type)))
-      return;
+      return NoteError(recorder.tally, got, x);
 
     Bound bound;
     if (!p.tolerance.exact) {
@@ -209,6 +215,7 @@ struct ProductJob {
     recorder.tally.RaiseReal(Tally::kAmaxLow, fabs(x.re) - bound.most);
     recorder.tally.RaiseReal(Tally::kAmaxHigh, fabs(x.re) + bound.most);
     const double scale = p.d_scale.At(0, 0, 0);
+    NoteError(recorder.tally, got, x * scale);
     recorder.Judge(Tally::kD, p.d, at, x * scale, bound.Scaled(scale, 0),
                    p.in_place && reads_c ? &c : nullptr);
   }

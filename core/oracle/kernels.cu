@@ -1,4 +1,5 @@
 // One kernel for each job. The build turns this file into PTX for old drivers and GPUs.
+#include "core/oracle/fingerprint_job.h"
 #include "core/oracle/jobs.h"
 
 namespace gemmrepro {
@@ -53,5 +54,37 @@ __device__ __forceinline__ void RunKernel(const Words<Job>& words, int64_t begin
   }
 
 GEMMREPRO_JOBS(GEMMREPRO_KERNEL)
+
+// Of the one thread that knows all blocks to have added their sums.
+__device__ __forceinline__ void PostFingerprints(const FingerprintJob& job) {
+  TracedGemm gemm = job.gemm;
+  for (int of = 0; of < Fingerprints::kCount; ++of)
+    gemm.prints.of[of] = atomicExch(&job.sums->prints.of[of], 0);
+  job.sums->blocks_done = 0;
+  const uint32_t earlier = atomicAdd(job.posts, 1);
+  TracePost& post = job.ring[earlier % TracePost::kInRing];
+  post.gemm = gemm;
+  __threadfence_system();
+  *static_cast<volatile uint32_t*>(&post.number) = earlier + 1;
+}
+
+extern "C" __global__ void __launch_bounds__(FingerprintJob::kThreads, FingerprintJob::kBlocksPerSm)
+    gemmrepro_FingerprintJob(const FingerprintJob job) {
+  __shared__ uint32_t of_block[Fingerprints::kCount];
+  if (threadIdx.x < Fingerprints::kCount) of_block[threadIdx.x] = 0;
+  __syncthreads();
+  Fingerprints own;
+  job.AddShare(int64_t{blockIdx.x} * blockDim.x + threadIdx.x, int64_t{gridDim.x} * blockDim.x,
+               own);
+  for (int of = 0; of < Fingerprints::kCount; ++of) AddFromAllLanes(&of_block[of], own.of[of]);
+  __syncthreads();
+  if (threadIdx.x != 0) return;
+  for (int of = 0; of < Fingerprints::kCount; ++of) {
+    if (of_block[of] != 0) AddTo(&job.sums->prints.of[of], of_block[of]);
+  }
+  if (job.ring == nullptr) return;
+  __threadfence();
+  if (atomicAdd(&job.sums->blocks_done, 1) == gridDim.x - 1) PostFingerprints(job);
+}
 
 }  // namespace gemmrepro

@@ -11,12 +11,6 @@
 #include "core/oracle/teamwork.h"
 #include "core/oracle/view.h"
 
-#ifdef __CUDA_ARCH__
-#define GEMMREPRO_UNROLL _Pragma("unroll")
-#else
-#define GEMMREPRO_UNROLL
-#endif
-
 namespace gemmrepro {
 
 // NOLINTBEGIN(*-avoid-c-arrays): std::array is not available in device code.

@@ -57,7 +57,9 @@ struct Tally {
     kLastCol,
     kNotFirstBatch,
     kLastBatch,
-    kWorstExcess,  // Error over bound.
+    kWorstExcess,   // Error over bound.
+    kLargestError,  // These two are of D, where the data is not exact.
+    kLargestValue,
     kAmaxLow,
     kAmaxHigh,
     kAuxAmaxLow,

@@ -5,6 +5,12 @@
 
 #include "core/call/number.h"
 
+#ifdef __CUDA_ARCH__
+#define GEMMREPRO_UNROLL _Pragma("unroll")
+#else
+#define GEMMREPRO_UNROLL
+#endif
+
 namespace gemmrepro {
 
 inline constexpr int kLanes = 32;  // The threads of a warp.
@@ -40,6 +46,14 @@ GEMMREPRO_SHARED void SetBits(uint32_t* word, uint32_t bits) {
 }
 
 GEMMREPRO_SHARED void AddTo(float* total, float value) {
+#ifdef __CUDA_ARCH__
+  atomicAdd(total, value);
+#else
+  std::atomic_ref(*total).fetch_add(value, std::memory_order_relaxed);
+#endif
+}
+
+GEMMREPRO_SHARED void AddTo(uint32_t* total, uint32_t value) {
 #ifdef __CUDA_ARCH__
   atomicAdd(total, value);
 #else

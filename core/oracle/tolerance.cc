@@ -14,8 +14,7 @@ void AllowInputConversion(const CallRecord& part, Tolerance& tolerance) {
   const int64_t kind = part[Setting::compute_type];
   const bool old_tensor_op =
       mode == math::kTensorOp || gemm_algo::IsTensorOp(part[Setting::gemm_algo]);
-  if (kind == compute::kFastTF32 || mode == math::kTF32 || part.tf32_forced)
-    tolerance.input = 0x1p-10;
+  if (MayUseTf32(part, part.tf32_forced)) tolerance.input = 0x1p-10;
   if (kind == compute::kFast16F || old_tensor_op) {
     tolerance.input = 0x1p-10;
     tolerance.input_floor = 0x1p-14;
@@ -36,6 +35,12 @@ double NarrowRoundings(const CallRecord& part) {
 }
 
 }  // namespace
+
+bool MayUseTf32(const CallSpec& call, bool is_forced) {
+  const int64_t mode = call[Setting::math_mode] & ~math::kFullPrecisionReduction;
+  return InfoOf(call.matrices[Role::a].type).real == type::kF32 &&
+         (call[Setting::compute_type] == compute::kFastTF32 || mode == math::kTF32 || is_forced);
+}
 
 Tolerance ToleranceOf(const CallRecord& part) {
   const int accumulator = AccumulatorType(part[Setting::compute_type]);

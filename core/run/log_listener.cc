@@ -1,6 +1,7 @@
 #include "core/run/log_listener.h"
 
 #include <algorithm>
+#include <atomic>
 #include <cstdio>
 #include <cstdlib>
 #include <utility>
@@ -18,6 +19,14 @@ constexpr int kInfoLevel = 4;
 constexpr int MaskOfLevel(int level) { return 1 << (level - 1); }
 
 thread_local LogListener* listener __attribute__((tls_model("initial-exec"))) = nullptr;
+
+std::atomic<const Cublas*> has_callback_in_place = nullptr;
+
+void ResetLog(const Cublas& cublas) {
+  cublas.cublasLtLoggerSetMask(0);
+  cublas.cublasLtLoggerSetCallback(nullptr);
+  cublas.cublasLtLoggerSetFile(stdout);
+}
 
 std::string WithoutAddresses(std::string text) {
   for (const char* prefix : {"0x", "0X"}) {
@@ -40,27 +49,40 @@ bool LogIsAskedFor() {
          std::getenv("CUBLASLT_LOG_MASK") != nullptr || std::getenv("CUBLASLT_LOG_FILE") != nullptr;
 }
 
-LogListener::LogListener(const Cublas& cublas)
+std::unique_lock<std::mutex> LogListener::TryToTakeLog() {
+  static std::mutex mutex;
+  return {mutex, std::try_to_lock};
+}
+
+void LogListener::Withdraw() {
+  if (const Cublas* cublas = has_callback_in_place.exchange(nullptr)) ResetLog(*cublas);
+}
+
+LogListener::LogListener(const Cublas& cublas, Company company)
     : cublas_(cublas),
       listens_(cublas.cublasLtLoggerSetCallback != nullptr &&
-               cublas.cublasLtLoggerSetMask != nullptr && cublas.cublasLtLoggerSetFile != nullptr) {
+               cublas.cublasLtLoggerSetMask != nullptr && cublas.cublasLtLoggerSetFile != nullptr),
+      company_(company) {
   if (!listens_) return;
   listener = this;
   cublas.cublasLtLoggerSetCallback(OnLog);
   // A log that the user asked for stays as it is.
   if (LogIsAskedFor()) return;
   cublas.cublasLtLoggerSetFile(nullptr);
-  cublas.cublasLtLoggerSetMask(MaskOfLevel(kErrorLevel) | MaskOfLevel(kTraceLevel) |
-                               MaskOfLevel(kInfoLevel));
+  const int of_complaints = MaskOfLevel(kErrorLevel) | MaskOfLevel(kInfoLevel);
+  cublas.cublasLtLoggerSetMask(MaskOfLevel(kTraceLevel) | (company == kAlone ? of_complaints : 0));
 }
 
 LogListener::~LogListener() {
   if (!listens_) return;
   listener = nullptr;
   if (LogIsAskedFor()) return;
-  cublas_.cublasLtLoggerSetMask(0);
-  cublas_.cublasLtLoggerSetCallback(nullptr);
-  cublas_.cublasLtLoggerSetFile(stdout);
+  if (company_ == kAlone) {
+    ResetLog(cublas_);
+  } else {
+    cublas_.cublasLtLoggerSetMask(0);
+    has_callback_in_place = &cublas_;
+  }
 }
 
 void LogListener::OnLog(int level, const char* function, const char* message) {

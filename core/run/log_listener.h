@@ -2,6 +2,7 @@
 // a classic call used, and why a call was refused. It hears the calls of its own thread.
 #pragma once
 
+#include <mutex>
 #include <string>
 
 #include "core/run/algorithm_space.h"
@@ -13,10 +14,19 @@ bool LogIsAskedFor();
 
 class LogListener {
  public:
-  explicit LogListener(const Cublas& cublas);
+  // Other threads may be inside cuBLAS under the second. It hears only launches, and leaves its
+  // callback in place, since a line that one of them has begun would else go to stdout.
+  enum Company : uint8_t { kAlone, kAmongThreads };
+
+  // The log is the whole process's. A thread that finds it taken goes without, and never waits.
+  static std::unique_lock<std::mutex> TryToTakeLog();
+  // Takes back a callback that was left in place, before the program uses the log itself.
+  static void Withdraw();
+
+  explicit LogListener(const Cublas& cublas, Company company = kAlone);
   LogListener(const LogListener&) = delete;
   LogListener& operator=(const LogListener&) = delete;
-  // Leaves the log as cuBLASLt starts with it.
+  // If it was alone, it leaves the log as cuBLASLt starts with it.
   ~LogListener();
 
   const Candidate& last_launch() const { return last_launch_; }
@@ -28,6 +38,7 @@ class LogListener {
 
   const Cublas& cublas_;
   bool listens_;
+  Company company_;
   Candidate last_launch_;
   std::vector<std::string> complaints_;
 };

@@ -67,8 +67,7 @@ void Runner::Clear() {
   arena_->TakeAllBack();
 }
 
-void Runner::Restage(const Case& subject, const TrialOptions& options, const RunSupport& support) {
-  Case bare = subject;
+Case AsStaged(Case bare) {
   Step& step = bare.subject();
   step.call.algorithm = {};
   step.call.workspace_set = false;
@@ -76,8 +75,11 @@ void Runner::Restage(const Case& subject, const TrialOptions& options, const Run
   step.operands[Role::workspace] = {};
   // cuBLAS obeys the variables of the process that calls it, whatever was recorded.
   step.call.tf32_forced = ThisProcessForcesTf32();
-  StageKey key{OnlyStep(bare, static_cast<int>(bare.steps.size()) - 1), options.slack_after,
-               support.kernels};
+  return OnlyStep(bare, static_cast<int>(bare.steps.size()) - 1);
+}
+
+void Runner::Restage(const Case& subject, const TrialOptions& options, const RunSupport& support) {
+  StageKey key{AsStaged(subject), options.slack_after, support.kernels};
   if (stage_ && key == staged_) return;
   Clear();
   stage_ = std::make_unique<Stage>(launcher_.queue(), key.subject, options.slack_after, arena_);
@@ -128,9 +130,10 @@ RunResult Runner::RunOnce(const Case& subject, const TrialOptions& options,
   if (is_judged && !inspector_)
     inspector_ =
         std::make_unique<Inspector>(launcher_.queue(), *stage_, support.kernels, support.pinned);
-  const std::vector<RunData> runs = is_judged && support.stored == nullptr
-                                        ? PlanRuns(stage_->parts(), options, support.most_terms)
-                                        : std::vector{RunData{.stored = support.stored}};
+  const std::vector<RunData> runs =
+      is_judged && support.stored == nullptr
+          ? PlanRuns(stage_->parts(), options, support.most_terms)
+          : std::vector{RunData{.stored = support.stored, .most_terms = support.most_terms}};
   const auto in_cublas = [&](const auto& work) {
     if (support.in_cublas) support.in_cublas(true);
     work();
@@ -153,7 +156,7 @@ RunResult Runner::RunOnce(const Case& subject, const TrialOptions& options,
   if (result.overwritten) {
     Clear();  // Its red zones are spoiled.
   } else if (options.timed && result.status == status::kSuccess && result.cuda_error == 0) {
-    in_cublas([&] { result.seconds_per_call = Time(call); });
+    in_cublas([&] { result.seconds_per_call = SecondsPerCall(launcher_, call); });
   }
   return result;
 }
@@ -171,14 +174,14 @@ RunResult Runner::Run(const Case& subject, const TrialOptions& options, const Ru
   return apart;
 }
 
-double Runner::Time(const Call& call) {
-  const Queue queue = launcher_.queue();
+double SecondsPerCall(Launcher& launcher, const Call& call) {
+  const Queue queue = launcher.queue();
   const Driver& cuda = queue.cuda;
   std::array<CUevent, 2> events{};
   for (CUevent& event : events) Check(cuda.cuEventCreate(&event, 0), "creating an event");
   const auto milliseconds_each = [&](int times) {
     cuda.cuEventRecord(events[0], queue.stream);
-    launcher_.Launch(call, times);
+    launcher.Launch(call, times);
     cuda.cuEventRecord(events[1], queue.stream);
     queue.Wait();
     float elapsed = 0;

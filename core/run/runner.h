@@ -45,6 +45,11 @@ struct RunResult {
 // are.
 void SetScalars(Queue queue, const RunData& data, Call& call);
 
+// The subject without what a stage does not depend on: its algorithm and its workspace.
+Case AsStaged(Case bare);
+// Of a call whose pointers are real.
+double SecondsPerCall(Launcher& launcher, const Call& call);
+
 // Stages a GEMM, makes it and judges it. The stage stays for the next trial if that differs only in
 // algorithm or workspace. Throws CudaError for a failure that is not the call's own.
 class Runner {
@@ -76,7 +81,6 @@ class Runner {
   void Restage(const Case& subject, const TrialOptions& options, const RunSupport& support);
   RunResult RunOnce(const Case& subject, const TrialOptions& options, const RunSupport& support);
   void Launch(Call& call, const RunData& data, RunResult& result);
-  double Time(const Call& call);
 
   Launcher& launcher_;
   Arena* arena_;

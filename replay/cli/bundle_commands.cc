@@ -1,4 +1,4 @@
-// The commands that read a bundle: inspect, replay, bisect, minimize and diff.
+// The commands that read a bundle: inspect, replay, bisect and minimize.
 #include <algorithm>
 #include <filesystem>
 #include <thread>
@@ -10,11 +10,9 @@
 #include "replay/cli/cublas_choice.h"
 #include "replay/cli/input.h"
 #include "replay/cli/rules_file.h"
-#include "replay/compare/compare_operands.h"
 #include "replay/dump/culprit.h"
 #include "replay/lab/libraries.h"
 #include "replay/lab/pool.h"
-#include "replay/report/diff_report.h"
 #include "replay/report/exit_status.h"
 #include "replay/report/html.h"
 #include "replay/report/json.h"
@@ -23,6 +21,7 @@
 #include "replay/report/search_words.h"
 #include "replay/search/follow_up.h"
 #include "replay/search/minimized_bundle.h"
+#include "replay/search/precision.h"
 #include "replay/search/replay.h"
 #include "replay/search/sequence_search.h"
 
@@ -32,15 +31,6 @@ namespace {
 constexpr double kMinimizeBudgetSeconds = 15;
 // A search meets many hangs if it meets one, so it waits less than a replay does.
 constexpr double kBisectTimeoutSeconds = 10;
-
-PoolOptions PoolOptionsOf(const BundleArguments& arguments, const Bundle& bundle,
-                          size_t library = 0) {
-  PoolOptions options{.cublas = arguments.cublas.empty() ? "" : arguments.cublas[library],
-                      .device = arguments.device,
-                      .recorded = bundle.manifest().environment()};
-  if (arguments.timeout > 0) options.timeout_seconds = arguments.timeout;
-  return options;
-}
 
 PoolOptions WithSpares(PoolOptions options) {
   options.spares = static_cast<int>(std::clamp(std::thread::hardware_concurrency() / 2, 1U, 3U));
@@ -203,6 +193,14 @@ int InspectPack(const BundleArguments& arguments) {
 
 }  // namespace
 
+PoolOptions PoolOptionsOf(const BundleArguments& arguments, const Bundle& bundle, size_t library) {
+  PoolOptions options{.cublas = arguments.cublas.empty() ? "" : arguments.cublas[library],
+                      .device = arguments.device,
+                      .recorded = bundle.manifest().environment()};
+  if (arguments.timeout > 0) options.timeout_seconds = arguments.timeout;
+  return options;
+}
+
 int RunInspect(const BundleArguments& arguments) {
   if (IsPackFile(arguments.file)) return InspectPack(arguments);
   // It is never freed: for a large manifest that would take a fifth of the time.
@@ -224,6 +222,12 @@ int RunReplay(const BundleArguments& given) {
   Pool pool(arguments.repeat > 1 ? WithSpares(options) : options);
   TrialResults trials = Replay(pool, bundle, arguments.repeat);
   RepeatSuspects(pool, bundle, trials);
+  const auto lab_without_tf32 = [&] {
+    PoolOptions other = options;
+    other.variables = {{"NVIDIA_TF32_OVERRIDE", "0"}};
+    return std::make_unique<Pool>(other);
+  };
+  MeasurePrecision(pool, lab_without_tf32, bundle, trials);
   ExamineFailure(pool, bundle, trials);
   if (trials.outcome->result() == pb::RESULT_DEVICE_FAULT && !trials.is_of_sequence())
     trials.outcome->set_kernel(
@@ -329,24 +333,6 @@ int RunMinimize(const BundleArguments& given) {
   for (const Simplification& x : minimized.simplifications)
     report.add_changes(SimplificationText(x));
   return PrintRun(arguments, report);
-}
-
-int RunDiff(const BundleArguments& arguments, const std::string& second_file) {
-  const Bundle first = OpenInput(arguments.file);
-  const Bundle second = OpenInput(second_file);
-  const auto side_of = [&](const Bundle& bundle) {
-    PoolOptions options = PoolOptionsOf(arguments, bundle);
-    options.refuses_known_hangs = true;
-    return DiffSide{bundle,
-                    FindAlgorithmThatRan(bundle, [&] { return std::make_unique<Pool>(options); })};
-  };
-  const pb::Report report =
-      DiffReport({side_of(first), side_of(second)}, CompareOperands(first, second));
-  if (arguments.json)
-    Print(ToJson(report));
-  else
-    PrintDocument(DiffDocument(report));
-  return 0;
 }
 
 }  // namespace gemmrepro

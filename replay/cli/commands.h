@@ -6,6 +6,9 @@
 #include <string>
 #include <vector>
 
+#include "proto/read/bundle.h"
+#include "replay/lab/pool.h"
+
 namespace gemmrepro {
 
 struct RecordArguments {
@@ -36,6 +39,10 @@ struct BundleArguments {
 };
 
 int RunRecord(const RecordArguments& arguments);
+// For trials of that bundle, with the cuBLAS that has this place among those that were named.
+PoolOptions PoolOptionsOf(const BundleArguments& arguments, const Bundle& bundle,
+                          size_t library = 0);
+
 int RunInspect(const BundleArguments& arguments);
 int RunReplay(const BundleArguments& arguments);
 int RunBisect(const BundleArguments& arguments);

@@ -31,6 +31,7 @@ inline const std::map<std::string, const char*> kExamples = {
   gemmrepro doctor
   gemmrepro doctor -- python train.py)"},
     {"diff", R"(
+  gemmrepro diff first-run second-run
   gemmrepro diff call.gemmrepro other.gemmrepro)"},
     {"share", R"(
   gemmrepro share call.gemmrepro

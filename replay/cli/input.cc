@@ -11,6 +11,7 @@
 #include "core/base/error.h"
 #include "core/base/host_memory.h"
 #include "proto/read/pack.h"
+#include "proto/write/trace_format.h"
 #include "replay/exchange/share/block.h"
 #include "replay/exchange/share/editable_json.h"
 #include "replay/exchange/share/zip.h"
@@ -109,6 +110,9 @@ Bundle Input::TakeBundle() {
     throw Error("{0}: it is a pack of {1}. Name one, such as {0}/1; `gemmrepro inspect` lists them",
                 name_, Count(pack.size(), "call"));
   }
+  if (head_.starts_with(BytesOf(TraceHeader().magic)))
+    throw Error("{}: it is a trace, and no bundle; `gemmrepro diff` compares it with another",
+                name_);
   File file;
   try {
     if (!HoldsBundle() && (Contains(head_, "cublas") || Contains(head_, "TunableOp_"))) {

@@ -248,9 +248,11 @@ class CommandLine {
 
   void AddDiff() {
     CLI::App& command =
-        Add("diff", "Show what differs between two bundles, and between their stored numbers",
+        Add("diff", "Find the first GEMM that differs in two traced runs, or compare two bundles",
             [this] { return RunDiff(bundle_, second_); });
-    command.add_option("first", bundle_.file, "A bundle")->type_name("FILE")->required();
+    command.add_option("first", bundle_.file, "A bundle, or a folder of `record --trace`")
+        ->type_name("FILE")
+        ->required();
     command.add_option("second", second_, "Another")->type_name("FILE")->required();
     AddMachineOptions(command, false);
     AddJson(command, bundle_.json);

@@ -25,10 +25,13 @@ void AddRuleToFile(const std::string& path, const Bisected& found, const pb::Rep
   std::string text = std::filesystem::exists(path) ? ReadRulesText(path) : "";
   if (!Contains(text, rule)) {
     if (!text.empty()) text += text.ends_with('\n') ? "\n" : "\n\n";
-    text += Format(
-        "# {} {}.\n# To cover more calls, drop conditions from `calls` or give ranges, as in "
-        "k>=512.\n{}",
-        Printable(CallText(report.call())), OutcomeText(found.measured.baseline()), rule);
+    const std::string purpose = Failed(found.measured.baseline())
+                                    ? OutcomeText(found.measured.baseline()) +
+                                          ".\n# To cover more calls, drop conditions from `calls` "
+                                          "or give ranges, as in k>=512"
+                                    : "is right.\n# This rule changes its bits, so that a row has "
+                                      "the same at every batch size";
+    text += Format("# {} {}.\n{}", Printable(CallText(report.call())), purpose, rule);
     try {
       ParseGuardRules(text);
     } catch (const Error& error) {

@@ -14,6 +14,29 @@ struct RepeatCounts {
   int distinct_outputs = 0;  // How many different bit patterns the output had.
 };
 
+// A way in which a right call was seen to lose precision.
+struct PrecisionLoss {
+  enum class Cause : uint8_t {
+    kTf32,
+    kTf32ByVariable,
+    kNarrowInputs,
+    kNarrowAccumulator,
+    kFastAccumulation,
+    kNarrowReduction,
+  };
+
+  Cause cause;
+  double largest_error_without = 0;
+  double slowdown = 0;  // 0 where it could not be timed.
+};
+
+struct Precision {
+  bool on_stored_data = false;
+  pb::Outcome as_recorded;
+  std::vector<PrecisionLoss> losses;
+  bool reduction_is_own = false;  // The program, and not the heuristic, chose a narrow one.
+};
+
 // What a command has learned of a bundle by running it. Search writes it; diagnosis and the report
 // only read it. It is empty for a command that runs nothing.
 struct TrialResults {
@@ -28,6 +51,7 @@ struct TrialResults {
   int clean_runs_of_each = 0;
   std::optional<pb::Steadiness> steadiness;
   std::optional<pb::Findings> findings;  // Of a bisection.
+  std::optional<Precision> precision;
 
   int EventIn(const pb::Manifest& manifest) const {
     return event.value_or(static_cast<int>(manifest.subject()));

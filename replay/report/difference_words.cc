@@ -95,4 +95,19 @@ pb::Difference InPlainWords(pb::Difference difference) {
   return difference;
 }
 
+std::string ArrowText(const std::string& first, const std::string& second) {
+  return first == second ? first : Format("{}  ->  {}", first, second);
+}
+
+Section DifferencesIn(const std::string& area, const char* title, const pb::Report& report) {
+  Section section{title};
+  for (const pb::Difference& difference : report.differences()) {
+    if (difference.area() != area) continue;
+    const pb::Difference plain = InPlainWords(difference);
+    const std::pair fact(plain.name(), ArrowText(plain.first(), plain.second()));
+    if (section.facts.empty() || section.facts.back() != fact) section.facts.push_back(fact);
+  }
+  return section;
+}
+
 }  // namespace gemmrepro

@@ -71,7 +71,26 @@ Facts CallFields(const pb::Manifest& manifest) {
   return facts;
 }
 
+Facts MachineFacts(const pb::Manifest& manifest) {
+  const pb::Observation& observed = SubjectOf(manifest).observed();
+  Facts facts = FactsOf(manifest.environment(), observed.cublas_version());
+  if (observed.sm_share() > 0) facts.emplace_back("SMs in use", Digits(observed.sm_share()));
+  for (const pb::Library& library : manifest.environment().libraries())
+    facts.emplace_back(library.name() + " file", library.path());
+  for (const pb::Pair& framework : manifest.environment().frameworks())
+    facts.emplace_back(framework.name(), framework.value());
+  return facts;
+}
+
 }  // namespace
+
+std::vector<pb::Difference> DifferencesOfCallsAndMachines(const pb::Manifest& first,
+                                                          const pb::Manifest& second) {
+  std::vector<pb::Difference> differences;
+  Compare("call", CallFields(first), CallFields(second), differences);
+  Compare("environment", MachineFacts(first), MachineFacts(second), differences);
+  return differences;
+}
 
 std::vector<pb::Difference> EnvironmentDifferences(const pb::Environment& first, int first_version,
                                                    const pb::Environment& second,
@@ -91,19 +110,11 @@ std::vector<pb::Difference> BundleDifferences(const Bundle& first_bundle,
     algorithm.clear_raw();
     return SubjectOf(manifest).call().has_algorithm() ? Flatten(algorithm) : Facts{};
   };
-  const auto environment_facts = [](const pb::Manifest& manifest) {
-    Facts facts = FactsOf(manifest.environment(), SubjectOf(manifest).observed().cublas_version());
-    for (const pb::Library& library : manifest.environment().libraries())
-      facts.emplace_back(library.name() + " file", library.path());
-    for (const pb::Pair& framework : manifest.environment().frameworks())
-      facts.emplace_back(framework.name(), framework.value());
-    return facts;
-  };
   std::vector<pb::Difference> differences;
   Compare("outcome", OutcomeFacts(first_bundle), OutcomeFacts(second_bundle), differences);
   Compare("call", CallFields(first), CallFields(second), differences);
   Compare("algorithm", algorithm_facts(first), algorithm_facts(second), differences);
-  Compare("environment", environment_facts(first), environment_facts(second), differences);
+  Compare("environment", MachineFacts(first), MachineFacts(second), differences);
   return differences;
 }
 

@@ -6,6 +6,8 @@
 #include "core/call/versions.h"
 #include "proto/read/queries.h"
 #include "replay/report/exit_status.h"
+#include "replay/report/invariance_words.h"
+#include "replay/report/precision_words.h"
 #include "replay/report/timeline_phrases.h"
 #include "replay/report/version_words.h"
 
@@ -22,6 +24,10 @@ void AddLines(const std::string& name, const std::vector<std::string>& lines, Fa
 
 void AddIfAny(std::optional<Section> section, std::vector<Section>& sections) {
   if (section) sections.push_back(std::move(*section));
+}
+
+void AddToHeadline(const std::string& sentence, Document& document) {
+  if (!sentence.empty()) document.headline += " " + sentence;
 }
 
 std::string FrameText(const pb::Frame& frame) {
@@ -178,6 +184,9 @@ void AddFindings(const pb::Findings& findings, int64_t k, bool stored, Document&
     if (const std::string reach = ReachText(x); !reach.empty())
       document.sections.back().facts.emplace_back("", reach);
   }
+  if (findings.has_invariance())
+    std::ranges::move(InvarianceSections(findings.invariance(), stored),
+                      std::back_inserter(document.sections));
   if (!findings.baseline().miscounted().empty())
     document.sections.push_back({"Terms", MiscountText(findings.baseline(), k)});
   for (auto& [name, text] : FindingsFacts(findings)) {
@@ -190,6 +199,7 @@ void AddFindings(const pb::Findings& findings, int64_t k, bool stored, Document&
 
 void AddBisection(const pb::Report& report, Document& document) {
   document.headline = TriggerText(report.findings());
+  AddToHeadline(InvarianceHeadline(report.findings().invariance()), document);
   AddFindings(report.findings(), report.call().k(), false, document);
   document.sections.push_back({"Call", CallText(report.call()), {}});
   document.sections.push_back(RunSection(report, report.findings().baseline()));
@@ -205,6 +215,10 @@ void AddReplay(const pb::Report& report, Document& document) {
     AddLines("", {report.changes().begin(), report.changes().end()}, sections.back().facts);
   } else {
     document.headline = ReplayHeadline(report);
+  }
+  if (report.has_precision()) {
+    AddToHeadline(PrecisionHeadline(report.precision()), document);
+    sections.push_back(PrecisionSection(report.precision()));
   }
   sections.push_back(ResultSection(report, report.outcome()));
   if (report.manifest().events_size() > 1) sections.push_back(CallsSection(report));

@@ -2,6 +2,7 @@
 
 #include "replay/report/differences.h"
 #include "replay/report/exit_status.h"
+#include "replay/report/precision_words.h"
 #include "replay/report/verdict_words.h"
 
 namespace gemmrepro {
@@ -53,6 +54,8 @@ void CompleteReport(const std::string& command, const std::string& file, const T
   AddViolations(evidence, report);
   if (trials.machine) AddMachine(evidence, *trials.machine, report);
   AddTrials(trials, report);
+  if (trials.precision)
+    *report.mutable_precision() = PrecisionInWords(*trials.precision, report.manifest());
 }
 
 }  // namespace

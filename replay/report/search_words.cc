@@ -30,6 +30,9 @@ std::string OmissionText(const Omission& omission) {
       return "workspace sizes, because this cuBLAS has no cublasSetWorkspace";
     case kWorkspacesForLackOfTime:
       return "some workspace sizes, for lack of time";
+    case kBatchSizes:
+      return "batch sizes, which need time, plain matrices of at most 1 GiB and an output of 16 "
+             "bits or more";
     case kLibraryDidNotStart:
       return "another cuBLAS, because " + omission.obstacle;
     case kChangesForLackOfTime:
@@ -57,10 +60,38 @@ void AddReach(const Reach& reach, pb::Workaround& shown) {
   shown.mutable_not_cured()->Add(reach.not_cured.begin(), reach.not_cured.end());
 }
 
+pb::InvariantCure CureInWords(const InvariantCure& cure, const Case& subject,
+                              const Circumstances& circumstances) {
+  ChangeWords words = WordsOf(cure.change, subject, circumstances);
+  if (const auto* pinned = std::get_if<change::UseAlgorithm>(&cure.change)) {
+    words = {Format("a rule for the guard that always runs {}",
+                    AlgorithmText(ToMessage(pinned->config))),
+             "gemmrepro bisect BUNDLE --rules same-bits.toml && gemmrepro record --rules "
+             "same-bits.toml -- YOUR COMMAND"};
+  }
+  pb::InvariantCure shown;
+  shown.set_axis(std::string(AxisName(AxisOf(cure.change))));
+  shown.set_change(words.name);
+  shown.set_paste(words.paste);
+  shown.set_every_size_through(cure.every_size_through);
+  shown.set_sizes_tried(cure.sizes_tried);
+  for (const auto& [size, ratio] : cure.slowdowns) {
+    pb::Slowdown& slowdown = *shown.add_slowdowns();
+    slowdown.set_size(size);
+    slowdown.set_ratio(ratio);
+  }
+  return shown;
+}
+
 }  // namespace
 
 pb::Findings FindingsInWords(const Bisected& bisected, const Case& subject) {
   pb::Findings findings = bisected.measured;
+  if (bisected.invariance) {
+    pb::Invariance& shown = *findings.mutable_invariance() = bisected.invariance->measured;
+    for (const InvariantCure& cure : bisected.invariance->cures)
+      *shown.add_cures() = CureInWords(cure, subject, bisected.circumstances);
+  }
   if (bisected.layout_trigger)
     findings.set_layout_trigger(LayoutTriggerText(*bisected.layout_trigger, subject.call()));
   if (bisected.rule) findings.mutable_algorithms()->set_rule_text(RuleText(*bisected.rule));

@@ -13,6 +13,7 @@ namespace gemmrepro {
 namespace {
 
 constexpr double kUsualBudgetSeconds = 8;
+constexpr double kBudgetSecondsOfRightCall = 16;
 constexpr double kBudgetSecondsIfWorkersDie = 30;
 // The other bundles of a folder get time on top of the budget.
 constexpr double kShareForEachCompanion = 0.1;
@@ -130,8 +131,9 @@ void SeekTrigger(Bisection& bisection, Schedule& schedule) {
 void RunPhases(Bisection& bisection, Schedule& schedule) {
   // A call that passes is swept too: other algorithms may fail on it.
   if (!Failed(bisection.baseline())) {
-    Sweep(bisection, schedule, 0.55, 0.75);
-    return schedule.Run("other libraries", 1, ProbeLibraries);
+    Sweep(bisection, schedule, 0.3, 0.4);
+    schedule.Run("other libraries", 0.55, ProbeLibraries);
+    return schedule.Run("batch sizes", 1, SweepBatchSizes);
   }
   // The workaround will be proven in a fresh worker.
   bisection.experiment.lab().PrepareRefresh();
@@ -167,6 +169,8 @@ Bisected Bisect(Experiment& experiment, const BisectOptions& options) {
     schedule.set_budget(options.budget_seconds);
   else if (KillsWorker(bisection.baseline()) || experiment.uses_fresh_workers())
     schedule.set_budget(kBudgetSecondsIfWorkersDie);
+  else if (Passed(bisection.baseline()))
+    schedule.set_budget(kBudgetSecondsOfRightCall);
   RunPhases(bisection, schedule);
 
   bisection.found.cublas_version = experiment.lab().Hello().cublas_version();

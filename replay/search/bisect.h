@@ -12,9 +12,12 @@
 //      worker, this comes before step 5, which would use up the time.
 //   8. Of the changes that passed, time the easiest, try it on other shapes, and prove it in a
 //      fresh worker (workaround.cc, reach.cc).
+//
+// A call that is right gets steps 5 and 6, and then a sweep of its batch size (invariance.cc).
 #pragma once
 
 #include <functional>
+#include <map>
 #include <memory>
 
 #include "core/rules/known_bugs.h"
@@ -32,7 +35,7 @@ struct Companion {
 };
 
 struct BisectOptions {
-  // 0 for the default: 8 s, or 30 s where each failure costs a worker.
+  // 0 for the default: 8 s, 16 s for a right call, or 30 s where each failure costs a worker.
   double budget_seconds = 0;
   bool exhaustive = false;
   // Other copies of cuBLAS to try, each made when its turn comes.
@@ -69,6 +72,19 @@ struct Workaround {
   double slowdown = 0;  // Against the failing call; 0 where that cannot be timed.
 };
 
+// A change under which a row has the same bits at every batch size that was tried.
+struct InvariantCure {
+  Change change;
+  std::map<int64_t, double> slowdowns;  // By size.
+  int64_t every_size_through = 0;
+  int64_t sizes_tried = 0;
+};
+
+struct Invariance {
+  pb::Invariance measured;           // With no cures.
+  std::vector<InvariantCure> cures;  // The fastest first.
+};
+
 // Something that the search did not try.
 struct Omission {
   enum class Kind : uint8_t {
@@ -82,6 +98,7 @@ struct Omission {
     kWorkspacesForLackOfTime,
     kChangesForLackOfTime,
     kLibraryDidNotStart,
+    kBatchSizes,
   };
 
   Kind kind;
@@ -99,6 +116,7 @@ struct Bisected {
   int other_failing_bundles = 0;
   std::optional<Workaround> workaround;
   std::optional<Config> passing_algorithm;  // Of a call that fails: the nearest that does not.
+  std::optional<Invariance> invariance;
   int cublas_version = 0;
   const KnownBug* known_bug = nullptr;
   std::vector<Omission> omissions;

@@ -53,6 +53,7 @@ bool HeuristicChose(const Specimen& specimen, const pb::Outcome& outcome);
 bool ProbeMemory(Bisection& bisection);
 void SweepAlgorithms(Bisection& bisection);
 void SweepWorkspace(Bisection& bisection);
+void SweepBatchSizes(Bisection& bisection);
 void ProbeLibraries(Bisection& bisection);
 void ProbeVariations(Bisection& bisection);
 void ChooseWorkaround(Bisection& bisection);

@@ -33,6 +33,7 @@ class Experiment {
   const Specimen& specimen() const { return specimen_; }
   const Case& subject() const { return specimen_.subject; }
   int64_t trials_run() const { return trials_run_; }
+  void CountTrials(int64_t of_another) { trials_run_ += of_another; }
 
   // Whether TryToFail() has seen one trial pass and then fail.
   bool has_flaked() const { return has_flaked_; }

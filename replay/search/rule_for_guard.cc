@@ -41,6 +41,18 @@ GuardRule::Pattern PatternAround(const Config& failing, const Config& passing) {
   return pattern;
 }
 
+// For the call at every batch size.
+GuardRule RuleForSameBits(const Bisected& found, const Call& call, const Config& config) {
+  GuardRule rule = RuleForRelease(GpuOf(found.measured.environment(), 0).compute_capability(),
+                                  found.cublas_version);
+  rule.calls = Format("type={}, m={}, k={}, lda={}{}", TypeName(call.matrices[Role::a].type),
+                      call.m(), call.k(), call.matrices[Role::a].ld,
+                      call.batch() > 1 ? Format(", n={}", call.n()) : ", batch=1");
+  rule.prefer = config;
+  rule.is_only_choice = true;
+  return rule;
+}
+
 }  // namespace
 
 GuardRule RuleForRelease(int capability, int cublas_version) {
@@ -51,6 +63,15 @@ GuardRule RuleForRelease(int capability, int cublas_version) {
 
 GuardRule RuleForGuard(const Bisected& found, const Call& call) {
   const pb::Findings& measured = found.measured;
+  if (found.invariance) {
+    for (const InvariantCure& cure : found.invariance->cures) {
+      if (const auto* pinned = std::get_if<change::UseAlgorithm>(&cure.change))
+        return RuleForSameBits(found, call, pinned->config);
+    }
+    if (found.invariance->measured.intervals_size() > 1)
+      throw Error(
+          "the call does not fail here, and no one algorithm was seen to keep a row's bits");
+  }
   if (!Failed(measured.baseline())) throw Error("the call does not fail here");
   if (!found.passing_algorithm || !IsGemm(call.entry))
     throw Error(

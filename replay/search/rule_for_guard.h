@@ -9,8 +9,8 @@ namespace gemmrepro {
 // One that is still empty, for that GPU and for that release of cuBLAS with its patches.
 GuardRule RuleForRelease(int capability, int cublas_version);
 
-// It names the one call that was tried. Throws Error, with the reason, where no choice of algorithm
-// was seen to be the cure.
+// It names the one call that was tried, or for a right call all its batch sizes. Throws Error, with
+// the reason, where no choice of algorithm was seen to be the cure.
 GuardRule RuleForGuard(const Bisected& found, const Call& call);
 
 }  // namespace gemmrepro

@@ -26,7 +26,8 @@ TrialRunner::TrialRunner(const Driver& cuda, const Cublas& cublas, pb::Gpu gpu,
       gpu_(std::move(gpu)),
       enter_(std::move(enter)),
       launcher_(cublas, NewQueue(cuda), handles_),
-      runner_(launcher_) {}
+      runner_(launcher_),
+      row_probe_(launcher_) {}
 
 void TrialRunner::CreateHandle(Entry entry) {
   enter_(Phase::kCreatingHandle);
@@ -57,7 +58,8 @@ void TrialRunner::LoadOperands(const std::string& path) {
 }
 
 const Kernels* TrialRunner::KernelsFor(const Case& subject, const TrialOptions& options) {
-  const bool is_one_of_many = options.coverage != Coverage::kEveryProduct;
+  const bool is_one_of_many =
+      options.coverage != Coverage::kEveryProduct && options.most_terms == 0;
   if (!kernels_ && (is_one_of_many || TermsOf(CallOf(subject)) >= kLeastTermsOnDevice))
     kernels_ = Kernels::Load(cuda_);
   return kernels_ ? kernels_->get() : nullptr;
@@ -118,10 +120,12 @@ bool TrialRunner::ChooseAlgorithm(const TrialOptions& options, Case& subject,
   return true;
 }
 
-void TrialRunner::Multiply(const Case& subject, const TrialOptions& options, bool with_stored_data,
-                           pb::Outcome& outcome) {
-  RunSupport support{.kernels = KernelsFor(subject, options),
-                     .explain = options.coverage == Coverage::kEveryProduct};
+void TrialRunner::Multiply(const Case& subject, const Case* largest, const TrialOptions& options,
+                           bool with_stored_data, pb::Outcome& outcome) {
+  RunSupport support{
+      .kernels = largest == nullptr ? KernelsFor(subject, options) : nullptr,
+      .explain = options.coverage == Coverage::kEveryProduct || options.most_terms > 0,
+      .most_terms = options.most_terms};
   if (with_stored_data) {
     support.stored = operands_->InputsFor(subject);
     if (support.stored == nullptr)
@@ -140,7 +144,19 @@ void TrialRunner::Multiply(const Case& subject, const TrialOptions& options, boo
       return ran.algorithm;
     };
   }
-  StoreRun(runner_.Run(subject, options, support), outcome);
+  if (largest != nullptr) {
+    runner_.Clear();
+    const RowResult row = row_probe_.Run(*largest, subject, options.timed, support);
+    StoreRun(row.run, outcome);
+    outcome.set_checksum(row.bits);
+    return outcome.set_rows_disagree(!row.rows_agree);
+  }
+  row_probe_.Clear();
+  const RunResult run = runner_.Run(subject, options, support);
+  StoreRun(run, outcome);
+  if (options.most_terms == 0) return;
+  outcome.set_largest_error(run.judgement.largest_error);
+  outcome.set_largest_value(run.judgement.largest_value);
 }
 
 void TrialRunner::Query(const Case& subject, pb::Outcome& outcome) {
@@ -188,6 +204,11 @@ void TrialRunner::RunOne(const Batch& batch, const TrialOptions& options, pb::Ou
   CreateHandle(entry);
   if (FormOf(entry) == Form::kCreate) return outcome.set_result(pb::RESULT_PASSED);
   if (FormOf(entry) == Form::kLtHeuristic) return Query(subject, outcome);
+  std::optional<Case> largest;
+  if (options.batch_size > 0) {
+    largest = std::exchange(subject, WithBatchSize(subject, options.batch_size));
+    space_.reset();
+  }
   if (IsLt(entry) && (options.pinned || options.heuristic_mask)) {
     if (!ChooseAlgorithm(options, subject, outcome)) return;
     if (options.only_chooses) return outcome.set_result(pb::RESULT_NOT_JUDGED);
@@ -197,7 +218,7 @@ void TrialRunner::RunOne(const Batch& batch, const TrialOptions& options, pb::Ou
       outcome.set_algorithm_fit(
           static_cast<pb::Fit>(SpaceOf(subject).FitOf(subject.call().algorithm)));
   }
-  Multiply(subject, options, !batch.operands.empty(), outcome);
+  Multiply(subject, largest ? &*largest : nullptr, options, !batch.operands.empty(), outcome);
 }
 
 pb::Outcome TrialRunner::OutcomeOf(const Batch& batch, const TrialOptions& options) {
@@ -215,6 +236,7 @@ pb::Outcome TrialRunner::OutcomeOf(const Batch& batch, const TrialOptions& optio
     SetImpossible(error.what(), outcome);
     outcome.set_cuda_error(error.code());
     runner_.Clear();
+    row_probe_.Clear();
   } catch (const Error& error) {
     SetImpossible(error.what(), outcome);
   }

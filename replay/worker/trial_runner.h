@@ -5,7 +5,7 @@
 #include <optional>
 
 #include "core/run/algorithm_space.h"
-#include "core/run/runner.h"
+#include "core/run/row_probe.h"
 #include "proto/read/stored_operands.h"
 #include "replay/protocol/batch.h"
 #include "replay/worker/phase.h"
@@ -37,8 +37,9 @@ class TrialRunner {
   void Query(const Case& subject, pb::Outcome& outcome);
   bool ChooseAlgorithm(const TrialOptions& options, Case& subject, pb::Outcome& outcome);
   void RestoreAlgorithm(const Provenance& recorded, Case& subject, pb::Outcome& outcome);
-  void Multiply(const Case& subject, const TrialOptions& options, bool with_stored_data,
-                pb::Outcome& outcome);
+  // `largest` is given for a trial of one batch size, and is the call whose memory that runs in.
+  void Multiply(const Case& subject, const Case* largest, const TrialOptions& options,
+                bool with_stored_data, pb::Outcome& outcome);
 
   const Driver& cuda_;
   const Cublas& cublas_;
@@ -47,6 +48,7 @@ class TrialRunner {
   Handles handles_;
   Launcher launcher_;
   Runner runner_;
+  RowProbe row_probe_;
   std::optional<std::unique_ptr<Kernels>> kernels_;  // Holds null if they cannot be loaded.
   std::optional<AlgorithmSpace> space_;              // Of the batch being run.
   std::optional<Bundle> source_;

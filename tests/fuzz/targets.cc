@@ -13,12 +13,16 @@
 #include "core/base/temporary_folder.h"
 #include "proto/read/manifest.h"
 #include "proto/read/pack.h"
+#include "proto/write/trace_format.h"
 #include "proto/write/writer.h"
 #include "replay/cli/input.h"
+#include "replay/compare/compare_traces.h"
 #include "replay/corpus/expectations.h"
 #include "replay/corpus/shards.h"
 #include "replay/corpus/summary.h"
 #include "replay/exchange/import/found_calls.h"
+#include "replay/report/json.h"
+#include "replay/report/trace_report.h"
 #include "tests/fuzz/exercise.h"
 #include "tests/fuzz/mutator.h"
 #include "tests/unit/calls.h"
@@ -41,6 +45,38 @@ void FuzzPack(std::string_view bytes) {
   Require(std::ssize(names) == pack.size(), "a pack has as many calls as it says");
   Require(!Contains(Join(names, ""), "/"), "a pack chooses no folder");
   Exercise(pack.Open(names.back()));
+}
+
+void CompareAndRender(std::string_view first, std::string_view second) {
+  const google::protobuf::LogSilencer quiet;
+  const std::array files = {File::Anonymous(), File::Anonymous()};
+  files[0].Write(first);
+  files[1].Write(second);
+  const auto path_of = [](const File& x) { return Format("/proc/self/fd/{}", x.descriptor()); };
+  const pb::Report report = TraceReport(CompareTraces(path_of(files[0]), path_of(files[1])));
+  RequirePrintable(TerminalText(TraceDocument(report), false));
+  RequirePrintable(ToJson(report));
+}
+
+// Gives each entry the check that fits it, so that a mutation reaches what lies behind the checks.
+std::string WithSoundChecks(std::string_view bytes) {
+  TraceEncoder encoder;
+  bytes.remove_prefix(std::min(bytes.size(), sizeof(TraceHeader)));
+  while (bytes.size() > 3) {
+    const bool is_long = Read<int8_t>(&bytes[1]) < 0;
+    const size_t size = (bytes[1] & 0x7F) + (is_long ? (bytes[2] & 0x7F) << 7 : 0);
+    encoder.Add(static_cast<TraceEntry>(bytes[0]), bytes.substr(is_long ? 3 : 2, size));
+    bytes.remove_prefix(std::min(bytes.size(), (is_long ? 3 : 2) + size + sizeof(uint32_t)));
+  }
+  return std::string(encoder.waiting());
+}
+
+// The input is two traces, one after the other.
+void FuzzTraces(std::string_view bytes) {
+  const size_t second = std::min(bytes.find(BytesOf(TraceHeader().magic), 1), bytes.size());
+  const std::string first = WithSoundChecks(bytes.substr(0, second));
+  CompareAndRender(first, second < bytes.size() ? WithSoundChecks(bytes.substr(second)) : first);
+  CompareAndRender(bytes, first);
 }
 
 // Behind the checksum, with operands that fit the call where those are small.
@@ -171,6 +207,7 @@ Target TargetNamed(std::string_view name) {
                                                       {"manifest", FuzzManifest},
                                                       {"journal", FuzzJournal},
                                                       {"pack", FuzzPack},
+                                                      {"trace", FuzzTraces},
                                                       {"pytorch", FuzzImport},
                                                       {"tunableop", FuzzImport},
                                                       {"lt_log", FuzzImport},

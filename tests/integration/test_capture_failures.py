@@ -189,7 +189,8 @@ def test_recover_spares_a_live_job_and_serves_one_whose_record_was_killed(stack)
 
     def recovered():
         stack.gemmrepro("record", "--recover", out)
-        return list(out.glob("*.gemmrepro"))
+        # The run's folder stays for as long as any of the killed processes is still dying.
+        return [path.suffix for path in out.iterdir()] == [".gemmrepro"]
 
     wait_until(recovered)
     (bundle,) = out.iterdir()

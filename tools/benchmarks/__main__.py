@@ -9,7 +9,7 @@ import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from . import bundles, corpus, hunt, imports, ranks, replay
+from . import bundles, corpus, hunt, imports, ranks, replay, traces
 from .capture import Recording, Row
 from .workers import WorkerError
 
@@ -43,6 +43,7 @@ WITH_GPU: dict[str, Part] = {
 WITHOUT: dict[str, Part] = {
     "startup": _of_recording(Recording.startup),
     **{x.__name__: x for x in (bundles.manifests, bundles.operands, imports.imports, ranks.ranks)},
+    "traces": traces.traces,
     "hunt_memory": hunt.hunt_memory,
 }
 

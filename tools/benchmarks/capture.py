@@ -34,6 +34,7 @@ TORCH_MODES = {
     "`record --nan`": "nan=1",
     "`record --verify`": "verify=1",
     "`record --guard`": "guard=1",
+    "`record --trace`": "trace=1",
     "`record --verify --verify-budget 100`": "verify=1,verify-budget=100",
 }
 

@@ -76,7 +76,7 @@ def main() -> None:
             continue
         hooks.set(mode != "bare")
         options = {"all": "0", "nan": "0", "verify": "0", "verify-budget": "0.5"}
-        options |= {"guard": "0", "no-cache": "1"}
+        options |= {"guard": "0", "trace": "0", "no-cache": "1"}
         options["no-timeline"] = str(int(mode == "bare"))
         options.update(x.partition("=")[::2] for x in mode.split(",") if "=" in x)
         for name, value in options.items():

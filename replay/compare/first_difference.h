@@ -1,0 +1,17 @@
+// Finds the first GEMM that differs between the traces of two processes, and of which kind that is.
+#pragma once
+
+#include "core/base/one_of.h"
+#include "proto/read/trace.h"
+#include "replay/compare/trace_comparison.pb.h"
+
+namespace gemmrepro {
+
+pb::ProcessComparison FindFirstDifference(TraceReader& first, TraceReader& second);
+
+inline bool NamesAGemm(pb::Divergence divergence) {
+  return !IsOneOf(divergence, pb::DIVERGENCE_NOTHING_COMPARED, pb::DIVERGENCE_NONE,
+                  pb::DIVERGENCE_NONE_SEEN);
+}
+
+}  // namespace gemmrepro
