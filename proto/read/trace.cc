@@ -15,15 +15,18 @@ namespace {
 // A kind, and a size of any length.
 constexpr size_t kMostFramingBytes = 1 + protozero::max_varint_length;
 
-// Nothing where the bytes end first, or are no varint.
-std::optional<uint64_t> TakeVarint(std::string_view& bytes) {
+constexpr uint64_t kNoVarint = UINT64_MAX;
+
+// kNoVarint where the bytes end first, or are none. A GEMM has five, so this is most of the
+// reading.
+[[gnu::always_inline]] inline uint64_t TakeVarint(std::string_view& bytes) {
   const char* next = bytes.data();
   try {
     const uint64_t value = protozero::decode_varint(&next, next + bytes.size());
     bytes.remove_prefix(next - bytes.data());
     return value;
   } catch (const protozero::exception&) {
-    return std::nullopt;
+    return kNoVarint;
   }
 }
 
@@ -104,18 +107,19 @@ bool TraceReader::NextEntry(Entry& entry) {
   Buffer(kMostFramingBytes);
   if (unread_.empty()) return stop(End::kCutShort);
   std::string_view rest = unread_.substr(1);
-  const std::optional<uint64_t> size = TakeVarint(rest);
-  if (!size) return stop(unread_.size() < kMostFramingBytes ? End::kCutShort : End::kDamaged);
-  if (*size > kMostTraceEntryBytes) return stop(End::kDamaged);
+  const uint64_t size = TakeVarint(rest);
+  if (size == kNoVarint)
+    return stop(unread_.size() < kMostFramingBytes ? End::kCutShort : End::kDamaged);
+  if (size > kMostTraceEntryBytes) return stop(End::kDamaged);
   uint32_t check = 0;
   const size_t framing = unread_.size() - rest.size();
-  const size_t whole = framing + *size + sizeof(check);
+  const size_t whole = framing + size + sizeof(check);
   Buffer(whole);
   if (unread_.size() < whole) return stop(End::kCutShort);
   entry = {static_cast<TraceEntry>(unread_[0]),
-           unread_.substr(framing, *size),
-           {offset_ + static_cast<int64_t>(framing), *size}};
-  std::memcpy(&check, &unread_[framing + *size], sizeof(check));
+           unread_.substr(framing, size),
+           {offset_ + static_cast<int64_t>(framing), size}};
+  std::memcpy(&check, &unread_[framing + size], sizeof(check));
   if (check != CheckOfTraceEntry(offset_, entry.kind, entry.bytes)) return stop(End::kDamaged);
   unread_.remove_prefix(whole);
   offset_ += static_cast<int64_t>(whole);
@@ -123,10 +127,10 @@ bool TraceReader::NextEntry(Entry& entry) {
 }
 
 bool TraceReader::ReadGemm(std::string_view bytes, TracedGemm& gemm) const {
-  const uint64_t sequence = TakeVarint(bytes).value_or(UINT64_MAX);
-  const uint64_t call = TakeVarint(bytes).value_or(0);
-  const uint64_t place = TakeVarint(bytes).value_or(0);
-  const uint64_t steps_begun = TakeVarint(bytes).value_or(UINT64_MAX);
+  const uint64_t sequence = TakeVarint(bytes);
+  const uint64_t call = TakeVarint(bytes);
+  const uint64_t place = TakeVarint(bytes);
+  const uint64_t steps_begun = TakeVarint(bytes);
   if (sequence > INT64_MAX || call - 1 >= calls_.size() || place - 1 >= places_.size() ||
       steps_begun > UINT32_MAX || bytes.size() < sizeof(gemm.prints))
     return false;
@@ -155,6 +159,7 @@ bool TraceReader::DefineCall(const Entry& entry) {
   digest.has_fingerprints = !traced.lacks_fingerprints();
   digest.has_all_inputs = !traced.lacks_an_input();
   digest.has_first_row = digest.has_fingerprints && !traced.lacks_first_row();
+  sizes_.insert(digest.size);
   calls_.push_back({entry.span, digest});
   return true;
 }
@@ -164,11 +169,12 @@ bool TraceReader::DefinePlace(const Entry& entry) {
   if (!traced.ParseFromString(std::string(entry.bytes))) return false;
   const pb::Place& place = traced.place();
   Hasher hasher = Hasher().Add(place.user().function(), place.function(), place.autograd_node());
-  PlaceDigest digest{.without_lines = hasher.value(), .thread = traced.thread()};
+  PlaceDigest digest{
+      .without_lines = hasher.value(),
+      .thread = threads_.try_emplace(traced.thread(), threads_.size()).first->second};
   hasher.Add(place.user().line(), place.forward().line(), place.module());
   if (place.ByteSizeLong() > 0) digest.exact = hasher.value();
   exact_places_.insert(digest.exact);
-  threads_.insert(digest.thread);
   places_.push_back({entry.span, digest});
   return true;
 }
@@ -187,9 +193,9 @@ bool TraceReader::TakeIn(const Entry& entry) {
     case TraceEntry::kCall:
       return DefineCall(entry);
     case TraceEntry::kGap: {
-      const uint64_t count = TakeVarint(bytes).value_or(0);
+      const uint64_t count = TakeVarint(bytes);
       gemms_missing_ = Plus(gemms_missing_, static_cast<int64_t>(std::min<uint64_t>(count, kHuge)));
-      return count > 0;
+      return count != kNoVarint;
     }
     case TraceEntry::kEnd:
       end_ = End::kInOrder;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <string>
+#include <unordered_map>
 #include <unordered_set>
 #include <vector>
 
@@ -29,7 +30,7 @@ struct CallDigest {
 struct PlaceDigest {
   uint64_t exact = 0;          // 0 where nothing is known of the place.
   uint64_t without_lines = 0;  // It survives an edit of the source.
-  uint32_t thread = 0;
+  uint32_t thread = 0;         // Counts the trace's threads from 0.
 };
 
 class TraceReader {
@@ -53,6 +54,7 @@ class TraceReader {
   int64_t gemms_read() const { return gemms_read_; }
   int64_t gemms_missing() const { return gemms_missing_; }
   size_t threads() const { return threads_.size(); }
+  bool HasSize(uint32_t size) const { return sizes_.contains(size); }
   bool HasPlace(uint64_t exact) const { return exact_places_.contains(exact); }
 
   // These are for a GEMM that Next() has given.
@@ -111,7 +113,8 @@ class TraceReader {
   // Each with the number of calls that were defined before it.
   std::vector<Defined<size_t>> environments_;
   std::unordered_set<uint64_t> exact_places_;
-  std::unordered_set<uint32_t> threads_;
+  std::unordered_set<uint32_t> sizes_;
+  std::unordered_map<uint32_t, uint32_t> threads_;  // From the trace's numbers to ours.
   int64_t gemms_read_ = 0;
   int64_t gemms_missing_ = 0;
 };

@@ -1,5 +1,7 @@
 #include "replay/compare/trace_matcher.h"
 
+#include <unordered_map>
+
 namespace gemmrepro {
 namespace {
 
@@ -12,8 +14,9 @@ constexpr int kCostOfOtherThread = 100;
 constexpr int kCostOfOtherSize = 3;
 constexpr int kCostOfOtherLine = 1;
 constexpr int kCostOfHavingTwin = 1;
-// Two lines that each only one trace has are taken for one that has moved, if little lies between.
-constexpr int kMostCostOfMovedLine = 4;
+// Two calls that each only one trace has are taken for one whose line or size has changed, if
+// little lies between.
+constexpr int kMostCostOfForeign = 4;
 
 constexpr int OtherSide(int side) { return 1 - side; }
 
@@ -23,12 +26,13 @@ TraceMatcher::Pair TraceMatcher::TakePair(int side, Index own, Index other) {
   Pair pair;
   pair[side] = windows_[side][own].gemm;
   pair[OtherSide(side)] = windows_[OtherSide(side)][other].gemm;
-  sizes_have_differed_ =
-      windows_[side].CallAt(own).size != windows_[OtherSide(side)].CallAt(other).size;
-  const uint32_t thread = windows_[side].PlaceAt(own).thread;
-  const uint32_t other_thread = windows_[OtherSide(side)].PlaceAt(other).thread;
-  twin_threads_[side][thread] = other_thread;
-  twin_threads_[OtherSide(side)][other_thread] = thread;
+  sizes_agreed_ = windows_[side].CallAt(own).size == windows_[OtherSide(side)].CallAt(other).size;
+  sizes_differed_ = !sizes_agreed_;
+  for (const int each : {0, 1}) paired_threads_[each].resize(windows_[each].trace().threads());
+  const uint32_t thread = windows_[side][own].thread;
+  const uint32_t other_thread = windows_[OtherSide(side)][other].thread;
+  paired_threads_[side][thread] = other_thread + 1;
+  paired_threads_[OtherSide(side)][other_thread] = thread + 1;
   windows_[side].Take(own);
   windows_[OtherSide(side)].Take(other);
   return pair;
@@ -55,11 +59,13 @@ bool TraceMatcher::HeadsAreOneCallAtTwoSizes() const {
                           first_row_of(first) == first_row_of(second);
   const uint64_t line = first.PlaceAt(first.head()).exact;
   return line == second.PlaceAt(second.head()).exact &&
-         (shares_row || (sizes_have_differed_ && line != 0));
+         (shares_row || (sizes_differed_ && line != 0));
 }
 
 bool TraceMatcher::IsForeign(int side, Index index) const {
-  return !windows_[OtherSide(side)].trace().HasPlace(windows_[side].PlaceAt(index).exact);
+  const TraceReader& other = windows_[OtherSide(side)].trace();
+  return !other.HasPlace(windows_[side].PlaceAt(index).exact) ||
+         (sizes_agreed_ && !other.HasSize(windows_[side].CallAt(index).size));
 }
 
 std::optional<int> TraceMatcher::UnlikenessOf(int side, Index own, Index other) const {
@@ -67,9 +73,9 @@ std::optional<int> TraceMatcher::UnlikenessOf(int side, Index own, Index other) 
   const PlaceDigest& place = windows_[side].PlaceAt(own);
   const PlaceDigest& other_place = theirs.PlaceAt(other);
   const bool has_same_size = windows_[side].CallAt(own).size == theirs.CallAt(other).size;
-  const auto known = twin_threads_[side].find(place.thread);
+  const std::vector<uint32_t>& paired = paired_threads_[side];
   const bool is_in_other_thread =
-      known != twin_threads_[side].end() && known->second != other_place.thread;
+      place.thread < paired.size() && !IsOneOf(paired[place.thread], 0U, other_place.thread + 1);
   const int of_thread = is_in_other_thread ? kCostOfOtherThread : 0;
   if (place.exact == other_place.exact) return of_thread + (has_same_size ? 0 : kCostOfOtherSize);
   const bool is_same_function = place.without_lines == other_place.without_lines ||
@@ -83,46 +89,54 @@ std::optional<TraceMatcher::Candidate> TraceMatcher::BestFor(int side, Index wan
   TraceWindow& own = windows_[side];
   TraceWindow& theirs = windows_[OtherSide(side)];
   const bool counts_foreign = IsForeign(OtherSide(side), wanted);
-  const auto cost_of = [&](Depth here) {
-    return kCostOfCrossingTwin * std::abs(here.twinned - depth.twinned) +
-           std::abs(here.twinless - depth.twinless);
-  };
   std::optional<Candidate> best;
+  const auto consider = [&](Index index, Depth here, bool has_twin) {
+    const int crossed = std::abs(here.twinned - depth.twinned);
+    const std::optional<int> unlike = UnlikenessOf(side, index, wanted);
+    if (!unlike || crossed > kMostTwinsCrossed) return;
+    const int cost = kCostOfCrossingTwin * crossed + std::abs(here.twinless - depth.twinless) +
+                     *unlike + (has_twin ? kCostOfHavingTwin : 0);
+    const bool is_plausible = !counts_foreign || cost <= kMostCostOfForeign;
+    if (is_plausible && (!best || cost < best->cost)) best = {index, here, cost};
+  };
   const auto is_too_deep = [&](Depth here) {
-    const int at_least = kCostOfCrossingTwin * std::max(here.twinned - depth.twinned, 0) +
-                         std::max(here.twinless - depth.twinless, 0);
-    return here.twinned > depth.twinned + kMostTwinsCrossed || (best && at_least >= best->cost);
+    const int crossed = here.twinned - depth.twinned;
+    const int at_least =
+        crossed < 0 ? 0
+                    : kCostOfCrossingTwin * crossed + std::max(here.twinless - depth.twinless, 0);
+    return crossed > kMostTwinsCrossed || (best && at_least >= best->cost) ||
+           (counts_foreign && at_least > kMostCostOfForeign);
   };
   // A GEMM near the window's end may have its twin beyond the other's.
   const Index limit =
       own.head() + (steps_left_ > 0 ? TraceWindow::kMostGemms / 2 : kStepsOfShortSearch);
-  std::map<uint32_t, Depth> depths;
+  std::unordered_map<uint32_t, std::optional<Depth>> depths;  // Nothing for a thread that is done.
   size_t threads_done = 0;
   for (Index index = own.head();
        index < std::min(own.end(), limit) && threads_done < own.trace().threads(); ++index) {
     --steps_left_;
-    if (own[index].is_taken || (!counts_foreign && IsForeign(side, index))) continue;
-    Depth& here = depths[own.PlaceAt(index).thread];
-    if (is_too_deep(here)) continue;
-    const bool has_twin = theirs.Find(own[index].key).has_value();
+    const TraceWindow::Item item = own[index];
+    auto& here = depths.try_emplace(item.thread, Depth{-own.TakenAhead(item.thread)}).first->second;
+    if (!here) continue;
+    const bool has_twin = item.is_taken || theirs.Find(item.key);
+    if (!has_twin && !counts_foreign && IsForeign(side, index)) continue;
     // In a loop over the same data, its twin may be that of a later round.
-    const bool is_free = !has_twin || (here.twinned == 0 && own.Find(own[index].key, index));
-    if (const std::optional<int> unlike =
-            is_free ? UnlikenessOf(side, index, wanted) : std::nullopt) {
-      const int cost = cost_of(here) + *unlike + (has_twin ? kCostOfHavingTwin : 0);
-      const bool is_plausible = !counts_foreign || cost <= kMostCostOfMovedLine;
-      if (is_plausible && (!best || cost < best->cost)) best = {index, here, cost};
-    }
-    ++(has_twin ? here.twinned : here.twinless);
-    if (is_too_deep(here)) ++threads_done;
+    if (!has_twin ||
+        (!item.is_taken && here->twinned == depth.twinned && own.Find(item.key, index)))
+      consider(index, *here, has_twin);
+    here = has_twin ? Depth{here->twinned + 1} : Depth{here->twinned, here->twinless + 1};
     if (best && best->cost == 0) break;
+    if (!is_too_deep(*here)) continue;
+    here.reset();
+    ++threads_done;
   }
   return best;
 }
 
 std::optional<TraceMatcher::Candidate> TraceMatcher::PartnerOfHead(int side) {
   const Index head = windows_[side].head();
-  const std::optional<Candidate> partner = BestFor(OtherSide(side), head, {});
+  const Depth depth{-windows_[side].TakenAhead(windows_[side][head].thread)};
+  const std::optional<Candidate> partner = BestFor(OtherSide(side), head, depth);
   if (!partner) return std::nullopt;
   const std::optional<Candidate> rival = BestFor(side, partner->index, partner->depth);
   return rival && rival->index != head && rival->cost < partner->cost ? std::nullopt : partner;
@@ -156,7 +170,9 @@ std::optional<TraceMatcher::Pair> TraceMatcher::Next() {
   const Both<uint64_t> keys = {first[first.head()].key, second[second.head()].key};
   if (keys[0] == keys[1] || HeadsAreOneCallAtTwoSizes())
     return TakePair(0, first.head(), second.head());
-  const Both<std::optional<Index>> twins = {second.Find(keys[0]), first.Find(keys[1])};
+  Both<std::optional<Index>> twins = {second.FindNear(keys[0]), first.FindNear(keys[1])};
+  if (!twins[0]) twins[0] = second.Find(keys[0]);
+  if (!twins[1]) twins[1] = first.Find(keys[1]);
   if (!twins[0] || !twins[1]) return TakeWithoutTwin({!twins[0], !twins[1]});
   const int nearer = *twins[1] - first.head() < *twins[0] - second.head() ? 1 : 0;
   return TakePair(nearer, windows_[nearer].head(), twins[nearer].value());

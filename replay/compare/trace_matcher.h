@@ -15,7 +15,7 @@
 // runs.
 #pragma once
 
-#include <map>
+#include <vector>
 
 #include "replay/compare/trace_window.h"
 #include "replay/compare/windows.h"
@@ -36,10 +36,10 @@ class TraceMatcher {
  private:
   using Index = TraceWindow::Index;
 
-  // How many GEMMs of its own thread lie before one in its window.
+  // Where a GEMM lies in its thread.
   struct Depth {
-    int twinned = 0;
-    int twinless = 0;
+    int twinned = 0;   // Those with twins before it, less those that are paired already.
+    int twinless = 0;  // Those directly before it.
   };
 
   struct Candidate {
@@ -52,7 +52,7 @@ class TraceMatcher {
   Pair TakeExtra(int side);
   Pair TakeWithoutTwin(Both<bool> lacks_twin);
   bool HeadsAreOneCallAtTwoSizes() const;
-  // Whether the other trace has made no call from its line.
+  // Whether the other trace has made no call from its line or, while sizes agree, of its size.
   bool IsForeign(int side, Index index) const;
   // Nothing where the two cannot stand for each other.
   std::optional<int> UnlikenessOf(int side, Index own, Index other) const;
@@ -61,9 +61,10 @@ class TraceMatcher {
   std::optional<Candidate> PartnerOfHead(int side);
 
   Both<TraceWindow> windows_;
-  // For each thread of a trace, the other's thread with which it last had a pair.
-  Both<std::map<uint32_t, uint32_t>> twin_threads_;
-  bool sizes_have_differed_ = false;
+  // For each thread of a trace, the other's thread with which it last had a pair, plus one.
+  Both<std::vector<uint32_t>> paired_threads_;
+  bool sizes_agreed_ = false;  // These two are of the last pair.
+  bool sizes_differed_ = false;
   // How many more GEMMs the searches for partners may look at, before they must all be short.
   int64_t steps_left_ = 20'000'000;
 };

@@ -26,9 +26,15 @@ struct PrecisionLoss {
   };
 
   Cause cause;
-  double largest_error_without = 0;
+  pb::Outcome without;
   double slowdown = 0;  // 0 where it could not be timed.
 };
+
+inline double ShareNotNearest(const pb::Outcome& outcome) {
+  const pb::Judgement& x = outcome.judgement();
+  return x.elements() > 0 ? static_cast<double>(x.rounded()) / static_cast<double>(x.elements())
+                          : 0;
+}
 
 struct Precision {
   bool on_stored_data = false;

@@ -54,7 +54,10 @@ Section IntervalsSection(const pb::Invariance& x) {
   const std::string sizes = SizesText(x, x.every_size_through(), x.sizes_tried());
   if (x.varies_between_runs())
     return {"Batch sizes", "not compared, since two runs of one size already differ in their bits"};
-  Section section{"Batch sizes", (KeepsBits(x) ? "a row has the same bits at " : "tried ") + sizes};
+  Section section{"Batch sizes",
+                  KeepsBits(x)
+                      ? "a row has the same bits at " + sizes
+                      : Format("tried {}. Each line has what changes at its first size.", sizes)};
   for (int i = 0; !KeepsBits(x) && i < std::min(x.intervals_size(), kMostIntervalsShown); ++i) {
     const pb::BatchInterval& interval = x.intervals(i);
     const std::string last =

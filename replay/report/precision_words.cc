@@ -24,9 +24,10 @@ class LossWriter {
     using enum PrecisionLoss::Cause;
     switch (cause) {
       case kTf32:
-        return {"tf32", "TF32 rounds its f32 inputs to 11 bits", WithoutTf32()};
+        return {"tf32", "TF32 rounds its f32 inputs to about 3 digits", WithoutTf32()};
       case kTf32ByVariable:
-        return {"tf32", "TF32 rounds its f32 inputs to 11 bits, since NVIDIA_TF32_OVERRIDE is 1",
+        return {"tf32",
+                "TF32 rounds its f32 inputs to about 3 digits, since NVIDIA_TF32_OVERRIDE is 1",
                 "export NVIDIA_TF32_OVERRIDE=0"};
       case kNarrowInputs:
         return {"narrow_inputs", "its f32 inputs are rounded to a type of 16 bits", InF32()};
@@ -114,6 +115,7 @@ pb::Precision PrecisionInWords(const Precision& precision, const pb::Manifest& m
   shown.set_rounding_of_output(
       measured.largest_value() *
       UnitRoundoff(InfoOf((call.has_d() ? call.d() : call.c()).type()).real));
+  shown.set_not_nearest(ShareNotNearest(measured));
   const LossWriter writer(precision, manifest);
   for (const PrecisionLoss& loss : precision.losses) {
     LossWords words = writer.Of(loss.cause);
@@ -121,7 +123,8 @@ pb::Precision PrecisionInWords(const Precision& precision, const pb::Manifest& m
     one.set_cause(std::string(words.name));
     one.set_summary(std::move(words.what));
     one.set_paste(std::move(words.paste));
-    one.set_largest_error_without(loss.largest_error_without);
+    one.set_largest_error_without(loss.without.largest_error());
+    one.set_not_nearest_without(ShareNotNearest(loss.without));
     one.set_slowdown(loss.slowdown);
   }
   return shown;
@@ -151,6 +154,12 @@ Section PrecisionSection(const pb::Precision& precision) {
                loss.slowdown() > 0 ? Format("the call takes {:.2f} times as long", loss.slowdown())
                                    : "the cost could not be measured"));
     facts.emplace_back("$", loss.paste());
+    if (2 * loss.largest_error_without() > precision.largest_error()) {
+      facts.emplace_back(
+          "",
+          Format("Then {:.1f}% of the elements are not the nearest number, in place of {:.0f}%.",
+                 100 * loss.not_nearest_without(), 100 * precision.not_nearest()));
+    }
   }
   if (!precision.on_stored_data() && !precision.losses().empty())
     facts.emplace_back("", "With `record --operands`, these figures are of your own data.");

@@ -82,7 +82,7 @@ std::string KernelsText(const pb::TraceSide& side) {
 
 void AddDifferingGemm(const pb::Report& report, std::vector<Section>& sections) {
   const pb::ProcessComparison& process = report.traces().processes(0);
-  sections.push_back({"GEMM", "", FactsOfSides(process, [](const pb::TraceSide& x) {
+  sections.push_back({"Differs", "", FactsOfSides(process, [](const pb::TraceSide& x) {
                         return Format("{}: {}", NumberOfGemm(x.differing()),
                                       CallText(x.differing().call()));
                       })});

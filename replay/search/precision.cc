@@ -15,6 +15,17 @@ constexpr double kClearGain = 1.4;
 
 using Cause = PrecisionLoss::Cause;
 
+// Partial sums in the output's type hardly raise the largest error, which is that of the last
+// rounding. They show in how many elements are not the nearest number.
+bool IsClearlyBetter(const pb::Outcome& now, const pb::Outcome& before) {
+  constexpr double kLeastShareThatCounts = 0.1;
+  constexpr double kClearGainInShare = 4;
+  const double share = ShareNotNearest(before);
+  return now.largest_error() * kClearGain < before.largest_error() ||
+         (now.largest_error() <= before.largest_error() && share > kLeastShareThatCounts &&
+          ShareNotNearest(now) * kClearGainInShare < share);
+}
+
 // The same call with all its sums and inputs in f32.
 Trial InPlainF32(Trial trial) {
   const CallSpec call = trial.subject.call();
@@ -93,11 +104,10 @@ class PrecisionSearch {
 
   bool Try(Cause cause, const Trial& switched, Experiment& where) {
     const pb::Outcome outcome = where.Try(switched);
-    if (!Passed(outcome) || outcome.largest_error() * kClearGain >= outcome_.largest_error())
-      return false;
+    if (!Passed(outcome) || !IsClearlyBetter(outcome, outcome_)) return false;
     const double before = SecondsOf(*experiment_, trial_);
     const double after = SecondsOf(where, switched);
-    found_.losses.push_back({cause, outcome.largest_error(), before > 0 ? after / before : 0});
+    found_.losses.push_back({cause, outcome, before > 0 ? after / before : 0});
     trial_ = switched;
     outcome_ = outcome;
     return true;

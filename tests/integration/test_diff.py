@@ -232,6 +232,7 @@ def test_a_saturated_result_is_not_called_rounded(stack):
     assert "The first is cut off at the limit of its type. The second is nearer" in text
 
 
+@pytest.mark.simulated
 def test_an_unknown_algorithm_is_not_said_to_differ(stack):
     bundles = stack.record([LT | {"algo": "heuristic"}], "--match", "entry=cublasLtMatmul").bundles
     text = text_of(stack, bundles[0], bundle_of(stack, LT), env=NO_GPU)

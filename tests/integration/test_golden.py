@@ -51,3 +51,14 @@ def test_a_pack_is_read_whole(stack, pack):
     expected = leaves(json.loads(pack.with_suffix(".json").read_text()))
     found = leaves([content_of(stack, call) for call in stack.json("inspect", pack)["members"]])
     assert {path: found.get(path) for path in expected} == expected
+
+
+def test_a_trace_is_read_whole(stack):
+    folder = ROOT / "tests/data/traces"
+    report = stack.json("diff", folder / "plain.gemmtrace", folder / "other_bits.gemmtrace")
+    [found] = report["traces"]["processes"]
+    side = found["sides"][0]
+    assert (found["divergence"], found["equal"], side["rank"]) == ("same_kernel", 3, 0)
+    assert side["differing"]["observed"]["place"]["user"]["file"] == "train.py"
+    assert side["differing"]["algorithm"]["split_k"] == 9 and len(side["differing"]["kernels"]) == 2
+    assert side["environment"]["gpus"][0]["compute_capability"] == 90

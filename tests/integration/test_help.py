@@ -36,6 +36,8 @@ def test_every_command_has_examples_that_run(stack):
     stack.gemmrepro("share", "call.gemmrepro", "-o", "post.txt")
     for name in ("train.py", "net.py"):
         (stack.folder / name).write_text("import ctypes; ctypes.CDLL('libcublas.so.13')")
+    for name in ("first-run", "second-run"):
+        stack.record(sgemm(4), "--trace").out.rename(stack.folder / name)
     stand_ins = {"python": sys.executable, "./app": "true", "/usr/local/cuda": stack.build / "sim"}
     listing = stack.gemmrepro("--help").stdout.split("Subcommands:")[1]
     commands = re.findall(r"^  (\w+) ", listing, re.M)

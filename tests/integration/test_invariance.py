@@ -29,7 +29,9 @@ def rows_agree(stack, call, *options):
 
 
 def test_the_edge_is_found_and_both_cures_cure(stack):
-    found = invariance_of(stack, bundle_of(stack, LINEAR), "--rules", "rules.toml", "-o", "out.gemmrepro")
+    found = invariance_of(
+        stack, bundle_of(stack, LINEAR), "--rules", "rules.toml", "-o", "out.gemmrepro"
+    )
     split, whole = found["intervals"]
     assert [(x["first"], x["bits"]) for x in (split, whole)] == [(1, 1), (171, 2)]
     assert (split["last"], split["last_algorithm"]["split_k"]) == (170, 8)

@@ -60,9 +60,12 @@ def test_fingerprints_do_not_depend_on_where_the_numbers_lie(stack):
 
 
 def test_the_workspace_variable_is_named_with_both_algorithms(stack):
-    calls = [SMALL, SMALL, {**LINEAR, "data": "cancelling"}, SMALL]
+    exact = {**SMALL, "data": "ones"}
+    calls = [exact, exact, {**LINEAR, "data": "cancelling"}, exact]
     first = traced(stack, calls)
-    second = traced(stack, [x | {"workspace": 0} for x in calls], env={"CUBLAS_WORKSPACE_CONFIG": ":16:1"})
+    second = traced(
+        stack, [x | {"workspace": 0} for x in calls], env={"CUBLAS_WORKSPACE_CONFIG": ":16:1"}
+    )
     report = stack.json("diff", first, second)
     assert (divergence_of(report), differing_numbers(report)) == ("algorithm", [3, 3])
     assert (report["call"]["k"], report["traces"]["reasons"]) == (8192, ["workspace"])

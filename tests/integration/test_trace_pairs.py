@@ -102,7 +102,9 @@ def test_a_planted_difference_is_located_among_inserted_and_reordered_calls(stac
 def chain(count, changed_from=None):
     """From that index on the outputs differ, and after it the inputs too."""
     start = count if changed_from is None else changed_from
-    return [Gemm(10 + i % 3, 64, 32, 2 * i + (i > start), 2 * i + (i >= start)) for i in range(count)]
+    return [
+        Gemm(10 + i % 3, 64, 32, 2 * i + (i > start), 2 * i + (i >= start)) for i in range(count)
+    ]
 
 
 def diff_of(stack, first, second):
