@@ -5,7 +5,7 @@
 
 #include "core/cuda/memory.h"
 #include "core/oracle/executor.h"
-#include "core/oracle/fingerprint_job.h"
+#include "core/oracle/fingerprint_jobs.h"
 
 namespace gemmrepro {
 

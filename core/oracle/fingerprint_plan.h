@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "core/call/call.h"
-#include "core/oracle/fingerprint_job.h"
+#include "core/oracle/fingerprint_jobs.h"
 
 namespace gemmrepro {
 

@@ -1,5 +1,5 @@
 // One kernel for each job. The build turns this file into PTX for old drivers and GPUs.
-#include "core/oracle/fingerprint_job.h"
+#include "core/oracle/fingerprint_jobs.h"
 #include "core/oracle/jobs.h"
 
 namespace gemmrepro {

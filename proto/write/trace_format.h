@@ -7,7 +7,7 @@
 #include <string>
 #include <string_view>
 
-#include "core/oracle/fingerprint_job.h"
+#include "core/oracle/fingerprint_jobs.h"
 
 namespace gemmrepro {
 
