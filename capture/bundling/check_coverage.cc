@@ -100,6 +100,10 @@ std::vector<std::string> CoverageLines(const Account& account, const Options& op
     lines.push_back(Format("--guard gave {} another algorithm{}",
                            Count(account[kSteered], "distinct call"), left));
   }
+  if (account[kNotHeld] > 0) {
+    lines.push_back(Format("{} could not have the algorithm that a rule holds",
+                           Count(account[kNotHeld], "distinct call")));
+  }
   if (in_use.verify) {
     lines.push_back(
         Format("--verify checked {} on the program's own data, and ran {} of them twice",

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <map>
-#include <set>
 
 #include "core/case/edits.h"
 #include "core/case/lt_matmul.h"
@@ -81,7 +80,11 @@ Guard::Guard(TestBench& bench, const Options& options, const Call& call,
   std::erase_if(bugs_, [](const KnownBug* bug) { return !bug->algorithm || bug->fits == nullptr; });
   if (!options.rules) return;
   for (const GuardRule& rule : *options.rules) {
-    if (rule.AppliesTo(call, capability, version)) rules_.push_back(&rule);
+    if (!rule.AppliesTo(call, capability, version)) continue;
+    if (!rule.is_only_choice)
+      rules_.push_back(&rule);
+    else if (holding_rule_ == nullptr)
+      holding_rule_ = &rule;
   }
 }
 
@@ -165,34 +168,47 @@ std::vector<Candidate> Guard::LikelyCandidates(const AlgorithmSpace& space, cons
   return candidates;
 }
 
+std::optional<Replacement> Guard::FirstToPass(const std::vector<Candidate>& candidates, Case lt,
+                                              int runs, bool may_go_untested) {
+  for (const Candidate& candidate : candidates) {
+    if (faulted_ || !IsAllowed(candidate, lt) || !tried_.insert(candidate.algorithm.config).second)
+      continue;
+    lt.subject().call.algorithm = candidate.algorithm;
+    TestResult result = bench_.Test(lt);
+    for (int run = 1; run < runs && result.kind == TestResult::kPassed; ++run)
+      result = bench_.Test(lt);
+    if (result.kind == TestResult::kFaulted) faulted_ = {lt.call()};
+    const bool was_not_run =
+        result.kind == TestResult::kNoRoom ||
+        (result.kind == TestResult::kUntestable && result.run.status == status::kSuccess);
+    if (result.kind == TestResult::kPassed || (was_not_run && may_go_untested))
+      return Replacement{
+          lt.call(), {.lt = bench_.launcher().HandleFor(Entry::cublasLtMatmul)}, !was_not_run};
+  }
+  return std::nullopt;
+}
+
 std::optional<Replacement> Guard::FindReplacement(int runs, bool may_go_untested) {
-  std::optional<Case> lt = CaseToSteer(call_);
+  const std::optional<Case> lt = CaseToSteer(call_);
   if (!lt) return std::nullopt;
-  std::set<std::array<int32_t, kKnobs.size()>> tried;
-  const auto first_to_pass =
-      [&](const std::vector<Candidate>& candidates) -> std::optional<Replacement> {
-    for (const Candidate& candidate : candidates) {
-      if (faulted_ || !IsAllowed(candidate, *lt) ||
-          !tried.insert(candidate.algorithm.config).second)
-        continue;
-      lt->subject().call.algorithm = candidate.algorithm;
-      TestResult result = bench_.Test(*lt);
-      for (int run = 1; run < runs && result.kind == TestResult::kPassed; ++run)
-        result = bench_.Test(*lt);
-      if (result.kind == TestResult::kFaulted) faulted_ = {lt->call()};
-      const bool was_not_run =
-          result.kind == TestResult::kNoRoom ||
-          (result.kind == TestResult::kUntestable && result.run.status == status::kSuccess);
-      if (result.kind == TestResult::kPassed || (was_not_run && may_go_untested))
-        return Replacement{
-            lt->call(), {.lt = bench_.launcher().HandleFor(Entry::cublasLtMatmul)}, !was_not_run};
-    }
-    return std::nullopt;
-  };
   try {
     const AlgorithmSpace space(bench_.launcher(), CallToAskAbout(*lt));
-    std::optional<Replacement> found = first_to_pass(LikelyCandidates(space, *lt));
-    return found || faulted_ ? found : first_to_pass(ListedCandidates(space));
+    std::optional<Replacement> found =
+        FirstToPass(LikelyCandidates(space, *lt), *lt, runs, may_go_untested);
+    return found || faulted_ ? found
+                             : FirstToPass(ListedCandidates(space), *lt, runs, may_go_untested);
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+}
+
+std::optional<Replacement> Guard::TryHeldAlgorithm() {
+  const std::optional<Case> lt = CaseToSteer(call_);
+  if (!lt || holding_rule_ == nullptr || !holding_rule_->prefer) return std::nullopt;
+  try {
+    const std::optional<Candidate> held =
+        AlgorithmSpace(bench_.launcher(), CallToAskAbout(*lt)).Build(*holding_rule_->prefer);
+    return held ? FirstToPass({*held}, *lt, 1, true) : std::nullopt;
   } catch (const Error&) {
     return std::nullopt;
   }

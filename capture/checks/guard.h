@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <string>
 
 #include "capture/checks/test_bench.h"
@@ -39,6 +40,10 @@ class Guard {
   // The first algorithm, in an order that only the call and the machine decide, that passes `runs`
   // tests. With `may_go_untested`, one that cannot be tested will do.
   std::optional<Replacement> FindReplacement(int runs, bool may_go_untested);
+  // The first rule with `always` that fits the call, or null. Such a rule forbids nothing.
+  const GuardRule* holding_rule() const { return holding_rule_; }
+  // That rule's algorithm, if it takes the call and passes its test.
+  std::optional<Replacement> TryHeldAlgorithm();
   // The one under test when the GPU faulted, if it did.
   const std::optional<Replacement>& faulted() const { return faulted_; }
 
@@ -47,6 +52,9 @@ class Guard {
   const KnownBug* BugOf(const Config& config, bool only_grave) const;
   bool IsAllowed(const Candidate& candidate, const Case& lt) const;
   std::vector<Candidate> LikelyCandidates(const AlgorithmSpace& space, const Case& lt) const;
+  // Of those that have not been tried.
+  std::optional<Replacement> FirstToPass(const std::vector<Candidate>& candidates, Case lt,
+                                         int runs, bool may_go_untested);
 
   TestBench& bench_;
   const Call& call_;
@@ -54,6 +62,8 @@ class Guard {
   std::optional<Replacement> faulted_;
   std::vector<const KnownBug*> bugs_;  // Those of one algorithm.
   std::vector<const GuardRule*> rules_;
+  const GuardRule* holding_rule_ = nullptr;
+  std::set<std::array<int32_t, kKnobs.size()>> tried_;
 };
 
 }  // namespace gemmrepro

@@ -59,8 +59,8 @@ std::optional<Standing> TestedCalls::Find(uint64_t key) {
                                                           : std::nullopt;
 }
 
-Admission TestedCalls::Avoid(Guard& guard, const std::string& reason) {
-  std::optional<Replacement> replacement = guard.FindReplacement(1, true);
+Admission TestedCalls::Avoid(const std::optional<Replacement>& replacement,
+                             const std::string& reason) {
   counters_.Add(replacement ? Counter::kSteered : Counter::kNotCured);
   if (!replacement || !replacement->was_tested) counters_.Add(Counter::kNotTestedSinceItFaults);
   if (!replacement)
@@ -107,7 +107,7 @@ Admission TestedCalls::Examine(TestBench& bench, const Options& options, const E
     return {};
   }
   if (const std::string reason = guard.WhyNotToRun(); !reason.empty()) {
-    if (options.guards()) return Avoid(guard, reason);
+    if (options.guards()) return Avoid(guard.FindReplacement(1, true), reason);
     counters_.Add(Counter::kNotTestedSinceItFaults);
     return {};
   }
@@ -129,11 +129,35 @@ Admission TestedCalls::Examine(TestBench& bench, const Options& options, const E
   }
   if (test.kind == TestResult::kFaulted) return {};
   if (const std::string reason = options.guards() ? guard.WhyItIsWrong() : ""; !reason.empty())
-    return Avoid(guard, reason);
+    return Avoid(guard.FindReplacement(1, true), reason);
   if (test.kind == TestResult::kNoRoom)
     return {.standing = {.retry_at_ms = CoarseMilliseconds() + kMillisecondsUntilRetry}};
   counters_.Add(Counter::kUntestable);
   return {};
+}
+
+// Where the rule's algorithm will not do, the call is tested and guarded like any other.
+Admission TestedCalls::Hold(TestBench& bench, const Options& options, const Event& event,
+                            Guard& guard) {
+  const GuardRule& rule = *guard.holding_rule();
+  const Call& call = event.call;
+  const bool has_it_already = call.algorithm.present && call.algorithm.config == rule.prefer;
+  const bool may_be_steered =
+      !has_it_already && !FirstOutOfBounds(call) && !OverwrittenFactor(call);
+  if (const std::optional<Replacement> held =
+          may_be_steered ? guard.TryHeldAlgorithm() : std::nullopt)
+    return Avoid(held, Format("the rule on line {}", rule.line));
+  if (guard.faulted()) return {};
+  Admission admission = Examine(bench, options, event, guard);
+  if (has_it_already && !admission.standing.replacement) return admission;
+  counters_.Add(Counter::kNotHeld);
+  if (admission.news.empty()) {
+    admission.news = Format(
+        "cannot have the algorithm of the rule on line {}, so its bits may depend on the batch "
+        "size",
+        rule.line);
+  }
+  return admission;
 }
 
 Admission TestedCalls::Admit(TestBench& bench, const Options& options, const Event& event,
@@ -144,7 +168,8 @@ Admission TestedCalls::Admit(TestBench& bench, const Options& options, const Eve
   std::vector<Config> rejected = rejected_.contains(key) ? rejected_[key] : std::vector<Config>();
   lock.unlock();
   Guard guard(bench, options, event.call, std::move(rejected));
-  Admission admission = Examine(bench, options, event, guard);
+  Admission admission = guard.holding_rule() != nullptr ? Hold(bench, options, event, guard)
+                                                        : Examine(bench, options, event, guard);
   if (guard.faulted())
     admission.faulted_replacement = std::make_unique<Call>(guard.faulted()->For(event.call));
   lock.lock();

@@ -52,7 +52,8 @@ class TestedCalls {
 
  private:
   Admission Examine(TestBench& bench, const Options& options, const Event& event, Guard& guard);
-  Admission Avoid(Guard& guard, const std::string& reason);
+  Admission Hold(TestBench& bench, const Options& options, const Event& event, Guard& guard);
+  Admission Avoid(const std::optional<Replacement>& replacement, const std::string& reason);
   Admission AfterFailure(Guard* guard, Incident failure);
 
   Counters& counters_;

@@ -27,7 +27,8 @@ uint64_t HashOfScalar(const Scalar& scalar) {
 
 }  // namespace
 
-TraceBook::TraceBook(const Journal& journal, TraceSpool& spool, const RunIdentity& run)
+TraceBook::TraceBook(const Journal& journal, TraceSpool& spool, const RunIdentity& run,
+                     bool is_filtered)
     : journal_(journal), spool_(spool) {
   namespace f = field::TracedProcess;
   const JournalOwner owner = journal.owner();
@@ -38,6 +39,7 @@ TraceBook::TraceBook(const Journal& journal, TraceSpool& spool, const RunIdentit
                Wire()
                    .Text(f::writer, GEMMREPRO_VERSION)
                    .Number(f::run, std::hash<std::string>()(run.id + std::to_string(run.recorder)))
+                   .Number(f::is_filtered, is_filtered)
                    .Present(f::rank, owner.known_rank())
                    .Number(f::began_microseconds, since_1970 / std::chrono::microseconds(1))
                    .bytes());

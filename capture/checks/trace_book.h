@@ -33,7 +33,7 @@ struct KernelsOfCall {
 
 class TraceBook {
  public:
-  TraceBook(const Journal& journal, TraceSpool& spool, const RunIdentity& run);
+  TraceBook(const Journal& journal, TraceSpool& spool, const RunIdentity& run, bool is_filtered);
 
   // Equal for calls that one definition stands for, if they launch the same kernels.
   static uint64_t KeyOf(const Event& event, const FingerprintPlan& plan);

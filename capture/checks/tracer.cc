@@ -12,11 +12,11 @@ constexpr uint32_t kInGraph = UINT32_MAX;
 }  // namespace
 
 Tracer::Tracer(const Journal& journal, TraceSpool& spool, const RunIdentity& run,
-               int64_t most_bytes)
+               const Options& options)
     : counters_(journal.counters()),
       spool_(spool),
-      most_bytes_(most_bytes),
-      book_(journal, spool, run) {}
+      most_bytes_(options.max_bytes),
+      book_(journal, spool, run, !options.match.empty()) {}
 
 std::shared_ptr<const TracePlan> Tracer::Plan(const CheckContext& context, const Event& event,
                                               bool is_before_call) {

@@ -11,6 +11,7 @@
 
 #include "capture/checks/fingerprinter.h"
 #include "capture/checks/trace_book.h"
+#include "capture/options/options.h"
 
 namespace gemmrepro {
 
@@ -27,7 +28,7 @@ struct TracePlan {
 
 class Tracer {
  public:
-  Tracer(const Journal& journal, TraceSpool& spool, const RunIdentity& run, int64_t most_bytes);
+  Tracer(const Journal& journal, TraceSpool& spool, const RunIdentity& run, const Options& options);
 
   // Null for a call that cannot be traced.
   std::shared_ptr<const TracePlan> Plan(const CheckContext& context, const Event& event,

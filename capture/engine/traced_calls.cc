@@ -61,8 +61,8 @@ Tracer* TracedCalls::Begin(const Options& options) {
   if (backlog == nullptr) throw Error("the disk has no room for a trace");
   helper_.Start();
   // It lasts as long as the engine, which is never destroyed.
-  return tracer_ = new Tracer(reporter_.journal(), backlog->trace, reporter_.run().identity(),
-                              options.max_bytes);
+  return tracer_ =
+             new Tracer(reporter_.journal(), backlog->trace, reporter_.run().identity(), options);
 }
 
 std::shared_ptr<const TracePlan> TracedCalls::Plan(const Driver& cuda, const Event& event,

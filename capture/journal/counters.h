@@ -17,12 +17,13 @@ enum class Counter : uint8_t {
   kGemmsInGraphs,
   kStopsInsideCublas,  // Deaths and hangs with a call in flight.
   // Of the checks.
-  kTested,  // Distinct calls, as are the next six.
+  kTested,  // Distinct calls, as are the next seven.
   kPassedBefore,
   kUntestable,
   kNotTestedSinceItFaults,
   kSteered,
   kNotCured,
+  kNotHeld,             // They fit a rule with `always`, and did not get its algorithm.
   kWithNarrowedInputs,  // Under --verify: f32 inputs that cuBLAS may round to TF32.
   kCoveredByTest,       // GEMMs, as are the rest.
   kNoRoomToTest,

@@ -136,7 +136,6 @@ bool GuardRule::AppliesTo(const Call& call, int gpu_capability, int cublas_versi
 }
 
 bool GuardRule::Avoids(const Config& config) const {
-  if (is_only_choice) return config != prefer;
   return std::ranges::any_of(avoid, [&](const Pattern& pattern) {
     return std::ranges::all_of(kKnobs, [&](const auto& knob) {
       return pattern[knob.key].empty() ||

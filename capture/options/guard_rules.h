@@ -22,7 +22,7 @@ struct GuardRule {
   Match match;
   std::vector<Pattern> avoid;
   std::optional<Config> prefer;
-  bool is_only_choice = false;  // The file's `always`: every algorithm but `prefer` is avoided.
+  bool is_only_choice = false;  // The file's `always`: `prefer` runs even where the call is right.
 
   bool AppliesTo(const Call& call, int gpu_capability, int cublas_version) const;
   bool Avoids(const Config& config) const;

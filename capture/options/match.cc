@@ -8,8 +8,8 @@
 namespace gemmrepro {
 namespace {
 
-constexpr std::array<std::string_view, 12> kFieldNames = {
-    "m", "n", "k", "batch", "lda", "ldb", "ldc", "ldd", "seq", "type", "entry", "label"};
+constexpr std::array<std::string_view, 13> kFieldNames = {
+    "m", "n", "k", "batch", "lda", "ldb", "ldc", "ldd", "seq", "type", "entry", "label", "trans"};
 
 int64_t Number(std::string_view text, std::string_view condition) {
   const std::optional<int64_t> value = ParseInteger(Trim(text));
@@ -40,7 +40,8 @@ Match::Condition Match::ParseComparison(std::string_view text, size_t at) {
   const auto* name = std::ranges::find(kFieldNames, Trim(text.substr(0, at)));
   if (name == kFieldNames.end())
     throw Error(
-        "\"{}\" names no field; they are m, n, k, batch, lda to ldd, seq, type, entry and label",
+        "\"{}\" names no field; they are m, n, k, batch, lda to ldd, seq, type, trans, entry and "
+        "label",
         Printable(text));
   const size_t end = std::min(text.find_first_not_of("=<>!", at), text.size());
   const std::string_view sign = text.substr(at, end - at);
@@ -50,7 +51,8 @@ Match::Condition Match::ParseComparison(std::string_view text, size_t at) {
                       .negated = sign == "!=",
                       .text = std::string(value)};
   const bool equality = sign == "=" || sign == "==" || sign == "!=";
-  if (IsOneOf(condition.field, Field::kType, Field::kEntry, Field::kLabel) && !equality)
+  if (IsOneOf(condition.field, Field::kType, Field::kEntry, Field::kLabel, Field::kTransposes) &&
+      !equality)
     throw Error("\"{}\" can only use = or !=", Printable(text));
   if (condition.field == Field::kType) {
     const std::optional<int64_t> type = ValueOf(Vocabulary::kType, value);
@@ -62,6 +64,9 @@ Match::Condition Match::ParseComparison(std::string_view text, size_t at) {
       return EntryKey(entry.symbol) == condition.text && IsGemm(*FindEntry(entry.symbol));
     });
     if (!known) throw Error("\"{}\" is no GEMM of cuBLAS", Printable(value));
+  } else if (condition.field == Field::kTransposes) {
+    if (value.size() != 2 || value.find_first_not_of("NT") != std::string_view::npos)
+      throw Error("\"{}\" must be NN, NT, TN or TT", Printable(text));
   } else if (condition.field == Field::kLabel) {
     return condition;
   } else if (equality) {
@@ -102,6 +107,8 @@ bool Match::Holds(const Condition& condition, const Call& part, int64_t sequence
       });
     case Field::kEntry:
       return EntryKey(InfoOf(part.entry).symbol) == condition.text;
+    case Field::kTransposes:
+      return TransposesOf(part) == condition.text;
     case Field::kLabel:
       return Contains(label, condition.text);
     default: {

@@ -9,6 +9,11 @@
 
 namespace gemmrepro {
 
+// "TN", as the field `trans` has them. A conjugate transpose counts as T.
+inline std::string TransposesOf(const CallSpec& call) {
+  return {call.Transposed(Role::a) ? 'T' : 'N', call.Transposed(Role::b) ? 'T' : 'N'};
+}
+
 // The filter of --match: alternatives separated by ';', each a list of conditions separated by ','.
 // For example "GemmEx,type=f16,k>=4096;32x32x64;seq=100-200".
 class Match {
@@ -35,7 +40,8 @@ class Match {
     kSequence,
     kType,
     kEntry,
-    kLabel
+    kLabel,
+    kTransposes
   };
 
   struct Condition {

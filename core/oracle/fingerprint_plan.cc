@@ -16,7 +16,23 @@ constexpr uint8_t BitOf(Fingerprints::Of print) { return 1 << print; }
 uint8_t SumOf(Role role) {
   if (role == Role::a) return BitOf(Fingerprints::kA);
   if (role == Role::b) return BitOf(Fingerprints::kB);
-  return BitOf(role == Role::d ? Fingerprints::kOutput : Fingerprints::kOtherInputs);
+  return BitOf(Fingerprints::kOtherInputs);
+}
+
+// Whether the call writes every byte of it.
+bool IsWholeOutput(const Call& part, Role role) {
+  if (UseOf(part, role) != Use::kOutput || role == Role::d_out_scale) return false;
+  const bool is_mask = (part[Setting::epilogue] & epilogue::kRelu) != 0;
+  if (role == Role::aux) return !is_mask || part.m() % 8 == 0;
+  if (role == Role::d_amax) return IsFp8(part.matrices[Role::d].type);
+  return role != Role::aux_amax ||
+         (UseOf(part, Role::aux) == Use::kOutput && IsFp8(ShapeOf(part, Role::aux).type));
+}
+
+// With alpha = 0, cuBLAS need not read A and B, and their pointers may lead nowhere.
+bool IsReadInput(const Call& part, Role role) {
+  return UseOf(part, role) == Use::kInput &&
+         !(IsFactor(role) && ScalarValue(part.alpha, part[Setting::scale_type]) == Complex{0});
 }
 
 bool CanBeRead(const Call& part) {
@@ -41,6 +57,21 @@ bool HasPlainColumns(const Matrix& shape) {
          InfoOf(shape.type).bits % 8 == 0;
 }
 
+bool HasColumnForEachRow(Role role) { return IsOneOf(role, Role::b, Role::c, Role::d, Role::aux); }
+
+ByteRegion FirstRowOf(ByteRegion region, const Call& part, Role role) {
+  region.batches = std::min<int64_t>(region.batches, 1);
+  region.sums =
+      BitOf(role == Role::d ? Fingerprints::kFirstRowOutput : Fingerprints::kFirstRowInputs);
+  if (!HasColumnForEachRow(role)) return region;
+  const Matrix shape = ShapeOf(part, role);
+  const View view = MakeView(part, role, shape, nullptr);
+  region.width = InfoOf(shape.type).bits / 8;
+  region.pitch = view.row_step;
+  region.lines = view.cols > 0 ? view.rows : 0;
+  return region;
+}
+
 class Planner {
  public:
   Planner(FingerprintPlan& plan, bool may_read_before)
@@ -49,7 +80,8 @@ class Planner {
   void AddPart(const Call& part, int number) {
     for (const auto& info : kRoles) {
       const Role role = info.key;
-      if (role != Role::d && UseOf(part, role) != Use::kInput) continue;
+      if (IsWholeOutput(part, role)) AddOperand(part, role, number, plan_.after_call);
+      if (!IsReadInput(part, role)) continue;
       const bool is_overwritten = role == Role::c && InPlace(part);
       if (MayHoldJunk(part, role) || (is_overwritten && !may_read_before_)) {
         plan_.lacks_an_input = true;
@@ -64,6 +96,7 @@ class Planner {
   void AddOperand(const Call& part, Role role, int number, std::vector<ByteRegion>& regions) {
     const Matrix shape = ShapeOf(part, role);
     const Lines lines = LinesOf(shape);
+    const bool is_output = UseOf(part, role) == Use::kOutput;
     const auto add = [&](const ByteRegion& region) {
       if (region.bytes() > 0)
         regions.push_back(Simplified(region, FormatOf(InfoOf(shape.type).real).bytes));
@@ -76,25 +109,18 @@ class Planner {
         .stride = lines.stride,
         .batches = lines.batches,
         .salt = static_cast<uint16_t>((number * kRoles.size() + static_cast<int>(role)) * 2),
-        .sums = SumOf(role),
+        .sums = is_output ? BitOf(Fingerprints::kOutput) : SumOf(role),
         .indirect = IsPointerArray(part, role)};
-    ByteRegion of_first_row = whole;
-    of_first_row.batches = std::min<int64_t>(lines.batches, 1);
-    of_first_row.sums =
-        BitOf(role == Role::d ? Fingerprints::kFirstRowOutput : Fingerprints::kFirstRowInputs);
-    const bool has_a_column_for_each_row = (IsMatrix(role) && role != Role::a) || role == Role::aux;
-    if (has_a_column_for_each_row) {
-      of_first_row.width = InfoOf(shape.type).bits / 8;
-      const View view = MakeView(part, role, shape, nullptr);
-      of_first_row.pitch = view.row_step;
-      of_first_row.lines = view.cols > 0 ? view.rows : 0;
-    }
     plan_.has_first_row &=
         HasPlainColumns(shape) && (role != Role::b_scale || shape.rows * shape.cols == 1);
-    if (plan_.has_first_row && !has_a_column_for_each_row && lines.batches == 1)
-      whole.sums |= of_first_row.sums;
-    else if (plan_.has_first_row)
-      add(of_first_row);
+    if (plan_.has_first_row && (!is_output || role == Role::d)) {
+      const ByteRegion of_first_row = FirstRowOf(whole, part, role);
+      // An operand that all rows share is read only once.
+      if (of_first_row.bytes() == whole.bytes() && !HasColumnForEachRow(role))
+        whole.sums |= of_first_row.sums;
+      else
+        add(of_first_row);
+    }
     add(whole);
     if (lines.planes == 1 || whole.indirect) {
       plan_.has_fingerprints &= lines.planes <= 1;

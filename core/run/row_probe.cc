@@ -97,17 +97,10 @@ void RowProbe::ReadOutput(const Call& call, RowResult& result) {
   bytes_.resize(PackedBytes(shape));
   Download(launcher_.queue(), call, {.role = Role::d, .output = true, .bytes = bytes_});
   launcher_.queue().Wait();
-  // The output is runs of equal pieces, one piece for each row of the batch.
-  const bool has_batches = staged_.call().batch() > 1;
-  const size_t runs = !has_batches && shape.order == order::kRow ? call.m() : 1;
-  const size_t run = bytes_.size() / runs;
-  const size_t piece = run / (has_batches ? call.batch() : call.n());
-  result.rows_agree = true;
-  for (size_t start = 0; start < bytes_.size(); start += run) {
-    const std::string_view all(&bytes_[start], run);
-    result.bits = Mix(result.bits) + std::hash<std::string_view>()(all.substr(0, piece));
-    result.rows_agree &= all.substr(piece) == all.substr(0, run - piece);
-  }
+  const std::string_view all(bytes_.data(), bytes_.size());
+  const size_t row = all.size() / (staged_.call().batch() > 1 ? call.batch() : call.n());
+  result.bits = std::hash<std::string_view>()(all.substr(0, row));
+  result.rows_agree = all.substr(row) == all.substr(0, all.size() - row);
 }
 
 RowResult RowProbe::Run(const Case& largest, const Case& sized, bool timed,

@@ -23,6 +23,7 @@ class RowProbe {
  public:
   explicit RowProbe(Launcher& launcher) : launcher_(launcher), workspace_(launcher.queue().cuda) {}
 
+  // D must be in column order, unless it is batched.
   // Makes the call of `sized` in the memory of `largest`, which is the same call with a batch that
   // is no smaller. That memory and its data stay for the next run.
   RowResult Run(const Case& largest, const Case& sized, bool timed, const RunSupport& support);

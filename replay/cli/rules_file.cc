@@ -16,14 +16,24 @@ void CheckRulesFile(const std::string& path) {
 
 void AddRuleToFile(const std::string& path, const Bisected& found, const pb::Report& report,
                    const Call& call) {
-  std::string rule;
+  GuardRule made;
   try {
-    rule = GuardRuleText(RuleForGuard(found, call));
+    made = RuleForGuard(found, call);
   } catch (const Error& error) {
     return Warn(Format("no rule was written: {}", error.what()));
   }
   std::string text = std::filesystem::exists(path) ? ReadRulesText(path) : "";
+  const std::string rule = GuardRuleText(made);
   if (!Contains(text, rule)) {
+    for (const GuardRule& other : ParseGuardRules(text)) {
+      if (made.is_only_choice && other.is_only_choice &&
+          other.AppliesTo(call, made.capability, made.first_version)) {
+        return Warn(
+            Format("no rule was written: the one on line {} of {} holds another algorithm for this "
+                   "call. Remove it to have this one",
+                   other.line, path));
+      }
+    }
     if (!text.empty()) text += text.ends_with('\n') ? "\n" : "\n\n";
     const std::string purpose = Failed(found.measured.baseline())
                                     ? OutcomeText(found.measured.baseline()) +

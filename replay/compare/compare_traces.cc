@@ -36,10 +36,24 @@ TraceFile Peek(const std::string& path) {
 
 // A folder that has served several runs holds the traces of all. Each rank's last run counts.
 void DropEarlierRuns(const std::string& folder, TraceFiles& files, pb::TraceComparison& found) {
+  const pb::TracedProcess last = files.back().process;
+  const int last_rank = files.back().rank();
   std::map<int, uint64_t> last_runs;
   for (const TraceFile& file : files) last_runs[file.rank()] = file.process.run();
-  const auto earlier = static_cast<int64_t>(std::erase_if(
-      files, [&](const TraceFile& x) { return x.process.run() != last_runs[x.rank()]; }));
+  // Ranks may each have a `record` of their own. One that the last run lacks is known by its time,
+  // which is nearer to that of the run before.
+  const auto began = [](const pb::TracedProcess& x) {
+    return static_cast<double>(x.began_microseconds());
+  };
+  double earliest = -std::numeric_limits<double>::infinity();
+  for (const TraceFile& file : files) {
+    if (file.rank() == last_rank && file.process.run() != last.run())
+      earliest = (began(file.process) + began(last)) / 2;
+  }
+  const auto earlier = static_cast<int64_t>(std::erase_if(files, [&](const TraceFile& x) {
+    return x.process.run() != last.run() &&
+           (x.process.run() != last_runs[x.rank()] || began(x.process) < earliest);
+  }));
   if (earlier > 0) {
     found.add_notes(
         Format("{} holds several runs. The last one is compared, and not the {} before it.",

@@ -135,9 +135,10 @@ class DifferenceFinder {
     const auto [first, second] = CallsOf(pair);
     if (!first->has_fingerprints || !second->has_fingerprints) return Agreement::kNotCompared;
     if (first->size == second->size) {
-      const bool factors_differ =
-          first->layout == second->layout && (Differs(pair, kA) || Differs(pair, kB));
-      return factors_differ || Differs(pair, kOutput) ? Agreement::kDiffers : Agreement::kEqual;
+      const bool may_differ = Differs(pair, kA) || Differs(pair, kB) || Differs(pair, kOtherInputs);
+      return Differs(pair, kOutput) || (may_differ && !DifferingInputs(pair).empty())
+                 ? Agreement::kDiffers
+                 : Agreement::kEqual;
     }
     if (!first->has_first_row || !second->has_first_row || first->row != second->row)
       return Agreement::kNotCompared;
@@ -151,6 +152,7 @@ class DifferenceFinder {
   std::optional<GemmPair> Note(const GemmPair& pair) {
     const Agreement agreement = AgreementOf(pair);
     if (agreement == Agreement::kDiffers) return pair;
+    NoteOrder(pair);
     const int other_algorithm = HasOtherAlgorithm(pair) ? 1 : 0;
     if (agreement == Agreement::kNotCompared) {
       const bool is_first_with_other_algorithm =
@@ -171,6 +173,17 @@ class DifferenceFinder {
     return std::nullopt;
   }
 
+  // By the numbers that the calls got as they were made, which streams do not change.
+  void NoteOrder(const GemmPair& pair) {
+    last_of_thread_.resize(traces_[0]->threads());
+    const std::optional<GemmPair> last =
+        std::exchange(last_of_thread_[traces_[0]->PlaceOf(pair[0]).thread], pair);
+    if (!last || traces_[1]->PlaceOf((*last)[1]).thread != traces_[1]->PlaceOf(pair[1]).thread)
+      return;
+    if ((pair[0].sequence < (*last)[0].sequence) != (pair[1].sequence < (*last)[1].sequence))
+      found_.set_reordered(found_.reordered() + 1);
+  }
+
   void NoteExtra(int side, const TracedGemm& gemm) {
     if (extra_[side]++ == 0) first_extra_[side] = gemm;
   }
@@ -180,6 +193,8 @@ class DifferenceFinder {
     const TraceReader& trace = *traces_[side];
     shown.set_file(Printable(trace.name()));
     if (trace.process().has_rank()) shown.set_rank(trace.process().rank());
+    shown.set_began_microseconds(trace.process().began_microseconds());
+    shown.set_is_filtered(trace.process().is_filtered());
     shown.set_extra(extra_[side]);
     shown.set_gemms(trace.gemms_read());
     shown.set_gemms_missing(trace.gemms_missing());
@@ -223,11 +238,11 @@ class DifferenceFinder {
 
   pb::Divergence WithNoDifference() const {
     if (!last_equal_) return pb::DIVERGENCE_NOTHING_COMPARED;
-    const auto is_whole = [](const pb::TraceSide& x) {
-      return x.end() == pb::END_IN_ORDER && x.extra() == 0 && x.gemms_missing() == 0;
+    const auto has_ended_in_order = [](const pb::TraceSide& x) {
+      return x.end() == pb::END_IN_ORDER;
     };
-    const bool saw_all = found_.not_compared() + found_.equal_in_first_row() == 0 &&
-                         std::ranges::all_of(found_.sides(), is_whole);
+    const bool saw_all = !HasGaps(found_) && found_.equal_in_first_row() == 0 &&
+                         std::ranges::all_of(found_.sides(), has_ended_in_order);
     return saw_all ? pb::DIVERGENCE_NONE : pb::DIVERGENCE_NONE_SEEN;
   }
 
@@ -237,11 +252,19 @@ class DifferenceFinder {
   std::optional<GemmPair> last_equal_;
   // Of those that could not be compared: the first with another algorithm, or else the first.
   std::optional<GemmPair> first_of_other_size_;
+  std::vector<std::optional<GemmPair>> last_of_thread_;  // Of the first trace.
   Both<int64_t> extra_{};
   Both<TracedGemm> first_extra_;
 };
 
 }  // namespace
+
+bool HasGaps(const pb::ProcessComparison& process) {
+  return process.not_compared() > 0 || process.reordered() > 0 ||
+         std::ranges::any_of(process.sides(), [](const pb::TraceSide& x) {
+           return x.extra() > 0 || x.gemms_missing() > 0 || x.is_filtered();
+         });
+}
 
 pb::ProcessComparison FindFirstDifference(TraceReader& first, TraceReader& second) {
   return DifferenceFinder(first, second).Run();

@@ -69,7 +69,8 @@ class LossWriter {
     if (ModernComputeType(call[Setting::compute_type]) != compute::k32F) {
       steps.emplace_back(
           InfoOf(call.entry).element >= 0
-              ? "// Call cublasGemmEx with CUBLAS_COMPUTE_32F, and alpha and beta as floats."
+              ? "// Call this function's Ex form with CUBLAS_COMPUTE_32F, and alpha and beta as "
+                "floats."
               : "cublasComputeType_t compute_type = CUBLAS_COMPUTE_32F;  // alpha and beta as "
                 "floats");
     }
@@ -112,9 +113,10 @@ pb::Precision PrecisionInWords(const Precision& precision, const pb::Manifest& m
   shown.set_sampled(measured.judgement().sampled());
   shown.set_largest_error(measured.largest_error());
   shown.set_largest_value(measured.largest_value());
-  shown.set_rounding_of_output(
-      measured.largest_value() *
-      UnitRoundoff(InfoOf((call.has_d() ? call.d() : call.c()).type()).real));
+  const int output = InfoOf((call.has_d() ? call.d() : call.c()).type()).real;
+  const double least_normal = PowerOfTwo(1 - FormatOf(output).bias);
+  shown.set_rounding_of_output(std::max(measured.largest_value(), least_normal) *
+                               UnitRoundoff(output));
   shown.set_not_nearest(ShareNotNearest(measured));
   const LossWriter writer(precision, manifest);
   for (const PrecisionLoss& loss : precision.losses) {

@@ -31,7 +31,8 @@ std::string OmissionText(const Omission& omission) {
     case kWorkspacesForLackOfTime:
       return "some workspace sizes, for lack of time";
     case kBatchSizes:
-      return "batch sizes, which need time, plain matrices of at most 1 GiB and an output of 16 "
+      return "batch sizes, which need time, plain matrices in column order of at most 1 GiB and an "
+             "output of 16 "
              "bits or more";
     case kLibraryDidNotStart:
       return "another cuBLAS, because " + omission.obstacle;

@@ -1,5 +1,7 @@
 #include "replay/report/trace_report.h"
 
+#include <google/protobuf/util/time_util.h>
+
 #include <algorithm>
 
 #include "proto/read/queries.h"
@@ -70,6 +72,12 @@ std::string GemmText(const pb::GemmInTrace& gemm) {
                 AtPlace(gemm.observed().place()));
 }
 
+std::string TimeText(const pb::TraceSide& side) {
+  using google::protobuf::util::TimeUtil;
+  const int64_t seconds = std::clamp<int64_t>(side.began_microseconds() / 1'000'000, 0, UINT32_MAX);
+  return TimeUtil::ToString(TimeUtil::SecondsToTimestamp(seconds));
+}
+
 std::string KernelsText(const pb::TraceSide& side) {
   std::vector<std::string> kernels;
   for (const pb::KernelInTrace& kernel : side.differing().kernels()) {
@@ -130,12 +138,17 @@ Section OperandsSection(const pb::ProcessComparison& process) {
 void AddGapsOf(const pb::ProcessComparison& process, Facts& facts) {
   const std::string prefix =
       process.sides(0).has_rank() ? Format("rank {}: ", process.sides(0).rank()) : "";
+  if (process.reordered() > 0)
+    facts.emplace_back("", Format("{}the runs made their calls in another order, {}", prefix,
+                                  Count(process.reordered(), "time")));
   for (const int i : {0, 1}) {
     const pb::TraceSide& side = process.sides(i);
     if (side.extra() > 0) {
       facts.emplace_back("", Format("{}only the {} run has {}, from {}", prefix, kSideNames.at(i),
                                     Count(side.extra(), "call"), GemmText(side.first_extra())));
     }
+    if (side.is_filtered())
+      facts.emplace_back("", Format("{} has only the GEMMs that --match chose", side.file()));
     if (side.gemms_missing() > 0)
       facts.emplace_back("",
                          Format("{} lacks {}", side.file(), Count(side.gemms_missing(), "GEMM")));
@@ -210,6 +223,10 @@ Document TraceDocument(const pb::Report& report) {
     sections.push_back({names_a_gemm ? "Before it" : "Compared", counts});
   for (Section section : {GapsSection(traces), OtherProcessesSection(traces)}) {
     if (!section.facts.empty()) sections.push_back(std::move(section));
+  }
+  // A folder keeps its traces through a later run that makes none.
+  if (!traces.processes().empty()) {
+    sections.push_back({"Traced", "", FactsOfSides(traces.processes(0), TimeText)});
   }
   for (const std::string& note : traces.notes()) sections.push_back({"Note", note});
   if (names_a_gemm) sections.push_back(OperandsSection(traces.processes(0)));

@@ -34,11 +34,7 @@ std::string InputsText(const pb::ProcessComparison& process) {
 
 std::string WhereToLookText(const pb::ProcessComparison& process) {
   const pb::TraceSide& side = process.sides(0);
-  const bool has_gaps =
-      process.not_compared() > 0 || std::ranges::any_of(process.sides(), [](const auto& x) {
-        return x.extra() > 0 || x.gemms_missing() > 0;
-      });
-  const char* unless = has_gaps ? ", unless it lies in a call that could not be compared" : "";
+  const char* unless = HasGaps(process) ? ", unless it lies in what the traces leave open" : "";
   if (!side.has_last_equal())
     return Format("The cause lies before it, as in a seed, the data or the weights{}.", unless);
   return Format(

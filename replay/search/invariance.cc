@@ -3,6 +3,8 @@
 //
 //   1. Run the landmarks: small sizes, those around each power of two, and the recorded one.
 //   2. Find each edge between two landmarks that differ, and then fill in every size from 1 up.
+//   Judge
+//      the result at each edge.
 //   3. If the bits change, try each cure at the landmarks and edges. The cures are no workspace,
 //   and
 //      each algorithm that was seen, with no split-K, as a rule for the guard.
@@ -40,8 +42,11 @@ bool CanProbeRows(const Call& call) {
            InfoOf(shape.type).precision > 0;
   };
   const TypeInfo output = InfoOf(call.matrices[Role::d].type);
-  return call.groups.empty() && std::min({call.m(), call.n(), call.k(), call.batch()}) > 0 &&
-         !output.integer && output.bits > 8 && std::ranges::all_of(kRoles, is_plain);
+  // In row order it is m that stands for the batch.
+  const bool n_is_batch = call.batch() > 1 || call.matrices[Role::d].order == order::kCol;
+  return n_is_batch && call.groups.empty() &&
+         std::min({call.m(), call.n(), call.k(), call.batch()}) > 0 && !output.integer &&
+         output.bits > 8 && std::ranges::all_of(kRoles, is_plain);
 }
 
 std::set<int64_t> LandmarksUpTo(int64_t largest, int64_t recorded) {
@@ -81,6 +86,7 @@ class InvarianceSearch {
     } else {
       FindEdges();
       FillIn(scan_, scan_.KeepsBits() ? 1 : 1.0 / 3, false);
+      if (!scan_.KeepsBits()) JudgeEdges(found.measured);
       if (!scan_.KeepsBits()) SeekCures(found);
     }
     Describe(found.measured);
@@ -154,6 +160,25 @@ class InvarianceSearch {
                !IsSlow(scan.rows().at(size).seconds(), kSlowSizeSeconds);
       };
       if (std::ranges::none_of(sizes, is_quick)) return;
+    }
+  }
+
+  // Other bits may be a wrong result.
+  void JudgeEdges(pb::Invariance& shown) {
+    constexpr int kMostEdges = 32;
+    int edges = 0;
+    const pb::Outcome* previous = nullptr;
+    for (const auto& [size, outcome] : scan_.rows()) {
+      const bool is_edge = previous == nullptr || !HaveSameBits(*previous, outcome);
+      previous = &outcome;
+      if (!is_edge) continue;
+      if (++edges > kMostEdges || bisection_.Stopped()) return;
+      const pb::Outcome judged =
+          experiment_.Try({WithBatchSize(as_recorded_.subject, size), as_recorded_.options});
+      if (!Failed(judged)) continue;
+      shown.set_failing_size(size);
+      *shown.mutable_failure() = Abridged(judged);
+      return;
     }
   }
 

@@ -45,9 +45,10 @@ GuardRule::Pattern PatternAround(const Config& failing, const Config& passing) {
 GuardRule RuleForSameBits(const Bisected& found, const Call& call, const Config& config) {
   GuardRule rule = RuleForRelease(GpuOf(found.measured.environment(), 0).compute_capability(),
                                   found.cublas_version);
-  rule.calls = Format("type={}, m={}, k={}, lda={}{}", TypeName(call.matrices[Role::a].type),
-                      call.m(), call.k(), call.matrices[Role::a].ld,
-                      call.batch() > 1 ? Format(", n={}", call.n()) : ", batch=1");
+  rule.calls =
+      Format("type={}, trans={}, m={}, k={}, lda={}{}", TypeName(call.matrices[Role::a].type),
+             TransposesOf(call), call.m(), call.k(), call.matrices[Role::a].ld,
+             call.batch() > 1 ? Format(", n={}", call.n()) : ", batch=1");
   rule.prefer = config;
   rule.is_only_choice = true;
   return rule;

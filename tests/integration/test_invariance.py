@@ -13,6 +13,12 @@ pytestmark = pytest.mark.simulated
 LINEAR = {"entry": "cublasGemmEx", "a_type": "f16", "transa": "T", "m": 24, "n": 8, "k": 512}
 LINEAR["c_type"] = "f32"
 TINY = {**LINEAR, "m": 8, "k": 16}
+RULE_HEAD = """[[rule]]
+gpu = "9.0"
+cublas_from = "13.0.0"
+cublas_through = "13.1.99"
+calls = "m=8, trans=TN"
+"""
 
 
 def invariance_of(stack, bundle, *options, env=None):
@@ -67,10 +73,36 @@ def test_a_row_that_depends_on_its_place_in_the_batch_is_seen(stack):
     assert "workspace" not in [x["axis"] for x in found["cures"]]
 
 
+def test_other_bits_that_are_wrong_are_called_so(stack):
+    found = invariance_of(stack, bundle_of(stack, TINY), env={"SIM_BUGS": "wrong_tile@n>100"})
+    assert (found["failing_size"], found["failure"]["result"]) == (101, "wrong_result")
+
+
+def test_row_order_is_left_out_and_that_is_said(stack):
+    bundle = bundle_of(stack, {**TINY, "entry": MATMUL, "order": "row"})
+    findings = stack.json("bisect", bundle, *AMPLE_BUDGET)["findings"]
+    assert "invariance" not in findings and "batch sizes" in findings["not_tried"][-1]
+
+
+def test_the_first_rule_holds_and_a_call_that_it_cannot_serve_is_still_guarded(stack):
+    rules = [f"{RULE_HEAD}always = {{ id = {x} }}\n" for x in ("21, tile = 15, stages = 9", 16)]
+    (stack.folder / "rules.toml").write_text("\n".join(rules))
+    misaligned, env = {**TINY, "offsets": {"a": 2}}, {"SIM_BUGS": "wrong_element@id=16"}
+    recording = stack.record([TINY, misaligned], "--rules", "rules.toml", env=env)
+    assert "It runs with algorithm 21" in recording.process.stderr
+    assert "1 distinct call could not have the algorithm" in recording.process.stderr
+    assert recording.reports[1] == stack.record(misaligned).reports[0] and recording.bundles
+    assert (
+        "line 1 of"
+        in stack.gemmrepro(
+            "bisect", bundle_of(stack, {**LINEAR, "m": 8}), "--rules", "rules.toml", *AMPLE_BUDGET
+        ).stderr
+    )
+
+
 def test_a_rule_cannot_both_hold_an_algorithm_and_avoid_some(stack):
     (stack.folder / "rules.toml").write_text(
-        '[[rule]]\ngpu = "9.0"\ncublas_from = "13.0.0"\ncublas_through = "13.1.99"\n'
-        'calls = "m=8"\nalways = { id = 16 }\navoid = [{ id = 66 }]\n'
+        RULE_HEAD + "always = { id = 16 }\navoid = [{ id = 66 }]\n"
     )
     process = stack.gemmrepro("record", "--rules", "rules.toml", "--", "true")
     assert process.returncode != 0 and "line 1: a rule with always" in process.stderr

@@ -29,7 +29,7 @@ def precision_of(stack, call, *options, env=None):
             "COMPUTE_32F;",
         ),
         ({**HALF, "compute_type": 64}, "narrow_accumulator", "COMPUTE_32F;"),
-        ({**HALF, "entry": "cublasHgemm"}, "narrow_accumulator", "cublasGemmEx"),
+        ({**HALF, "entry": "cublasHgemm"}, "narrow_accumulator", "Ex form"),
         (
             {**HALF, "entry": "cublasLtMatmul", "workspace": 1 << 22, "algo": SPLIT_IN_F16},
             "narrow_reduction",

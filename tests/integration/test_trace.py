@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from tests.support.calls import BIAS, HEURISTIC
+from tests.support.calls import AUX, BGRADB, BIAS, GELU, HEURISTIC
 from tests.support.cases import FP8, LT
 from tests.support.jobs import summary_of
 from tests.support.random_calls import valid_calls
@@ -136,6 +136,21 @@ def test_with_no_row_in_common_the_algorithms_are_compared(stack):
     assert (divergence_of(report), differing_numbers(report)) == ("size", [2, 2])
 
 
+@pytest.mark.simulated
+@pytest.mark.parametrize(
+    ("epilogue", "bug"), [(BGRADB, "wrong_gradient"), (GELU | AUX, "wrong_aux")]
+)
+def test_an_output_beside_d_counts(stack, epilogue, bug):
+    call = {**LT, "epilogue": epilogue, "transb": "T"}
+    runs = traced(stack, call), traced(stack, call, env={"SIM_BUGS": bug})
+    assert divergence_of(stack.json("diff", *runs)) == "same_kernel"
+
+
+def test_factors_that_alpha_makes_idle_are_not_read(stack):
+    idle = {**SMALL, "alpha": 0}
+    assert divergence_of(diff_of(stack, idle, idle | {"seed": 5})) == "none"
+
+
 def test_the_scales_count_as_inputs(stack):
     scaled = {**FP8, "scales": {"a": 0, "b": 0}, "data": "ones"}
     assert divergence_of(diff_of(stack, scaled, scaled)) == "none"
@@ -165,6 +180,7 @@ def test_what_the_trace_lacks_is_said(stack):
     out = traced(stack, calls, "--match", "k=12", "--summary", "summary.json")
     [lacking] = [x for x in summary_of(stack)["unchecked"] if x["kind"] == "not_traced"]
     assert (lacking["count"], leading_process(stack.json("diff", out, out))["equal"]) == (2, 1)
+    assert "only the GEMMs that --match chose" in text_of(stack, "diff", out, out)
     capped = stack.record({**SMALL, "repeat": 500}, "--trace", "--max-bytes", "8K")
     assert "it reached --max-bytes" in capped.process.stderr
     assert divergence_of(stack.json("diff", capped.out, capped.out)) == "none_seen"

@@ -48,7 +48,7 @@ def with_extras(rng, calls, own_line, before):
 
 
 def with_swaps(rng, calls, before):
-    """Calls on two streams may finish in either order."""
+    """Neighbouring calls may come in either order."""
     calls = list(calls)
     for at in rng.sample(range(max(before - 2, 0)), min(5, max(before - 2, 0))):
         calls[at], calls[at + 1] = calls[at + 1], calls[at]
@@ -93,7 +93,7 @@ def test_a_planted_difference_is_located_among_inserted_and_reordered_calls(stac
             process = leading_process(report)
             extras = [x["extra"] + process["not_compared"] for x in process["sides"]]
             assert extras == [len(x) - shared for x in runs], seed
-            assert found == ("none_seen" if any(extras) else "none"), seed
+            assert found == ("none_seen" if any(extras) or process["reordered"] else "none"), seed
         else:
             assert found == planted, seed
             assert differing_numbers(report) == list(map(number_of, runs, wanted)), seed
@@ -136,6 +136,17 @@ def test_only_the_last_run_in_a_folder_counts(stack):
     reused = [trace_of(chain(5), run=2, began=9), trace_of(chain(5, 1), run=1, began=1)]
     found = diff_of(stack, reused, [trace_of(chain(5))])["traces"]
     assert (found["divergence"], "several runs" in found["notes"][0]) == ("none", True)
+
+
+def test_a_rank_that_the_last_run_lacks_is_not_taken_from_the_run_before(stack):
+    earlier = [trace_of(chain(5), rank=rank, run=rank + 1, began=100 + rank) for rank in range(2)]
+    found = diff_of(stack, earlier, [*earlier, trace_of(chain(5), rank=0, run=9, began=900)])
+    assert (found["traces"]["divergence"], len(found["traces"]["left_out"])) == ("none_seen", 1)
+
+
+def test_the_same_calls_in_another_order_are_no_all_clear(stack):
+    found = leading_process(diff_of(stack, [trace_of(chain(6))], [trace_of(chain(6)[::-1])]))
+    assert (found["divergence"], found["equal"], found["reordered"] > 0) == ("none_seen", 6, True)
 
 
 def test_an_edit_that_moves_every_line_changes_nothing(stack):
