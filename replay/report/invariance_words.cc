@@ -14,7 +14,7 @@ bool KeepsBits(const pb::Invariance& x) {
 // "every n from 1 to 1,024, and 3 larger ones up to 8,192".
 std::string SizesText(const pb::Invariance& x, int64_t every_size_through, int64_t sizes_tried) {
   const int64_t largest = x.intervals().empty() ? 0 : x.intervals().rbegin()->last();
-  const std::string dense = Format("every {} from 1 to {}", x.size(), Digits(every_size_through));
+  std::string dense = Format("every {} from 1 to {}", x.size(), Digits(every_size_through));
   if (every_size_through >= largest) return dense;
   return Format("{}, and some up to {} ({} in all)", dense, Digits(largest),
                 Count(sizes_tried, "size"));

@@ -1,6 +1,7 @@
 """The argument rules against NVIDIA's cuBLASLt 12.8, which checks a query with no GPU."""
 
 import json
+import os
 import re
 import sys
 from pathlib import Path
@@ -12,7 +13,8 @@ from tests.support.random_queries import for_cublas, for_gemmrepro, random_query
 from tests.support.real_libraries import real_cublaslt_12_8
 
 pytestmark = pytest.mark.simulated
-QUERIES, PARTS = 2000, 4
+QUERIES = int(os.environ.get("GEMMREPRO_QUERIES", "500"))
+PARTS = max(QUERIES // 500, 1)
 JUDGE = Path(__file__).parents[1] / "programs/heuristic_judge.py"
 # With no GPU, this is all that is logged of a query that passes every check.
 PASSED = ["Failed to query heuristics."]

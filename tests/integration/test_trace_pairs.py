@@ -16,7 +16,7 @@ PLANTED = ("none", "inputs", "algorithm", "same_kernel")
 
 
 def steps_of_threads(rng):
-    """For each thread, the calls of a model that runs for some steps. Some programs have no lines."""
+    """For each thread, the calls of a model over some steps. Some programs have no lines."""
     has_lines = rng.random() < 0.8
     threads = []
     for thread in range(1, rng.choice([1, 1, 2, 4]) + 1):

@@ -1,5 +1,6 @@
 """A model of several layers in PyTorch or JAX: layers.py FRAMEWORK [SEED OF LAYER 2] [BATCH]."""
 
+import itertools
 import os
 import sys
 
@@ -9,7 +10,7 @@ framework, seed, batch = [*sys.argv[1:], *["2", "16"][len(sys.argv) - 2 :]]
 WIDTHS = [64, 128, 8192, 64, 256]
 weights = [
     np.random.default_rng(int(seed) if i == 2 else i).standard_normal((n, k), np.float32) / k**0.5
-    for i, (k, n) in enumerate(zip(WIDTHS, WIDTHS[1:]))
+    for i, (k, n) in enumerate(itertools.pairwise(WIDTHS))
 ]
 tokens = np.random.default_rng(9).standard_normal((int(batch), WIDTHS[0]), np.float32)
 
