@@ -6,6 +6,11 @@ import pytest
 
 PROGRAMS = Path(__file__).parent / "programs"
 
+may_hang_the_gpu = pytest.mark.skipif(
+    not os.environ.get("GEMMREPRO_TEST_HUNT"),
+    reason="it may hang the GPU: set GEMMREPRO_TEST_HUNT=1 on one that nobody else needs",
+)
+
 
 def python(name, *arguments):
     return [sys.executable, PROGRAMS / f"{name}.py", *arguments]

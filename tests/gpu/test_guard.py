@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from tests.gpu.helpers import PROGRAMS, digests, python, torch_case
+from tests.gpu.helpers import PROGRAMS, digests, may_hang_the_gpu, python, torch_case
 from tests.support.jobs import summary_of
 from tests.support.recordings import MATMUL, manifests, only_manifest, subject
 from tests.support.scripts import marked_line, verdict_of
@@ -48,6 +48,7 @@ def test_the_guard_cures_a_real_bug(stack, command, right):
     assert checks["steered"] > 0 == checks["not_cured"]
 
 
+@may_hang_the_gpu
 def test_a_rule_from_bisect_avoids_a_real_fault(stack):
     sizes = {"m": 4976, "n": 4, "k": 3, "ldd": 4978, "transb": "T", "beta": 1}
     call = {"entry": MATMUL, **sizes, "a_type": "f32", "compute_type": 77, "algo": "heuristic"}
@@ -57,6 +58,13 @@ def test_a_rule_from_bisect_avoids_a_real_fault(stack):
     print((stack.folder / "rules.toml").read_text())
     recording = stack.record(call, "--rules", "rules.toml", *EVERY_CALL)
     assert (recording.process.returncode, recording.bundles) == (0, []), recording.process.stderr
+
+
+def test_a_rule_from_bisect_avoids_a_real_wrong_result(stack):
+    [bundle] = stack.record_command(python("dropped_tail"), "--all").bundles
+    stack.gemmrepro("bisect", bundle, "--rules", "rules.toml")
+    recording = stack.record_command(python("dropped_tail"), "--rules", "rules.toml")
+    assert printed(recording) == ["11528.0"] and "fits the rule on line" in recording.process.stderr
 
 
 @pytest.mark.parametrize(

@@ -1,20 +1,16 @@
 """`hunt` on the real bugs of cuBLAS 13.1.0."""
 
-import os
 import sys
 
 import pytest
 
-from tests.gpu.helpers import PROGRAMS
+from tests.gpu.helpers import PROGRAMS, may_hang_the_gpu
 from tests.support.exchange import compiled
 
 pytestmark = pytest.mark.gpu
 
 
-@pytest.mark.skipif(
-    not os.environ.get("GEMMREPRO_TEST_HUNT"),
-    reason="a hunt may hang the GPU: set GEMMREPRO_TEST_HUNT=1 on one that nobody else needs",
-)
+@may_hang_the_gpu
 def test_a_hunt_finds_real_bugs_that_their_exports_confirm(stack):
     report = stack.json("hunt", "--seed", 1, "--calls", 8192, "--budget", 0)
     print(*(f"{x['name']}: {x['symptom']}" for x in report["kinds"]), sep="\n")

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.gpu.helpers import may_hang_the_gpu
 from tests.support.calls import BIAS, HEURISTIC
 from tests.support.cases import FP8, LT
 from tests.support.recordings import only_manifest, sgemm, subject
@@ -49,6 +50,7 @@ def test_an_fp8_bias_must_be_bf16(stack):
     assert stack.json("bisect", bundle)["findings"]["workaround"]["change"] == "a bias of bf16"
 
 
+@may_hang_the_gpu
 def test_a_leading_dimension_of_d_that_is_less_aligned_than_that_of_c(stack):
     sizes = {"m": 4976, "n": 4, "k": 3, "ldd": 4978, "transb": "T", "beta": 1}
     call = {**LT, **sizes, "a_type": "f32", "compute_type": 77, "algo": "heuristic"}
