@@ -173,8 +173,11 @@ class DifferenceFinder {
     return std::nullopt;
   }
 
-  // By the numbers that the calls got as they were made, which streams do not change.
+  // By the numbers that the calls got as they were made, which streams do not change. A GEMM that
+  // repeats an earlier one proves nothing, since it may be paired with any of its likes.
   void NoteOrder(const GemmPair& pair) {
+    const uint32_t output = pair[0].prints.of[Fingerprints::kOutput];
+    if (std::exchange(recent_outputs_[output % recent_outputs_.size()], output) == output) return;
     last_of_thread_.resize(traces_[0]->threads());
     const std::optional<GemmPair> last =
         std::exchange(last_of_thread_[traces_[0]->PlaceOf(pair[0]).thread], pair);
@@ -253,6 +256,7 @@ class DifferenceFinder {
   // Of those that could not be compared: the first with another algorithm, or else the first.
   std::optional<GemmPair> first_of_other_size_;
   std::vector<std::optional<GemmPair>> last_of_thread_;  // Of the first trace.
+  std::vector<uint32_t> recent_outputs_ = std::vector<uint32_t>(1 << 16);
   Both<int64_t> extra_{};
   Both<TracedGemm> first_extra_;
 };

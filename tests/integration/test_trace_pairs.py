@@ -149,6 +149,12 @@ def test_the_same_calls_in_another_order_are_no_all_clear(stack):
     assert (found["divergence"], found["equal"], found["reordered"] > 0) == ("none_seen", 6, True)
 
 
+def test_threads_that_all_do_the_same_are_equal_however_they_take_turns(stack):
+    threads = [chain(4)[1:] * 20 for _ in range(4)]
+    runs = [[trace_of(interleaved(random.Random(seed), threads))] for seed in range(6)]
+    assert {diff_of(stack, runs[0], x)["traces"]["divergence"] for x in runs[1:]} == {"none"}
+
+
 def test_an_edit_that_moves_every_line_changes_nothing(stack):
     calls = chain(20)
     edited = [x._replace(line=x.line + 30, inputs=x.inputs + (x.inputs >= 24)) for x in calls]
