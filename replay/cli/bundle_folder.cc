@@ -2,6 +2,7 @@
 
 #include <filesystem>
 
+#include "core/base/error.h"
 #include "replay/search/replay.h"
 
 namespace gemmrepro {
