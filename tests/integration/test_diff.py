@@ -8,6 +8,7 @@ from tests.support.cases import FP8, LT, NO_GPU, SGEMM, SMALL_TAIL
 from tests.support.datatypes import decode, encode
 from tests.support.random_calls import valid_calls
 from tests.support.recordings import bundle_of, in_corpus
+from tests.support.traces import text_of
 
 # With these sizes the simulated heuristic splits k, if it has a workspace and n is at most 64.
 LINEAR = {"entry": "cublasGemmEx", "a_type": "f16", "transa": "T", "m": 64, "n": 48, "k": 2048}
@@ -17,12 +18,6 @@ ROUNDING_OF_FP8 = 2**-4
 
 def with_operands(stack, call, env=None):
     return bundle_of(stack, call, "--operands", env=env)
-
-
-def text_of(stack, *arguments, env=None):
-    process = stack.gemmrepro("diff", *arguments, env=env)
-    assert process.returncode == 0, process.stderr
-    return " ".join(process.stdout.split())
 
 
 def operands_of(stack, first, second):
@@ -53,7 +48,9 @@ def test_scalars_are_shown_as_numbers(stack):
 
 def test_the_text_has_plain_names(stack):
     changed = {"lda": 24, "offsets": {"b": 48}, "workspace": 1 << 20, "math_mode": TF32}
-    text = text_of(stack, bundle_of(stack, SGEMM), bundle_of(stack, SGEMM | changed), env=NO_GPU)
+    text = text_of(
+        stack, "diff", bundle_of(stack, SGEMM), bundle_of(stack, SGEMM | changed), env=NO_GPU
+    )
     for line in (
         "lda 20 -> 24",
         "alignment of B 256 bytes -> 16 bytes (48 past 256)",
@@ -71,7 +68,7 @@ def test_a_replay_shows_the_algorithm_that_cublas_chose(stack):
     report = stack.json("diff", first, second)
     assert [x["algorithm_basis"] for x in report["compared"]] == ["seen in a replay here"] * 2
     assert [x["algorithm"]["split_k"] > 1 for x in report["compared"]] == [True, False]
-    assert "The bundles differ in call and algorithm." in text_of(stack, first, second)
+    assert "The bundles differ in call and algorithm." in text_of(stack, "diff", first, second)
 
 
 @pytest.mark.simulated
@@ -88,7 +85,7 @@ def test_a_replay_shows_the_algorithm_that_cublas_chose(stack):
 )
 def test_another_machines_choice_is_not_passed_off_as_the_recorded_one(stack, env, reason):
     bundle = bundle_of(stack, LINEAR)
-    text = text_of(stack, bundle, bundle, env=env)
+    text = text_of(stack, "diff", bundle, bundle, env=env)
     assert reason in text and "The bundles agree in call, environment and outcome." in text
 
 
@@ -96,7 +93,7 @@ def test_another_machines_choice_is_not_passed_off_as_the_recorded_one(stack, en
 def test_each_call_is_replayed_under_its_own_variables_and_cublas(stack):
     small = bundle_of(stack, LINEAR, env={"CUBLAS_WORKSPACE_CONFIG": ":16:1"})
     usual = bundle_of(stack, LINEAR)
-    text = text_of(stack, small, usual)
+    text = text_of(stack, "diff", small, usual)
     assert "split-K 1 -> 9" in text
     assert "CUBLAS_WORKSPACE_CONFIG :16:1 -> (none)" in text
 
@@ -107,13 +104,13 @@ def test_each_call_is_replayed_under_its_own_variables_and_cublas(stack):
     ):
         report = stack.json("diff", old, usual, *options)
         assert ["algorithm" in x for x in report["compared"]] == known
-        assert "The bundles differ in environment." in text_of(stack, old, usual, *options)
+        assert "The bundles differ in environment." in text_of(stack, "diff", old, usual, *options)
 
 
 @pytest.mark.simulated
 def test_a_call_that_ended_its_program_is_not_run(stack):
     [bundle] = stack.record([LINEAR], env={"SIM_BUGS": "fault"}).bundles
-    assert "not seen to run cleanly" in text_of(stack, bundle, bundle)
+    assert "not seen to run cleanly" in text_of(stack, "diff", bundle, bundle)
 
 
 @pytest.mark.simulated
@@ -130,12 +127,14 @@ def test_a_guarded_call_is_not_given_the_algorithm_that_the_guard_avoided(stack)
 def test_equal_runs_are_equal_whatever_the_layout(stack):
     first = with_operands(stack, SGEMM | {"data": "ones"})
     second = with_operands(stack, SGEMM | {"data": "ones", "transa": "N", "ldc": 40})
-    assert text_of(stack, first, second).startswith("The results are equal. The inputs are equal.")
+    assert text_of(stack, "diff", first, second).startswith(
+        "The results are equal. The inputs are equal."
+    )
 
 
 def test_other_inputs_are_named_and_neither_result_is_called_nearer(stack):
     first, second = (with_operands(stack, SGEMM | {"seed": seed}) for seed in (1, 2))
-    text = text_of(stack, first, second)
+    text = text_of(stack, "diff", first, second)
     assert "The inputs already differ: A and B." in text
     assert "each is within ordinary rounding of its own product." in text
     assert "nearer" not in text
@@ -143,7 +142,7 @@ def test_other_inputs_are_named_and_neither_result_is_called_nearer(stack):
 
 def test_another_alpha_is_not_taken_for_an_error(stack):
     first, second = (with_operands(stack, SGEMM | {"alpha": alpha}) for alpha in (1, 2))
-    text = text_of(stack, first, second)
+    text = text_of(stack, "diff", first, second)
     assert "The calls do not compute the same thing." in text
     assert "each is within ordinary rounding of its own product." in text
 
@@ -155,7 +154,7 @@ def test_tf32_is_further_from_the_truth(stack):
     assert accuracy["nearer"] == "first"
     assert accuracy["second"]["root_mean_square"] > 100 * accuracy["first"]["root_mean_square"]
     assert (accuracy["first"]["wrong"], accuracy["second"]["wrong"]) == (0, 0)
-    assert "The second is nearer the truth." in text_of(stack, narrow, exact)
+    assert "The second is nearer the truth." in text_of(stack, "diff", narrow, exact)
 
 
 def test_the_figures_are_those_of_numpy(stack):
@@ -194,7 +193,7 @@ def test_one_row_is_found_in_its_batch(stack, axis, corner, place):
 def test_a_row_that_depends_on_its_batch(stack):
     call = LINEAR | {"c_type": "f32", "d_type": "f32"}
     alone = with_operands(stack, call | {"n": 1, "part_of": ["n", 80, 7]})
-    text = text_of(stack, alone, with_operands(stack, call | {"n": 80}))
+    text = text_of(stack, "diff", alone, with_operands(stack, call | {"n": 80}))
     assert "of 64 elements. The inputs are equal." in text
     assert "each is within ordinary rounding." in text
     assert "split-K 9 -> 1" in text and "at D[0, 7] in the second" in text
@@ -214,35 +213,35 @@ def test_one_bad_element_among_many_rounded_ones_is_never_sampled_away(stack, ef
 @pytest.mark.simulated
 def test_a_nan_that_both_results_hold_is_mentioned(stack):
     bundle = with_operands(stack, SGEMM, env={"SIM_BUGS": "nan"})
-    assert "The results are equal. Both hold NaN or Inf." in text_of(stack, bundle, bundle)
+    assert "The results are equal. Both hold NaN or Inf." in text_of(stack, "diff", bundle, bundle)
 
 
 @pytest.mark.simulated
 def test_a_number_where_nan_is_due_is_not_called_rounding(stack):
     call = LINEAR | {"data": "nan"}
     other = with_operands(stack, call | {"workspace": 0}, env={"SIM_BUGS": "unwritten"})
-    text = text_of(stack, with_operands(stack, call), other)
+    text = text_of(stack, "diff", with_operands(stack, call), other)
     assert "differences are of NaN or Inf" in text and "within ordinary rounding" not in text
 
 
 def test_a_saturated_result_is_not_called_rounded(stack):
     call = LT | {"a_type": "i8", "transa": "T", "m": 64, "n": 64, "k": 64}
     narrow = with_operands(stack, call | {"c_type": "i8", "d_type": "i8", "scale_type": "f32"})
-    text = text_of(stack, narrow, with_operands(stack, call))
+    text = text_of(stack, "diff", narrow, with_operands(stack, call))
     assert "The first is cut off at the limit of its type. The second is nearer" in text
 
 
 @pytest.mark.simulated
 def test_an_unknown_algorithm_is_not_said_to_differ(stack):
     bundles = stack.record([LT | {"algo": "heuristic"}], "--match", "entry=cublasLtMatmul").bundles
-    text = text_of(stack, bundles[0], bundle_of(stack, LT), env=NO_GPU)
+    text = text_of(stack, "diff", bundles[0], bundle_of(stack, LT), env=NO_GPU)
     assert text.startswith("The bundles differ in the algorithm that they name.")
 
 
 def test_a_pointer_array_takes_one_line(stack):
     call = LT | {"batch": 5}
     arrays = bundle_of(stack, call | {"pointer_array": True}, "--sync")
-    text = text_of(stack, bundle_of(stack, call), arrays, env=NO_GPU)
+    text = text_of(stack, "diff", bundle_of(stack, call), arrays, env=NO_GPU)
     assert text.count("pointer array of A differs") == 1 and "elements[" not in text
 
 
@@ -282,7 +281,7 @@ def test_a_planted_error_is_located_and_laid_to_its_side(stack, effect):
 
 def test_bundles_of_a_real_overflow(stack):
     first, second = in_corpus("overflow_in_place"), in_corpus("no_overflow_compute_type")
-    text = text_of(stack, first, second)
+    text = text_of(stack, "diff", first, second)
     assert (
         "The inputs are equal. The first has NaN or Inf where the right answer is finite." in text
     )
@@ -300,14 +299,14 @@ def test_bundles_of_a_real_overflow(stack):
 )
 def test_what_is_not_compared_is_said(stack, changed, options, reason):
     other = bundle_of(stack, SGEMM | changed, *options)
-    text = text_of(stack, with_operands(stack, SGEMM), other, env=NO_GPU)
+    text = text_of(stack, "diff", with_operands(stack, SGEMM), other, env=NO_GPU)
     assert f"Not compared: {reason}" in text and "are equal" not in text
 
 
 def test_an_operand_that_only_one_call_has_is_not_called_equal(stack):
     first, second = (with_operands(stack, LT | {"epilogue": epilogue}) for epilogue in (1, 4))
     assert operands_of(stack, first, second)["left_out"] == ["bias"]
-    assert "The inputs are equal" not in text_of(stack, first, second, env=NO_GPU)
+    assert "The inputs are equal" not in text_of(stack, "diff", first, second, env=NO_GPU)
 
 
 def test_damaged_operands_leave_the_rest_of_the_report(stack):

@@ -101,8 +101,8 @@ def differing_numbers(report):
     return [x["differing"]["observed"]["sequence"] for x in leading_process(report)["sides"]]
 
 
-def text_of(stack, *arguments):
+def text_of(stack, *arguments, env=None):
     """What a command prints, with its lines joined."""
-    process = stack.gemmrepro(*arguments)
+    process = stack.gemmrepro(*arguments, env=env)
     assert process.returncode == 0, process.stderr
     return " ".join(process.stdout.split())
