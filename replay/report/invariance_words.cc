@@ -11,7 +11,7 @@ bool KeepsBits(const pb::Invariance& x) {
   return x.intervals_size() == 1 && !x.intervals(0).rows_disagree() && !x.varies_between_runs();
 }
 
-// "every n from 1 to 1,024, and 3 larger ones up to 8,192".
+// Such as "every n from 1 to 1,024, and some up to 8,192 (1,027 sizes in all)".
 std::string SizesText(const pb::Invariance& x, int64_t every_size_through, int64_t sizes_tried) {
   const int64_t largest = x.intervals().empty() ? 0 : x.intervals().rbegin()->last();
   std::string dense = Format("every {} from 1 to {}", x.size(), Digits(every_size_through));
@@ -31,7 +31,8 @@ std::string EdgeText(const pb::BatchInterval* before, const pb::BatchInterval& i
                                                             : AlgorithmChange(was, now);
 }
 
-// Such as "split-K and the tile". Split-K changes the order of a sum for sure, so it comes first.
+// Such as ": cuBLAS changes the split-K with it", or nothing if no change was seen. Split-K changes
+// the order of a sum for sure, so it comes first.
 std::string CauseText(const pb::Invariance& x) {
   bool split_changes = false;
   bool kernel_changes = false;

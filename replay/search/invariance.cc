@@ -3,13 +3,11 @@
 //
 //   1. Run the landmarks: small sizes, those around each power of two, and the recorded one.
 //   2. Find each edge between two landmarks that differ, and then fill in every size from 1 up.
-//   Judge
-//      the result at each edge.
+//      Judge the result at each edge.
 //   3. If the bits change, try each cure at the landmarks and edges. The cures are no workspace,
-//   and
-//      each algorithm that was seen, with no split-K, as a rule for the guard.
+//      and each algorithm that was seen, with no split-K, as a rule for the guard.
 //   4. Prove the setting and the fastest rule at every size, and check that their results are
-//   right.
+//      right.
 #include <algorithm>
 #include <cmath>
 #include <set>
