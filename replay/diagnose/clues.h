@@ -42,6 +42,7 @@ enum class Sign : uint8_t {
   kImitation,      // Of cuBLAS, on another maker's GPU.
   kNotDeterministic,
   kNamesCublas,
+  kDeniedError,  // Its author names an error only to deny it, or to ask about it.
   kFp8,
   kBf16,
   kWindows,

@@ -61,8 +61,8 @@ VerdictWords VerdictWriter::operator()(reason::BreaksRules why) const {
       words.evidence.push_back(Format("Also, {}.", violation.rule));
     if (std::ranges::count(fixes, violation.fix) == 0) fixes.push_back(violation.fix);
   }
-  words.advice = Format("Use {}. If a framework makes the call, report it there with this bundle.",
-                        Enumerate(fixes));
+  words.advice =
+      Format("Use {}. If a framework makes the call, report it there.", Enumerate(fixes));
   words.next_command = why.kind == Violation::Kind::kInvalid ? Share() : Bisect();
   return words;
 }

@@ -148,6 +148,8 @@ std::string TriggerText(const pb::Findings& findings) {
     if (elsewhere != findings.probes().end())
       return Format("{}The call passes here, but with {} it {}.", unfinished, elsewhere->change(),
                     OutcomeText(elsewhere->outcome()));
+    if (!x.has_failure() && x.tried() == 0)
+      return unfinished + "No trigger found: the call passes, but no other algorithm was tried.";
     if (!x.has_failure())
       return Format(
           "{}No trigger found: the call passes, and so did every variation tried ({} of {}).",

@@ -96,8 +96,8 @@ std::optional<pb::PasteReport> PasteReportOn(const std::string& file, const Clue
     causes.push_back(SuspicionInWords(suspicion, clues));
   const bool names_machine = !clues.gpus.empty() || !clues.built_for.empty() ||
                              !clues.driver_runs.empty() || !clues.cublas_versions.empty();
-  if (causes.empty() && clues.calls == 0 && !names_machine && !clues.Has(Sign::kNamesCublas))
-    return std::nullopt;
+  const bool is_on_topic = clues.Has(Sign::kNamesCublas) || clues.Has(Sign::kDeniedError);
+  if (causes.empty() && clues.calls == 0 && !names_machine && !is_on_topic) return std::nullopt;
   pb::PasteReport report;
   report.set_command("inspect");
   report.set_file(Printable(file));

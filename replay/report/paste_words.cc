@@ -1,8 +1,6 @@
 // The words for the causes that a pasted text points to. They go into a reply to its author.
 #include "replay/report/paste_words.h"
 
-#include <absl/strings/str_replace.h>
-
 #include "core/call/versions.h"
 #include "core/rules/architecture.h"
 #include "replay/report/phrases.h"
@@ -318,9 +316,7 @@ VerdictWords WordsOfCall(const Verdict& verdict, const Clues& clues) {
   // That reason's evidence has the version.
   if (std::holds_alternative<reason::LibraryLacksFeature>(verdict.reason))
     return {words.summary(), {}, words.advice()};
-  // The author of a text has none.
-  const std::string advice = absl::StrReplaceAll(words.advice(), {{" with this bundle", ""}});
-  return {words.summary(), {words.evidence().begin(), words.evidence().end()}, advice};
+  return {words.summary(), {words.evidence().begin(), words.evidence().end()}, words.advice()};
 }
 
 }  // namespace

@@ -128,7 +128,7 @@ def test_cublaslts_reason_is_quoted(stack):
         ("Caught signal 8 (Floating point exception)\n 3 0x7f cublasLtMatmul()", "library_bug"),
         ("Floating point exception (core dumped)", "undetermined"),
         ("Segmentation fault\n#0 0x7f in cublasSgemm_v2 ()", "out_of_bounds"),
-        ("It is no CUDA out of memory error.", "out_of_memory"),
+        ("It may be a CUDA out of memory error.", "out_of_memory"),
         ("CUDA out of memory. Tried to allocate\nCUBLAS_STATUS_ALLOC_FAILED", "out_of_memory"),
         ("my_gemm: cuBLAS error code=15", "unsupported"),
         ("assertion 'status == CUBLAS_STATUS_SUCCESS' failed", "out_of_memory"),
@@ -141,6 +141,39 @@ def test_cublaslts_reason_is_quoted(stack):
 def test_a_weak_clue_orders_the_causes_and_proves_none(stack, text, cause):
     found, confidence = verdict_of(inspected(stack, text))
     assert found == cause and confidence != "likely"
+
+
+@pytest.mark.parametrize(
+    "denial",
+    [
+        "There is no device-side assert triggered in the log.",
+        "I don't see srcIndex < srcSelectDimSize anywhere.",
+        "We didn\N{RIGHT SINGLE QUOTATION MARK}t get any\n`uncorrectable ECC error`.",
+        "No 'GPU has fallen off the bus' in dmesg.",
+        "If you see device-side assert triggered, check your labels.",
+        '"device-side assert triggered" does not appear.',
+        "This is **not** a CUDA out of memory error.",
+        "I do not use ZLUDA.",
+    ],
+)
+def test_an_error_that_is_denied_is_no_clue(stack, denial):
+    plain = inspected(stack, SGEMM_FAILED)
+    report = inspected(stack, f"{denial}\n{SGEMM_FAILED}")
+    assert (report["verdict"], report["text"]) == (plain["verdict"], plain["text"])
+    assert verdict_of(inspected(stack, denial)) == ("undetermined", "none")
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("Could not load libcublas.so.12: cannot open shared object file", "library_missing"),
+        ("I can't use the GPU\nFound no NVIDIA driver on your system", "no_device"),
+        ("It does not work: device-side assert triggered\n" + SGEMM_FAILED, "earlier_kernel"),
+        ("No device-side assert triggered at first.\n" + sample("bad_index"), "earlier_kernel"),
+    ],
+)
+def test_a_denial_of_something_else_takes_no_clue_away(stack, text, cause):
+    assert verdict_of(inspected(stack, text)) == (cause, "likely")
 
 
 def test_no_rule_of_nvidias_library_is_trusted_under_a_stand_in(stack):

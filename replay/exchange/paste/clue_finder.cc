@@ -8,6 +8,7 @@
 #include "core/call/lt_log.h"
 #include "core/call/names.h"
 #include "core/call/versions.h"
+#include "replay/exchange/paste/denial.h"
 #include "replay/report/phrases.h"
 
 namespace gemmrepro {
@@ -133,6 +134,10 @@ void ClueFinder::TakeFailure(const FailurePhrase& phrase, const Passage& passage
 
 void ClueFinder::TakeSign(const SignPhrase& phrase, const Passage& passage,
                           const Captures& captures) {
+  if (!phrase.shown.empty() && (IsDeniedBefore(passage) || IsDeniedAfter(captures.rest))) {
+    clues_.signs.try_emplace(Sign::kDeniedError);
+    return;
+  }
   const auto [sighting, is_new] = clues_.signs.try_emplace(phrase.sign);
   if (is_new) sighting->second = {order_, std::string(phrase.shown), SourceFileOn(captures.rest)};
   if (!is_new || phrase.sign != Sign::kLibraryNotFound) return;
