@@ -51,6 +51,13 @@ uint64_t ThisMachine() {
 
 uint64_t ProcessIdentity::Hash() const { return Mix(Mix(machine + started) + pid); }
 
+int64_t TicksSinceBoot() {
+  timespec now{};
+  clock_gettime(CLOCK_BOOTTIME, &now);
+  const int64_t ticks_per_second = sysconf(_SC_CLK_TCK);
+  return now.tv_sec * ticks_per_second + now.tv_nsec * ticks_per_second / 1'000'000'000;
+}
+
 ProcessIdentity IdentityOf(int pid) {
   return {ThisMachine(), ReadProcessStatus(pid).value_or(ProcessStatus()).started, pid};
 }

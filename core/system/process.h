@@ -19,6 +19,9 @@ struct ProcessIdentity {
 // A zombie is gone. A process that this one cannot see, as on another machine, is unknown.
 enum class ProcessState : uint8_t { kRunning, kStopped, kGone, kUnknown };
 
+// The time now, on the clock of ProcessIdentity::started.
+int64_t TicksSinceBoot();
+
 ProcessIdentity IdentityOf(int pid);
 ProcessState StateOf(const ProcessIdentity& process);
 

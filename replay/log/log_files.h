@@ -21,7 +21,7 @@ class LogFile {
  public:
   LogFile(std::string path, int pid);
 
-  int pid() const { return owner_.pid; }
+  const ProcessIdentity& owner() const { return owner_; }
   // How many bytes are waiting.
   int64_t Backlog() const;
   size_t Read(std::span<char> into);

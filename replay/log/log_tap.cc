@@ -80,14 +80,25 @@ void LogTap::TakeNewFiles() {
   } catch (const Error& error) {
     bundles_.Tell(error.what());
   }
-  if (files.empty()) return;
-  for (const Source& source : ended_) source.process->End();
-  ended_.clear();
   for (LogFile& file : files) {
+    const int64_t now = TicksSinceBoot();
+    const ProcessIdentity owner = file.owner();
+    const int64_t started = owner.started > 0 ? owner.started : now;
+    // Ranks start together, and one may die before another has begun to log.
+    ended_.remove_if([&](const Source& earlier) {
+      if (started < earlier.last_seen_running) return false;
+      Dismiss(earlier);
+      return true;
+    });
+    const int64_t seen_running = file.OwnerIsGone() ? 0 : now;
     auto process = std::make_unique<LoggedProcess>(bundles_, machine_, file.LoadedFiles());
-    const int pid = file.pid();
-    open_.push_back({std::move(file), pid, std::move(process)});
+    open_.push_back({std::move(file), owner.pid, std::move(process), seen_running});
   }
+}
+
+void LogTap::Dismiss(const Source& source) {
+  source.process->End(LoggedProcess::Exit::kUnknown);
+  ++dismissed_;
 }
 
 // The newest lines are kept, since they are the ones before a death.
@@ -130,13 +141,17 @@ bool LogTap::ReadAllSources() {
     const auto source = next++;
     const size_t got = ReadSome(*source);
     has_more |= got == buffer_.size();
-    if (got > 0 || source->file->HasWriter()) continue;
+    if (got > 0) continue;
+    if (const int64_t now = TicksSinceBoot(); source->file->HasWriter()) {
+      source->last_seen_running = now;
+      continue;
+    }
     ReadRest(*source);
     source->file->Remove();
     source->file.reset();
     ended_.splice(ended_.end(), open_, source);
   }
-  for (; ended_.size() > kMostEnded; ended_.pop_front()) ended_.front().process->End();
+  for (; ended_.size() > kMostEnded; ended_.pop_front()) Dismiss(ended_.front());
   return has_more;
 }
 
@@ -179,10 +194,13 @@ Account LogTap::Finish(int command_pid, const Death& of_command) {
     Death death = of_command;
     death.is_own = source.pid == command_pid;
     if (death.command_succeeded)
-      source.process->End();
+      source.process->End(death.is_own ? LoggedProcess::Exit::kByItself
+                                       : LoggedProcess::Exit::kUnknown);
     else
       source.process->Die(death);
   }
+  if (!of_command.command_succeeded && dismissed_ > 0)
+    bundles_.NoteGap(log_gap::kDismissedProcesses, dismissed_);
   if (live_ > 0)
     folder_.Leave();
   else

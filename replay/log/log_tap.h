@@ -30,9 +30,11 @@ class LogTap final : public Tap {
     std::optional<LogFile> file;  // Until it has no writer, and all of it is read.
     int pid = 0;
     std::unique_ptr<LoggedProcess> process;
+    int64_t last_seen_running = 0;  // In ticks since the boot.
   };
 
   void TakeNewFiles();
+  void Dismiss(const Source& source);
   void SkipExcess();
   // Returns how many bytes there were, which is at most one buffer.
   size_t ReadSome(Source& source);
@@ -43,8 +45,10 @@ class LogTap final : public Tap {
   LoggedMachine machine_;
   LogFolder folder_;
   std::list<Source> open_;
-  // Those that have ended since the last one began. They are suspects if the command fails.
+  // They are suspects if the command fails. One is dismissed when another process starts after it,
+  // since a script that goes on has not failed there.
   std::list<Source> ended_;
+  int64_t dismissed_ = 0;
   std::vector<char> buffer_;
   double flushed_at_ = 0;
   bool disk_is_full_ = false;

@@ -180,7 +180,9 @@ void LoggedProcess::OnFailure(LoggedFailure failure) {
     ++gemms_;
   }
   const bool was_cut_off = failure.sign == kNoAnswer && cut_off_;
-  if (!was_cut_off && failure.error.empty() && !IsSilentRefusal(failure))
+  const bool may_be_cut_off =
+      failure.sign == kNoAnswer && may_have_been_killed_ && failure.reason.empty();
+  if (!was_cut_off && failure.error.empty() && (may_be_cut_off || !IsSilentRefusal(failure)))
     return bundles_.NoteGap(log_gap::kUnexplained);
   std::optional<LoggedCall> call = CallOf(failure);
   if (!call) return bundles_.NoteGap(log_gap::kUnreadableLines);
@@ -193,7 +195,7 @@ void LoggedProcess::OnFailure(LoggedFailure failure) {
   if (failure.sign == kNoAnswer)
     incident.notes.emplace_back(
         "The log has no error for it. It counts as refused since it got no answer and ran "
-        "nothing.");
+        "nothing. A process that is killed in the call looks the same.");
   // That is how a GPU's fault shows in the log, if it shows at all.
   if (failure.sign == kErrorAfterLaunch) bundles_.Add(Counter::kStopsInsideCublas);
   if (bundles_.Count(SignatureOf(incident), incident.trigger)) bundles_.Store(incident, part_);
@@ -263,7 +265,8 @@ std::optional<Incident> LoggedProcess::IncidentOfDeath(const Death& death) {
   return incident;
 }
 
-void LoggedProcess::End() {
+void LoggedProcess::End(Exit exit) {
+  may_have_been_killed_ = exit == Exit::kUnknown;
   // A write that was cut short may have been the one that answered a call.
   if (!partial_line_.empty()) {
     bundles_.NoteGap(log_gap::kUnreadableLines);
@@ -281,12 +284,13 @@ void LoggedProcess::Die(const Death& death) {
   // A program aborts or exits on a failure that it was told of. Any other signal cuts it off.
   const bool may_have_given_up = IsOneOf(death.signal, 0, SIGABRT);
   if (!may_have_given_up) cut_off_.emplace();
-  End();
+  // Under a launcher that failed, any rank may be the one that was refused.
+  End(death.told_to_stop ? Exit::kUnknown : Exit::kByItself);
   const bool was_asked_to = death.signal == 0 ? death.told_to_stop : !IsViolent(death.signal);
   if (was_asked_to) return;
   if (may_have_given_up && last_failure_) {
     bundles_.StoreAsFatal(*last_failure_);
-    // After a refusal the GPU is healthy, so the calls before it are no suspects.
+    // A program gives up at a refusal far more often than it meets an earlier fault after one.
     if (!last_failure_->log_facts[0].reached_launch) return;
   }
   if (cut_off_ && !cut_off_->empty()) bundles_.Add(Counter::kStopsInsideCublas);

@@ -13,6 +13,8 @@ namespace gemmrepro {
 
 class LoggedProcess final : LtLogWalker::Listener {
  public:
+  enum class Exit : uint8_t { kByItself, kUnknown };
+
   LoggedProcess(LogBundles& bundles, LoggedMachine& machine, std::vector<std::string> loaded_files);
 
   // The next bytes of its log. They may end in the middle of a line.
@@ -22,7 +24,7 @@ class LoggedProcess final : LtLogWalker::Listener {
   // Writes the calls that are waiting for a pack.
   void Flush() { bundles_.Flush(part_); }
   // Its log is over, and nothing says that it ended badly.
-  void End();
+  void End(Exit exit);
   // The same, for one that failed, or may have. `death` is that of the command.
   void Die(const Death& death);
 
@@ -66,6 +68,8 @@ class LoggedProcess final : LtLogWalker::Listener {
   std::unordered_map<int64_t, uint64_t> last_launches_;
   // Nothing was launched after it.
   std::optional<Incident> last_failure_;
+  // Set as its log is closed, if a signal may have ended it in the middle of a call.
+  bool may_have_been_killed_ = false;
   // While the log of a crash is closed: the calls that had begun, and had no answer.
   std::optional<std::vector<LoggedCall>> cut_off_;
 };

@@ -12,6 +12,8 @@ inline constexpr const char* kAlways = "used";
 inline constexpr const char* kUnexplained = "unexplained";
 inline constexpr const char* kUnreadableLines = "unreadable_lines";
 inline constexpr const char* kSkippedBytes = "skipped_bytes";
+// Processes of a command that failed, whose last calls were not kept since later ones ran.
+inline constexpr const char* kDismissedProcesses = "dismissed_processes";
 // Times at which lines may have been lost with no trace.
 inline constexpr const char* kFullDisk = "full_disk";
 inline constexpr const char* kTruncations = "truncations";

@@ -55,6 +55,10 @@ void AddGapsOfLog(const Account& account, pb::RecordSummary& summary) {
   add("log_unexplained", log_gap::kUnexplained,
       Format("cuBLASLt ran nothing for {}, and its log does not say whether that was a failure",
              Count(gaps[log_gap::kUnexplained], "call")));
+  add("log_earlier_processes", log_gap::kDismissedProcesses,
+      Format("the last calls of {} that ended earlier were not kept. If the failure was there, "
+             "record with --all",
+             Count(gaps[log_gap::kDismissedProcesses], "program")));
   add("log_incomplete", log_gap::kSkippedBytes,
       Format("{} of the log went unread: the program wrote it faster than `record` could read",
              RoundBytes(gaps[log_gap::kSkippedBytes])));

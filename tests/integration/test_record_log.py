@@ -27,6 +27,7 @@ pytestmark = pytest.mark.simulated
 # What cuBLAS 13.1.0 logged on an H200.
 REAL_LOG = ROOT / "tests/data/logs/refusals-h200.log"
 TO_LOG = '> "${CUBLASLT_LOG_FILE/\\%i/$$}"'
+CLOSED = 'while [ -n "$(find "$TMPDIR" -type f)" ]; do sleep 0.01; done'
 MEBIBYTE = 2**20
 
 
@@ -172,10 +173,34 @@ def test_a_crash_in_a_query_is_no_refusal(stack):
 
 def test_only_the_last_processes_are_suspects_of_a_failed_script(stack):
     """The script goes on once `record` has closed the first log."""
-    closed = 'while [ -n "$(find "$TMPDIR" -type f)" ]; do sleep 0.01; done'
-    recording, _ = record(stack, in_shell(stack, f"$0 good 8; {closed}; $0 good 16; exit 1"))
+    recording, summary = record(stack, in_shell(stack, f"$0 good 8; {CLOSED}; $0 good 16; exit 1"))
+    assert unchecked(summary)["log_earlier_processes"] == 1
     assert stems(recording) == ["cublasLtMatmul-16x24x16-died"]
     assert "How this process did is not known." in only_manifest(stack, recording)["notes"][-1]
+
+
+def test_a_rank_that_dies_before_another_begins_to_log_is_a_suspect(stack):
+    """Each rank lives until `record` has stored the refusal with which its log begins."""
+    for rank, (refused, last) in {"first": (4, 8), "second": (5, 9)}.items():
+        (stack.folder / f"{rank}.log").write_text(query(1, refused) + query(1, last))
+        (stack.folder / f"{rank}.sh").write_text(
+            f"until [ -e {rank}.go ]; do sleep 0.01; done; cat {rank}.log {TO_LOG}\n"
+            f"until ls out*/*-{refused}x*-refused-*.gemmrepro; do sleep 0.01; done"
+        )
+    ranks = "bash first.sh & first=$!; bash second.sh & sleep 0.05"
+    turns = f"touch first.go; wait $first; {CLOSED}; touch second.go; wait"
+    recording, summary = record(stack, ["bash", "-c", f"{ranks}; {turns}; kill -SEGV $$"])
+    assert [x.split("-")[1] for x in stems(recording) if "died" in x] == ["8x8x8", "9x9x9"]
+    assert "log_earlier_processes" not in unchecked(summary)
+
+
+def test_a_worker_that_ends_in_a_query_may_have_been_terminated(stack):
+    (stack.folder / "text").write_text(query(1, 8))
+    (stack.folder / "worker.sh").write_text(f"cat text {TO_LOG}")
+    recording, summary = record(stack, ["bash", "-c", "bash worker.sh; exit 0"])
+    assert (recording.bundles, unchecked(summary)["log_unexplained"]) == ([], 1)
+    own, _ = record_text(stack, query(1, 8))
+    assert stems(own) == ["cublasLtMatmulAlgoGetHeuristic-8x8x8-refused"]
 
 
 def test_an_error_at_a_launch_sets_the_exit_code_and_a_refusal_does_not(stack):
