@@ -119,7 +119,9 @@ MaybeVerdict LibraryBug(const Evidence& evidence) {
   if (evidence.replayed()->result() == pb::RESULT_WRONG_RESULT && !may_be_the_gpu &&
       !may_be_misread)
     confidence = pb::CONFIDENCE_LIKELY;
-  if (one_change_cures && (is_on_two_gpus || !steadiness.flaky()))
+  // A misreading may go away with another shape, but not with another algorithm.
+  const bool cure_counts = !may_be_misread || evidence.findings.algorithms().has_nearest_passing();
+  if (one_change_cures && cure_counts && (is_on_two_gpus || !steadiness.flaky()))
     confidence = may_be_misread ? pb::CONFIDENCE_LIKELY : pb::CONFIDENCE_CERTAIN;
   return Verdict{pb::CAUSE_LIBRARY_BUG, confidence, reason::FailsAlone{one_change_cures}};
 }

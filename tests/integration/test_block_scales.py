@@ -147,3 +147,18 @@ def test_a_layout_that_no_gpu_has_confirmed_lowers_the_verdict(stack, name, alon
         verdict = stack.json(command, bundle, env=env)["verdict"]
         assert (verdict["cause"], verdict["confidence"]) == ("library_bug", confidence)
         assert ("no GPU has confirmed" in str(verdict)) == (name == "mxfp8")
+
+
+@pytest.mark.simulated
+def test_a_cure_by_another_shape_does_not_confirm_a_layout(stack):
+    [bundle] = record(stack, "mxfp8", "--all", m=32, n=8, batch=2).bundles
+    report = stack.json("bisect", bundle, env=machine(stack, "mxfp8", "scale_batch"))
+    assert report["findings"]["workaround"]["change"] == "batch = 1"
+    assert report["verdict"]["confidence"] == "possible"
+
+
+@pytest.mark.simulated
+def test_a_recording_through_the_log_keeps_the_scales(stack):
+    [bundle] = record(stack, "mxfp8", "--log", "--all").bundles
+    assert replay(stack, "mxfp8", bundle)["result"] == "passed"
+    assert replay(stack, "mxfp8", bundle, "scale_index")["result"] == "wrong_result"

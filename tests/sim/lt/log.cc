@@ -154,6 +154,15 @@ Fields Describe(const Desc& desc) {
   f.Attribute("biasPointer", desc.bias);
   f.Attribute("aScalePointer", desc.a_scale);
   f.Attribute("bScalePointer", desc.b_scale);
+  for (const auto& [key, mode] :
+       {std::pair{"aScaleMode", desc.a_scale_mode}, {"bScaleMode", desc.b_scale_mode}}) {
+    f.Name(key, mode, 0, "",
+           {{1, "VEC16_UE4M3"},
+            {2, "VEC32_UE8M0"},
+            {3, "OUTER_VEC_32F"},
+            {4, "VEC128_32F"},
+            {5, "BLK128x128_32F"}});
+  }
   return f;
 }
 
