@@ -158,6 +158,12 @@ def test_paths_and_ids_select(run):
     assert (mistyped.status, mistyped.results) == (pytest.ExitCode.USAGE_ERROR, {})
 
 
+def test_ignore_leaves_bundles_out(run):
+    assert run("--ignore=regressions").results == {"test_own": "passed"}
+    names = run("regressions", "--ignore=regressions/build").results
+    assert "right" in names and "build/right" not in names
+
+
 def test_no_gpu_is_no_all_clear(run):
     result = run("regressions", env=NO_GPU)
     assert (result.status, set(result.results.values())) == (1, {"failed"})

@@ -325,6 +325,14 @@ def test_a_replay_is_not_recorded(stack, prefix, how):
     assert list(stack.folder.glob("gemmrepro-out/*")) == []
 
 
+@pytest.mark.simulated
+def test_a_replay_stays_out_of_the_log_of_a_recording(stack, prefix):
+    code = "import gemmrepro as g, sys; print(g.replay(sys.argv[1]).passed)"
+    command = [sys.executable, "-c", code, recorded(stack, LT)]
+    recording = stack.record_command(command, "--log", "--all", env={"PYTHONPATH": prefix})
+    assert (recording.process.stdout, recording.bundles) == ("True\n", [])
+
+
 def test_the_import_is_light_and_every_name_is_there(stack, prefix):
     code = """
 import sys, gemmrepro

@@ -42,8 +42,11 @@ class Bundle:
     def operands(self) -> dict[str, NDArray[Any]]:
         """The stored operands by their roles, such as "a", "b" and "d", or "a_group0".
 
-        Each is (batch, rows, columns) after any transpose, so `a @ b` is the product. bf16 and FP8
-        become float32. Raises CommandError if there are none, and ImportError without NumPy.
+        Each is (batch, rows, columns) after any transpose, so `a @ b` is the product before alpha
+        and any scales. bf16 and FP8 become float32. FP4 and UE8M0 stay flat bytes, and block
+        scales keep cuBLAS's order.
+
+        Raises CommandError if there are none, and ImportError without NumPy.
         """
         try:
             import numpy

@@ -150,7 +150,7 @@ def bisect(path: StrPath, **options: Option) -> Bisection:
     versions=True. Raises CommandError for a bad file or option.
     """
     with tempfile.TemporaryDirectory(prefix="gemmrepro-") as folder:
-        if options.get("html") is None and not options.get("versions"):
+        if options.get("html") in (None, False) and not options.get("versions"):
             options["html"] = Path(folder, "found.html")
         report, warnings = _run("bisect", _command.absolute(path), options)
         html = options.get("html")

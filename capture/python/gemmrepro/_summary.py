@@ -75,5 +75,8 @@ def summary_of(report: Json, answer: str) -> list[str]:
     lines += section("Precision", (text for x in losses for text in (x["summary"], x["paste"])))
     if "machine" in report:
         lines += section("Replay", _machine_facts(report["machine"]))
-    differences = ("{name}: was {first}; is {second}".format(**x) for x in report["differences"])
+    differences = (
+        f"{x['name']}: was {x['first'] or 'none'}; is {x['second'] or 'none'}"
+        for x in report["differences"]
+    )
     return lines + section("Differs", differences)

@@ -112,6 +112,15 @@ class Corpus(pytest.Collector):
             found = {name} & files.keys() if path == self.path else set()
         else:
             found = {x for x, file in files.items() if is_whole or _holds(path, file)}
+        ignored = [
+            _normal(self.config.invocation_params.dir, x)
+            for x in self.config.getoption("ignore") or []
+        ]
+        found = {
+            x
+            for x in found
+            if not any(_holds(y, self.path) or _holds(y, files[x]) for y in ignored)
+        }
         self._names |= found
         self.is_asked_for |= bool(found)
         return bool(found)
