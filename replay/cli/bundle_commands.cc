@@ -188,8 +188,7 @@ int BisectReleases(const BundleArguments& arguments, const Bundle& bundle) {
   return PrintRun(arguments, report);
 }
 
-pb::Report ReplayReport(const BundleArguments& arguments, const std::string& file,
-                        const Bundle& bundle, Pool& pool) {
+TrialResults ReplayAndFollowUp(const BundleArguments& arguments, const Bundle& bundle, Pool& pool) {
   TrialResults trials = Replay(pool, bundle, arguments.repeat);
   RepeatSuspects(pool, bundle, trials);
   const auto lab_without_tf32 = [&] {
@@ -198,11 +197,12 @@ pb::Report ReplayReport(const BundleArguments& arguments, const std::string& fil
     return std::make_unique<Pool>(other);
   };
   MeasurePrecision(pool, lab_without_tf32, bundle, trials);
+  CheckStoredOutput(bundle, trials);
   ExamineFailure(pool, bundle, trials);
   if (trials.outcome->result() == pb::RESULT_DEVICE_FAULT && !trials.is_of_sequence())
     trials.outcome->set_kernel(
         FaultingKernel(arguments, bundle, trials.EventIn(bundle.manifest())));
-  return ReportOn("replay", file, bundle, trials);
+  return trials;
 }
 
 PoolOptions OptionsForReplay(const BundleArguments& arguments, const Bundle& bundle) {
@@ -231,12 +231,12 @@ int ReplaySeveral(const BundleArguments& arguments, Sources& sources) {
     const std::string recorded = bundle.manifest().environment().SerializeAsString();
     if (!pool || recorded != environment) pool.emplace(OptionsForReplay(arguments, bundle));
     environment = recorded;
-    pb::Report report =
-        OnThisMachine(arguments, ReplayReport(arguments, bundle.name(), bundle, *pool));
-    const TrialResults no_trials;
-    if (report.exit_code() == kExitPassed &&
-        Evidence(bundle.manifest(), no_trials).FailedWhenRecorded())
-      inbox.add_pass_only_here(report.file());
+    const TrialResults trials = ReplayAndFollowUp(arguments, bundle, *pool);
+    pb::Report report = OnThisMachine(arguments, ReportOn("replay", bundle.name(), bundle, trials));
+    const pb::Manifest& manifest = bundle.manifest();
+    const bool failed_there = trials.wrong_stored_output ||
+                              FailedWhenRecorded(manifest, static_cast<int>(manifest.subject()));
+    if (report.exit_code() == kExitPassed && failed_there) inbox.add_pass_only_here(report.file());
     if (inbox.reports().empty()) of_first = DocumentOf(report, arguments.detail());
     report.clear_manifest();
     report.mutable_machine()->clear_environment();
@@ -280,7 +280,8 @@ int RunReplay(const BundleArguments& given) {
   if (sources.only() == nullptr) return ReplaySeveral(arguments, sources);
   const Bundle bundle = sources.only()->TakeBundle();
   Pool pool(OptionsForReplay(arguments, bundle));
-  return PrintRun(arguments, ReplayReport(arguments, arguments.file, bundle, pool));
+  const TrialResults trials = ReplayAndFollowUp(arguments, bundle, pool);
+  return PrintRun(arguments, ReportOn("replay", arguments.file, bundle, trials));
 }
 
 int RunBisect(const BundleArguments& given) {
@@ -324,6 +325,7 @@ int RunBisect(const BundleArguments& given) {
   const Bisected found = BisectWithProgress(experiment, options);
   trials.findings = FindingsInWords(found, experiment.subject());
   trials.outcome = trials.findings->baseline();
+  CheckStoredOutput(bundle, trials);
 
   pb::Report report = ReportOn("bisect", arguments.file, bundle, trials);
   report.set_output(Printable(arguments.output));

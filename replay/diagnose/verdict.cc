@@ -48,6 +48,7 @@ bool DiedOutsideCublas(const Evidence& evidence) {
 
 reason::Undetermined AfterAPass(const Evidence& evidence) {
   using enum reason::Undetermined;
+  if (evidence.trials.wrong_stored_output) return kStoredOutputIsWrong;
   const bool failed_where_bisected = Failed(evidence.manifest.findings().baseline());
   if (!failed_where_bisected && !evidence.FailedWhenRecorded()) return kNothingFailed;
   if (!failed_where_bisected && evidence.manifest.has_rival()) return kRaceIsNowOrdered;

@@ -117,6 +117,7 @@ enum class Undetermined : uint8_t {
   kBitsDifferedInCompany,
   // After a replay that passed.
   kNothingFailed,
+  kStoredOutputIsWrong,
   kRaceIsNowOrdered,
   kDiedOutsideAndCallsPass,
   kReplayWasSubstituted,

@@ -58,6 +58,8 @@ struct TrialResults {
   std::optional<pb::Steadiness> steadiness;
   std::optional<pb::Findings> findings;  // Of a bisection.
   std::optional<Precision> precision;
+  // Where the call passes here, though the output that the bundle holds is wrong.
+  std::optional<pb::Outcome> wrong_stored_output;
 
   int EventIn(const pb::Manifest& manifest) const {
     return event.value_or(static_cast<int>(manifest.subject()));

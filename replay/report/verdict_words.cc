@@ -188,6 +188,12 @@ VerdictWords VerdictWriter::operator()(reason::Undetermined why) const {
                    ReplayUnlessDone());
     case kNothingFailed:
       return words("Nothing has failed.", "", Bisect());
+    case kStoredOutputIsWrong:
+      return {"The output that was stored in the program is wrong, and the call passes here.",
+              JudgementLines(evidence.trials.wrong_stored_output->judgement()),
+              "Replay it on the machine where it was recorded. If it passes there too, suspect "
+              "that GPU, or another stream that wrote an operand.",
+              Share()};
     case kDiedOutsideAndCallsPass:
       return words(
           "The process was not inside cuBLAS at the time, and none of its last GEMMs faults or "

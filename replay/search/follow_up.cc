@@ -6,6 +6,7 @@
 #include "replay/search/confirm.h"
 #include "replay/search/gpu_check.h"
 #include "replay/search/miscounted_terms.h"
+#include "replay/search/without_gpu.h"
 
 namespace gemmrepro {
 
@@ -36,6 +37,16 @@ void RepeatSuspects(Lab& lab, const Bundle& bundle, TrialResults& results) {
     if (!results.outcomes.empty()) results.outcomes[event] = *failed;
     return;
   }
+}
+
+void CheckStoredOutput(const Bundle& bundle, TrialResults& results) {
+  constexpr int64_t kMostTerms = int64_t{1} << 31;  // About two seconds' work for the host.
+  const pb::Manifest& manifest = bundle.manifest();
+  if (!Passed(results.OutcomeOrNotRun()) || !bundle.HasOutputs() ||
+      FailedWhenRecorded(manifest, static_cast<int>(manifest.subject())))
+    return;
+  const pb::Outcome stored = JudgeStoredOutput(bundle, kMostTerms);
+  if (Failed(stored)) results.wrong_stored_output = stored;
 }
 
 void ExamineFailure(Lab& lab, const Bundle& bundle, TrialResults& results) {

@@ -6,28 +6,28 @@
 namespace gemmrepro {
 namespace {
 
-// About a minute's work for the host. Of a larger product, only a lattice of elements is judged.
+// About a minute's work for the host.
 constexpr int64_t kMostTermsOnHost = int64_t{1} << 36;
 
-pb::Outcome JudgeStoredOutput(const Bundle& bundle, const Call& call) {
-  const std::vector<Call> parts = PartsOf(call);
-  const JudgeOptions options{.most_terms = kMostTermsOnHost / std::ssize(parts)};
+}  // namespace
+
+pb::Outcome JudgeStoredOutput(const Bundle& bundle, int64_t most_terms) {
+  const std::vector<Call> parts =
+      PartsOf(CallOf(bundle.calls(), static_cast<int>(bundle.manifest().subject())));
+  const JudgeOptions options{.most_terms = most_terms / std::ssize(parts)};
   int64_t terms = 0;
   for (const Call& x : parts)
     terms = Plus(terms,
                  TermsToJudge({.m = x.m(), .n = x.n(), .k = x.k(), .batch = x.batch()}, options));
   pb::Outcome outcome;
-  outcome.set_reason(terms > kMostTermsOnHost
-                         ? "the stored output is too large to judge with no GPU"
-                         : WhyNotJudged(parts, Data::kReal));
+  outcome.set_reason(terms > most_terms ? "the stored output is too large to judge with no GPU"
+                                        : WhyNotJudged(parts, Data::kReal));
   if (outcome.reason().empty())
     SetJudgement(JudgeOnHost(parts, StoredOperands(bundle).operands(), options), outcome);
   // A right output then says nothing about what cuBLAS does here and now.
   if (!Failed(outcome)) outcome.set_result(pb::RESULT_NOT_RUN);
   return outcome;
 }
-
-}  // namespace
 
 pb::Outcome JudgeWithoutGpu(const Bundle& bundle) {
   const auto event = static_cast<int>(bundle.manifest().subject());
@@ -46,7 +46,7 @@ pb::Outcome JudgeWithoutGpu(const Bundle& bundle) {
     outcome.set_result(pb::RESULT_OVERRUN);
     outcome.set_operand(std::string(InfoOf(*role).name));
   } else if (bundle.HasOutputs()) {
-    outcome = JudgeStoredOutput(bundle, call);
+    outcome = JudgeStoredOutput(bundle, kMostTermsOnHost);
   }
   return outcome;
 }
