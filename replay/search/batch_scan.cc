@@ -43,8 +43,17 @@ double BatchScan::TimeAt(int64_t size) {
 }
 
 bool BatchScan::RepeatsAt(int64_t size) {
-  const pb::Outcome again = experiment_->Try({trial_.subject, OptionsAt(size)});
-  return again.result() != pb::RESULT_NOT_JUDGED || HaveSameBits(again, rows_.at(size));
+  // Only one row's bits are compared, and a short row can come out the same twice by luck.
+  constexpr int kMostReruns = 8;
+  constexpr double kMostSeconds = 0.25;
+  double seconds = 0;
+  for (int rerun = 0; rerun < kMostReruns && seconds < kMostSeconds; ++rerun) {
+    const pb::Outcome again = experiment_->Try({trial_.subject, OptionsAt(size)});
+    if (again.result() != pb::RESULT_NOT_JUDGED) break;
+    if (!HaveSameBits(again, rows_.at(size))) return false;
+    seconds += again.seconds();
+  }
+  return true;
 }
 
 bool BatchScan::KeepsBits() const {

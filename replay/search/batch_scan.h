@@ -18,7 +18,7 @@ class BatchScan {
   void Try(const std::vector<int64_t>& sizes);
   // In seconds, or 0.
   double TimeAt(int64_t size);
-  // Whether a second run there has the bits of the first.
+  // Whether further runs there have the bits of the first.
   bool RepeatsAt(int64_t size);
 
   // Of the sizes that ran.
