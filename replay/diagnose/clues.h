@@ -42,7 +42,7 @@ enum class Sign : uint8_t {
   kImitation,      // Of cuBLAS, on another maker's GPU.
   kNotDeterministic,
   kNamesCublas,
-  kDeniedError,  // Its author names an error only to deny it, or to ask about it.
+  kDeniedError,  // Its author names an error only to deny it.
   kFp8,
   kBf16,
   kWindows,
@@ -51,9 +51,10 @@ enum class Sign : uint8_t {
 };
 
 struct Sighting {
-  int64_t order = 0;   // Among all that was found.
-  std::string phrase;  // What the text says, in gemmrepro's spelling.
-  std::string source;  // A CUDA source file that its line names. May be empty.
+  int64_t order = 0;        // Among all that was found.
+  std::string phrase;       // What the text says, in gemmrepro's spelling.
+  std::string source;       // A CUDA source file that its line names. May be empty.
+  bool is_doubted = false;  // Its author may mean that it did not happen.
 };
 
 // A product of a matrix and a vector, which cannot be replayed.
@@ -82,7 +83,7 @@ struct Clues {
   // Of a report of gemmrepro's that was pasted without its bundle.
   std::optional<std::pair<pb::Cause, pb::Confidence>> quoted_verdict;
 
-  std::map<Sign, Sighting> signs;  // The first of each.
+  std::map<Sign, Sighting> signs;  // The first of each, or the first that is not doubted.
   std::string program;
   std::string program_version;
 

@@ -50,6 +50,9 @@ class Suspects {
   void Add(pb::Cause cause, pb::Confidence confidence, decltype(Suspicion::why) why) {
     // All that is known here is of NVIDIA's library.
     if (clues_.Has(Sign::kImitation)) confidence = std::min(confidence, kPossible);
+    if (const Sign* sign = std::get_if<Sign>(&why);
+        sign != nullptr && clues_.Find(*sign)->is_doubted)
+      confidence = std::min(confidence, kPossible);
     found_.push_back({cause, confidence, std::move(why)});
   }
 

@@ -150,7 +150,10 @@ def test_a_weak_clue_orders_the_causes_and_proves_none(stack, text, cause):
         "I don't see srcIndex < srcSelectDimSize anywhere.",
         "We didn\N{RIGHT SINGLE QUOTATION MARK}t get any\n`uncorrectable ECC error`.",
         "No 'GPU has fallen off the bus' in dmesg.",
-        "If you see device-side assert triggered, check your labels.",
+        "There is no CUDA error: device-side assert triggered in the log",
+        "I do not see any Assertion srcIndex < srcSelectDimSize failed",
+        "I saw no\nillegal memory access.",
+        "There is no CUBLAS_STATUS_ALLOC_FAILED.",
         '"device-side assert triggered" does not appear.',
         "This is **not** a CUDA out of memory error.",
         "I do not use ZLUDA.",
@@ -168,12 +171,33 @@ def test_an_error_that_is_denied_is_no_clue(stack, denial):
     [
         ("Could not load libcublas.so.12: cannot open shared object file", "library_missing"),
         ("I can't use the GPU\nFound no NVIDIA driver on your system", "no_device"),
+        ("Device 0: Tesla K80, VMM: no\nCUDA error: out of memory", "out_of_memory"),
+        (
+            "Regression?\n\nNo\n\n```\nlibcublas.so.12: cannot open shared object file",
+            "library_missing",
+        ),
+        ("No luck. CUDA error: device-side assert triggered\n" + SGEMM_FAILED, "earlier_kernel"),
+        ("If you see device-side assert triggered:\n" + sample("bad_index"), "earlier_kernel"),
         ("It does not work: device-side assert triggered\n" + SGEMM_FAILED, "earlier_kernel"),
         ("No device-side assert triggered at first.\n" + sample("bad_index"), "earlier_kernel"),
     ],
 )
 def test_a_denial_of_something_else_takes_no_clue_away(stack, text, cause):
     assert verdict_of(inspected(stack, text)) == (cause, "likely")
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("I saw no illegal memory access or uncorrectable ECC error", "faulty_gpu"),
+        ("I can't see a warning or a device-side assert triggered", "earlier_kernel"),
+        ("If you see device-side assert triggered, check your labels.", "earlier_kernel"),
+        ("It crashes only if I use CUDA graph capture", "handle_misuse"),
+        ("My Radeon does not work without ZLUDA.\n" + sample("bad_index"), "unsupported"),
+    ],
+)
+def test_an_error_that_may_be_denied_proves_nothing(stack, text, cause):
+    assert verdict_of(inspected(stack, f"{text}\n{SGEMM_FAILED}")) == (cause, "possible")
 
 
 def test_no_rule_of_nvidias_library_is_trusted_under_a_stand_in(stack):

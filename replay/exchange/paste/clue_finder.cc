@@ -119,7 +119,9 @@ void ClueFinder::TakeFailure(const FailurePhrase& phrase, const Passage& passage
       Contains(LowerCase(passage.before), "cublas") || Contains(LowerCase(after), "cublas");
   const int64_t status = captures.Find("status").value_or(phrase.status);
   const bool is_status = status != 0 && FindWord(Vocabulary::kStatus, status) != nullptr;
-  if (phrase.status != 0 && IsInSourceCode(passage)) return;
+  if (phrase.status != 0 &&
+      (IsInSourceCode(passage) || StanceOn(passage, captures.rest) == Stance::kDenied))
+    return;
   if ((phrase.needs_cublas && !names_cublas) || (captures.Find("status") && !is_status)) return;
   if (!clues_.failure) clues_.failure = {.order = order_};
   Clues::Failure& failure = *clues_.failure;
@@ -134,13 +136,17 @@ void ClueFinder::TakeFailure(const FailurePhrase& phrase, const Passage& passage
 
 void ClueFinder::TakeSign(const SignPhrase& phrase, const Passage& passage,
                           const Captures& captures) {
-  if (!phrase.shown.empty() && (IsDeniedBefore(passage) || IsDeniedAfter(captures.rest))) {
+  const Stance stance = phrase.shown.empty() ? Stance::kStated : StanceOn(passage, captures.rest);
+  if (stance == Stance::kDenied) {
     clues_.signs.try_emplace(Sign::kDeniedError);
     return;
   }
-  const auto [sighting, is_new] = clues_.signs.try_emplace(phrase.sign);
-  if (is_new) sighting->second = {order_, std::string(phrase.shown), SourceFileOn(captures.rest)};
-  if (!is_new || phrase.sign != Sign::kLibraryNotFound) return;
+  const bool is_doubted = stance == Stance::kDoubted;
+  const Sighting* earlier = clues_.Find(phrase.sign);
+  if (earlier != nullptr && (is_doubted || !earlier->is_doubted)) return;
+  clues_.signs[phrase.sign] = {order_, std::string(phrase.shown), SourceFileOn(captures.rest),
+                               is_doubted};
+  if (phrase.sign != Sign::kLibraryNotFound) return;
   Passage name = passage;
   name.Take("Lt");
   const int64_t major = name.Take(".so.") ? name.TakeNumber().value_or(0) : captures["major"];
