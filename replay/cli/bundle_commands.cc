@@ -358,6 +358,7 @@ int RunMinimize(const BundleArguments& given) {
     Warn(Format("nothing was written: the call {} here",
                 Passed(seen.outcome) ? "does not fail" : "cannot be run"));
     trials.outcome = seen.outcome;
+    CheckStoredOutput(bundle, trials);
     return PrintRun(arguments, ReportOn("minimize", arguments.file, bundle, trials));
   }
 

@@ -15,6 +15,7 @@
 #include "replay/report/exit_status.h"
 #include "replay/report/json.h"
 #include "replay/report/reports.h"
+#include "replay/search/follow_up.h"
 #include "replay/search/replay.h"
 
 namespace gemmrepro {
@@ -127,8 +128,9 @@ std::optional<Added> AddOne(const CorpusArguments& arguments, const Bundle& bund
           bundle.name(), trials.lacks_gpu() ? pool.Hello().no_gpu() : trials.outcome->reason()));
       return std::nullopt;
     }
+    CheckStoredOutput(bundle, trials);
     const Evidence evidence(bundle.manifest(), trials);
-    if (Passed(*trials.outcome) && evidence.FailedWhenRecorded())
+    if (Passed(*trials.outcome) && (evidence.FailedWhenRecorded() || trials.wrong_stored_output))
       Warn(bundle.name() +
            ": the call failed where it was recorded, but passes here, and so is expected to pass");
     entry = ObservedEntry(known, PlatformOf(pool.Hello()), evidence);

@@ -114,6 +114,10 @@ std::optional<std::string> Evidence::Variable(std::string_view name) const {
   return found != variables.end() ? std::optional(found->value()) : std::nullopt;
 }
 
+bool Evidence::HasUnjudgedOutput() const {
+  return !trials.outcome && std::ranges::any_of(manifest.operands(), &pb::Operand::output);
+}
+
 int Evidence::Status() const {
   if (observed.status() != status::kSuccess || replayed_ == nullptr) return observed.status();
   return replayed_->status();

@@ -67,6 +67,8 @@ class Evidence {
   const std::string& LoggedReason() const;
   // The value that a variable had in the program.
   std::optional<std::string> Variable(std::string_view name) const;
+  // Whether the bundle holds the call's output, and this command has not judged it.
+  bool HasUnjudgedOutput() const;
   bool WasBisected() const { return findings.has_baseline(); }
 
   // Whether the bundle was recorded through cuBLASLt's log, which has no statuses.

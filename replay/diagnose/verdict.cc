@@ -50,7 +50,8 @@ reason::Undetermined AfterAPass(const Evidence& evidence) {
   using enum reason::Undetermined;
   if (evidence.trials.wrong_stored_output) return kStoredOutputIsWrong;
   const bool failed_where_bisected = Failed(evidence.manifest.findings().baseline());
-  if (!failed_where_bisected && !evidence.FailedWhenRecorded()) return kNothingFailed;
+  if (!failed_where_bisected && !evidence.FailedWhenRecorded())
+    return evidence.HasUnjudgedOutput() ? kNoFailureKnown : kNothingFailed;
   if (!failed_where_bisected && evidence.manifest.has_rival()) return kRaceIsNowOrdered;
   if (!failed_where_bisected && DiedOutsideCublas(evidence)) return kDiedOutsideAndCallsPass;
   if (!evidence.replayed()->substitutions().empty()) return kReplayWasSubstituted;

@@ -193,7 +193,7 @@ VerdictWords VerdictWriter::operator()(reason::Undetermined why) const {
               JudgementLines(evidence.trials.wrong_stored_output->judgement()),
               "Replay it on the machine where it was recorded. If it passes there too, suspect "
               "that GPU, or another stream that wrote an operand.",
-              Share()};
+              Share() + " --zip"};  // A post may have no room for the operands.
     case kDiedOutsideAndCallsPass:
       return words(
           "The process was not inside cuBLAS at the time, and none of its last GEMMs faults or "
@@ -237,18 +237,15 @@ VerdictWords VerdictWriter::operator()(reason::Undetermined why) const {
           "its data.",
           RecordWithOperands(manifest.trigger() == pb::TRIGGER_WRONG_RESULT ? "--verify"
                                                                             : "--sync"));
-    case kNoFailureKnown: {
-      const bool has_unjudged_output =
-          std::ranges::any_of(manifest.operands(), &pb::Operand::output) &&
-          !evidence.trials.outcome;
+    case kNoFailureKnown:
       return words(Format("Nothing is known to have failed.{}",
                           evidence.observed.has_status()
                               ? " A status of success does not prove that the result is right."
                               : ""),
-                   has_unjudged_output ? "A replay checks the stored result, even with no GPU."
-                                       : "A replay on a GPU checks the result.",
+                   evidence.HasUnjudgedOutput()
+                       ? "A replay checks the stored result, even with no GPU."
+                       : "A replay on a GPU checks the result.",
                    Replay());
-    }
     case kDiedOutside:
       return words(
           "The process was not inside cuBLAS at the time, and nothing shows that a GEMM is at "

@@ -40,7 +40,7 @@ void RepeatSuspects(Lab& lab, const Bundle& bundle, TrialResults& results) {
 }
 
 void CheckStoredOutput(const Bundle& bundle, TrialResults& results) {
-  constexpr int64_t kMostTerms = int64_t{1} << 31;  // About two seconds' work for the host.
+  constexpr int64_t kMostTerms = int64_t{1} << 28;  // About three seconds' work for two cores.
   const pb::Manifest& manifest = bundle.manifest();
   if (!Passed(results.OutcomeOrNotRun()) || !bundle.HasOutputs() ||
       FailedWhenRecorded(manifest, static_cast<int>(manifest.subject())))

@@ -6,7 +6,7 @@
 namespace gemmrepro {
 namespace {
 
-// About a minute's work for the host.
+// About two minutes' work for 16 cores.
 constexpr int64_t kMostTermsOnHost = int64_t{1} << 36;
 
 }  // namespace

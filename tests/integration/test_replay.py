@@ -150,11 +150,13 @@ def test_stored_output_proves_a_wrong_result_with_no_gpu(stack, data):
 def test_a_pass_here_does_not_clear_a_stored_output_that_is_wrong(stack):
     call = {**TAIL, "m": 8, "n": 4, "k": 1160, "data": "ones"}
     wrong = bundle_of(stack, call, "--operands", env={"SIM_BUGS": "dropped_tail"})
-    for command in ("replay", "bisect"):
-        report = stack.json(command, wrong)
+    for command in (["replay"], ["minimize", "-o", "small"], ["bisect", "-o", "bisected"]):
+        report = stack.json(*command, wrong)
         assert (report["exit_code"], report["verdict"]["cause"]) == (0, "undetermined")
         assert "stored in the program is wrong" in report["verdict"]["summary"]
         assert "is 1152 and should be 1160" in str(report["verdict"]["evidence"])
+    assert "checks the stored result" in stack.json("inspect", "bisected")["verdict"]["advice"]
+    assert "failed where it was" in stack.gemmrepro("corpus", "kept", "--add", wrong).stderr
     right = bundle_of(stack, call, "--operands")
     assert stack.json("replay", right)["verdict"]["summary"] == "Nothing has failed."
     assert stack.json("replay", right, wrong)["pass_only_here"] == [str(wrong)]
