@@ -13,16 +13,13 @@ namespace {
 
 constexpr BufferId kUnreadBuffer = UINT32_MAX;
 
-// The group's stretch of each pointer array.
-void SliceArrays(const Call& call, int64_t first, int64_t size, Call& part) {
-  for (const Role role : kArrayRoles) {
-    if (!IsMatrix(role) && !IsPointerArray(call, role)) continue;
-    if (part.pointers[role]) part.pointers[role].address += Times(first, sizeof(void*));
-    part.pointers[role].available = 0;
-    const std::vector<Pointer>& all = call.elements[role];
-    if (size > 0 && Plus(first, size) <= std::ssize(all))
-      part.elements[role].assign(all.begin() + first, all.begin() + first + size);
-  }
+// Gives a part its stretch of one of the call's pointer arrays.
+void SliceArray(const Call& call, Role role, int64_t first, int64_t size, Call& part) {
+  if (part.pointers[role]) part.pointers[role].address += Times(first, sizeof(void*));
+  part.pointers[role].available = 0;
+  const std::vector<Pointer>& all = call.elements[role];
+  if (size > 0 && Plus(first, size) <= std::ssize(all))
+    part.elements[role].assign(all.begin() + first, all.begin() + first + size);
 }
 
 void SetShape(const Group& group, Call& part) {
@@ -34,21 +31,18 @@ void SetShape(const Group& group, Call& part) {
   part.matrices[Role::d].ld = IsLt(part.entry) ? group.ldd : group.ldc;
 }
 
-Call ClassicPartOf(const Call& call, const Group& group, int64_t first) {
-  Call part{static_cast<const CallRecord&>(call)};
+void NarrowToClassicGroup(const Call& call, const Group& group, int64_t first, Call& part) {
   part.settings[Setting::transa] = group.transa;
   part.settings[Setting::transb] = group.transb;
   SetShape(group, part);
   part.alpha = group.alpha;
   part.beta = group.beta;
-  SliceArrays(call, first, group.size, part);
-  return part;
+  for (const Role role : kMatrixRoles) SliceArray(call, role, first, group.size, part);
 }
 
 // A to D stay arrays of one pointer. All else that the call has for each group becomes a plain
 // operand of the part.
-Call LtPartOf(const Call& call, const Group& group, int64_t index) {
-  Call part{static_cast<const CallRecord&>(call)};
+void NarrowToLtGroup(const Call& call, const Group& group, int64_t index, Call& part) {
   SetShape(group, part);
   if (IsEmptyLtGroup(part)) {
     // Nothing looks at the layouts of a group with no output, such as an expert with no tokens.
@@ -57,9 +51,10 @@ Call LtPartOf(const Call& call, const Group& group, int64_t index) {
     part.matrices[group.misfit.role].rows = group.misfit.rows;
     part.matrices[group.misfit.role].cols = group.misfit.cols;
   }
-  SliceArrays(call, index, 1, part);
   for (const Role role : kArrayRoles) {
-    if (IsMatrix(role) || !IsPointerArray(call, role) || !call.pointers[role]) continue;
+    if (!IsMatrix(role) && !IsPointerArray(call, role)) continue;
+    SliceArray(call, role, index, 1, part);
+    if (IsMatrix(role) || !call.pointers[role]) continue;
     // One that was not read is taken to be sound and aligned.
     part.pointers[role] = part.elements[role].empty() ? Pointer{.buffer = kUnreadBuffer}
                                                       : part.elements[role].front();
@@ -73,7 +68,6 @@ Call LtPartOf(const Call& call, const Group& group, int64_t index) {
   if (!part.elements[Role::d].empty() && !part.elements[Role::c].empty() &&
       part.elements[Role::c].front().IsAt(part.elements[Role::d].front()))
     part.pointers[Role::c] = part.pointers[Role::d];
-  return part;
 }
 
 class Hasher {
@@ -99,10 +93,14 @@ class Hasher {
 
 bool AnyPart(const Call& call, const std::function<bool(const Call&)>& holds) {
   if (!IsGrouped(call)) return holds(call);
-  const auto part_of = IsLt(call.entry) ? LtPartOf : ClassicPartOf;
+  const auto narrow = IsLt(call.entry) ? NarrowToLtGroup : NarrowToClassicGroup;
+  Call part;  // One for all groups, so that its arrays are allocated once.
   int64_t first = 0;
   for (const Group& group : call.groups) {
-    if (holds(part_of(call, group, first))) return true;
+    static_cast<CallRecord&>(part) = call;
+    for (std::vector<Pointer>& array : part.elements) array.clear();
+    narrow(call, group, first, part);
+    if (holds(part)) return true;
     first = Plus(first, std::max<int64_t>(group.size, 0));
   }
   return false;
