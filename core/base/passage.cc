@@ -13,7 +13,7 @@ namespace {
 
 constexpr size_t kReadBytes = 256 << 10;
 constexpr size_t kLongestPassage = 8 << 10;
-constexpr size_t kLookBehind = 48;
+constexpr size_t kLookBehind = 400;  // A long sentence.
 constexpr size_t kBlockBytes = 64;
 
 constexpr uint8_t kKeep = 4;

@@ -33,6 +33,11 @@ struct Passage {
   const Gap* gaps_before = nullptr;  // Theirs, and one more for the anchor's first.
 
   bool empty() const { return text.empty(); }
+  // The end of `before`, as far back as the anchor's own message is likely to begin.
+  std::string_view JustBefore() const {
+    constexpr size_t kLetters = 48;
+    return before.substr(before.size() - std::min(before.size(), kLetters));
+  }
   void Skip(size_t count) {
     text.remove_prefix(count);
     gaps += count;

@@ -192,6 +192,11 @@ def test_a_denial_of_something_else_takes_no_clue_away(stack, text, cause):
         ("I saw no illegal memory access or uncorrectable ECC error", "faulty_gpu"),
         ("I can't see a warning or a device-side assert triggered", "earlier_kernel"),
         ("If you see device-side assert triggered, check your labels.", "earlier_kernel"),
+        (
+            "I found no line in the logs of any of the eight ranks, on either of the two nodes, "
+            "that says device-side assert triggered",
+            "earlier_kernel",
+        ),
         ("It crashes only if I use CUDA graph capture", "handle_misuse"),
         ("My Radeon does not work without ZLUDA.\n" + sample("bad_index"), "unsupported"),
     ],

@@ -165,7 +165,7 @@ std::optional<Draft> ReadDialect(std::string_view anchor, const Passage& passage
     return draft;
   }
   // TensorFlow says the same of cuDNN's launches.
-  if (program == "TensorFlow" && !Contains(passage.before, "Blas")) return std::nullopt;
+  if (program == "TensorFlow" && !Contains(passage.JustBefore(), "Blas")) return std::nullopt;
   throw Error("a message of {} is cut in its shape, or has it in a form that is not known",
               program);
 }

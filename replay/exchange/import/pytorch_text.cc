@@ -160,7 +160,7 @@ std::optional<int64_t> PyTorchReader::ReadStatus(Passage passage) {
   if (word->value == status::kSuccess || !passage.Take("whencalling")) return word->value;
   if (passage.text == "cublasLtMatmulwith") {
     status_ = static_cast<int32_t>(word->value);
-    with_bias_ = Contains(passage.before, "gemm_and_bias");
+    with_bias_ = Contains(passage.JustBefore(), "gemm_and_bias");
     return std::nullopt;
   }
   if (passage.Take("cublasCreate") || passage.Take("cublasLtCreate"))

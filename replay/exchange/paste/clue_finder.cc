@@ -116,7 +116,7 @@ void ClueFinder::TakeFailure(const FailurePhrase& phrase, const Passage& passage
                              const Captures& captures) {
   const std::string_view after = passage.text.substr(0, kReach);
   const bool names_cublas =
-      Contains(LowerCase(passage.before), "cublas") || Contains(LowerCase(after), "cublas");
+      Contains(LowerCase(passage.JustBefore()), "cublas") || Contains(LowerCase(after), "cublas");
   const int64_t status = captures.Find("status").value_or(phrase.status);
   const bool is_status = status != 0 && FindWord(Vocabulary::kStatus, status) != nullptr;
   if (phrase.status != 0 &&
@@ -136,14 +136,15 @@ void ClueFinder::TakeFailure(const FailurePhrase& phrase, const Passage& passage
 
 void ClueFinder::TakeSign(const SignPhrase& phrase, const Passage& passage,
                           const Captures& captures) {
+  const Sighting* earlier = clues_.Find(phrase.sign);
+  if (earlier != nullptr && !earlier->is_doubted) return;
   const Stance stance = phrase.shown.empty() ? Stance::kStated : StanceOn(passage, captures.rest);
   if (stance == Stance::kDenied) {
     clues_.signs.try_emplace(Sign::kDeniedError);
     return;
   }
   const bool is_doubted = stance == Stance::kDoubted;
-  const Sighting* earlier = clues_.Find(phrase.sign);
-  if (earlier != nullptr && (is_doubted || !earlier->is_doubted)) return;
+  if (earlier != nullptr && is_doubted) return;
   clues_.signs[phrase.sign] = {order_, std::string(phrase.shown), SourceFileOn(captures.rest),
                                is_doubted};
   if (phrase.sign != Sign::kLibraryNotFound) return;
