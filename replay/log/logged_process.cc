@@ -179,14 +179,14 @@ void LoggedProcess::OnFailure(LoggedFailure failure) {
     bundles_.Add(Counter::kGemms);
     ++gemms_;
   }
-  const bool was_cut_off = failure.sign == kNoAnswer && cut_off_;
+  const bool was_cut_off = failure.sign == kNoAnswer && exit_ == Exit::kKilled;
   const bool may_be_cut_off =
-      failure.sign == kNoAnswer && may_have_been_killed_ && failure.reason.empty();
+      failure.sign == kNoAnswer && exit_ == Exit::kUnknown && failure.reason.empty();
   if (!was_cut_off && failure.error.empty() && (may_be_cut_off || !IsSilentRefusal(failure)))
     return bundles_.NoteGap(log_gap::kUnexplained);
   std::optional<LoggedCall> call = CallOf(failure);
   if (!call) return bundles_.NoteGap(log_gap::kUnreadableLines);
-  if (was_cut_off) return cut_off_->push_back(std::move(*call));
+  if (was_cut_off) return cut_off_.push_back(std::move(*call));
 
   const bool found_none = failure.sign == kNoAlgorithm;
   if (found_none) call->event.observed.algorithms_found = 0;
@@ -235,9 +235,7 @@ std::optional<Incident> LoggedProcess::IncidentOfDeath(const Death& death) {
   calls.reserve(launches_.size());
   for (const auto& [fingerprint, call] : launches_) calls.push_back(&call);
   std::ranges::sort(calls, {}, [](const LoggedCall* x) { return x->event.observed.sequence; });
-  if (cut_off_) {
-    for (const LoggedCall& call : *cut_off_) calls.push_back(&call);
-  }
+  for (const LoggedCall& call : cut_off_) calls.push_back(&call);
   if (calls.empty()) return std::nullopt;
 
   Incident incident = IncidentOf(pb::TRIGGER_PROCESS_DEATH, *calls.back());
@@ -266,7 +264,7 @@ std::optional<Incident> LoggedProcess::IncidentOfDeath(const Death& death) {
 }
 
 void LoggedProcess::End(Exit exit) {
-  may_have_been_killed_ = exit == Exit::kUnknown;
+  exit_ = exit;
   // A write that was cut short may have been the one that answered a call.
   if (!partial_line_.empty()) {
     bundles_.NoteGap(log_gap::kUnreadableLines);
@@ -283,9 +281,9 @@ void LoggedProcess::End(Exit exit) {
 void LoggedProcess::Die(const Death& death) {
   // A program aborts or exits on a failure that it was told of. Any other signal cuts it off.
   const bool may_have_given_up = IsOneOf(death.signal, 0, SIGABRT);
-  if (!may_have_given_up) cut_off_.emplace();
   // Under a launcher that failed, any rank may be the one that was refused.
-  End(death.told_to_stop ? Exit::kUnknown : Exit::kByItself);
+  const Exit without_a_signal = death.told_to_stop ? Exit::kUnknown : Exit::kByItself;
+  End(may_have_given_up ? without_a_signal : Exit::kKilled);
   const bool was_asked_to = death.signal == 0 ? death.told_to_stop : !IsViolent(death.signal);
   if (was_asked_to) return;
   if (may_have_given_up && last_failure_) {
@@ -293,7 +291,7 @@ void LoggedProcess::Die(const Death& death) {
     // A program gives up at a refusal far more often than it meets an earlier fault after one.
     if (!last_failure_->log_facts[0].reached_launch) return;
   }
-  if (cut_off_ && !cut_off_->empty()) bundles_.Add(Counter::kStopsInsideCublas);
+  if (!cut_off_.empty()) bundles_.Add(Counter::kStopsInsideCublas);
   if (std::optional<Incident> incident = IncidentOfDeath(death))
     bundles_.StoreAsFatal(std::move(*incident));
 }

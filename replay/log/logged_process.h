@@ -13,7 +13,8 @@ namespace gemmrepro {
 
 class LoggedProcess final : LtLogWalker::Listener {
  public:
-  enum class Exit : uint8_t { kByItself, kUnknown };
+  // A process that was killed may have been in the middle of a call.
+  enum class Exit : uint8_t { kByItself, kUnknown, kKilled };
 
   LoggedProcess(LogBundles& bundles, LoggedMachine& machine, std::vector<std::string> loaded_files);
 
@@ -68,10 +69,9 @@ class LoggedProcess final : LtLogWalker::Listener {
   std::unordered_map<int64_t, uint64_t> last_launches_;
   // Nothing was launched after it.
   std::optional<Incident> last_failure_;
-  // Set as its log is closed, if a signal may have ended it in the middle of a call.
-  bool may_have_been_killed_ = false;
-  // While the log of a crash is closed: the calls that had begun, and had no answer.
-  std::optional<std::vector<LoggedCall>> cut_off_;
+  Exit exit_ = Exit::kByItself;
+  // Of a process that was killed: the calls that had begun, and had no answer.
+  std::vector<LoggedCall> cut_off_;
 };
 
 }  // namespace gemmrepro
