@@ -96,10 +96,6 @@ const Case& Bundle::calls() const {
   return *calls_;
 }
 
-bool Bundle::HasOutputs() const {
-  return std::ranges::any_of(manifest_->operands(), &pb::Operand::output);
-}
-
 void Bundle::RequireWhole() const {
   if (static_cast<uint64_t>(file_.Size()) >= header_.file_bytes) return;
   throw Error("{}: the bundle is cut short: it has {} of {} bytes", name_, Digits(file_.Size()),

@@ -36,7 +36,7 @@ class Bundle {
   pb::Manifest* manifest_in_arena() { return manifest_; }
   const pb::Event& subject() const { return SubjectOf(*manifest_); }
   bool HasInputs() const { return manifest_->operands_size() > 0; }
-  bool HasOutputs() const;
+  bool HasOutputs() const { return StoresOutputs(*manifest_); }
 
   // Throws Error if the file is not as long as its header says.
   void RequireWhole() const;

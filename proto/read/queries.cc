@@ -13,6 +13,10 @@ const pb::Event& SubjectOf(const pb::Manifest& manifest) {
   return manifest.events(static_cast<int>(manifest.subject()));
 }
 
+bool StoresOutputs(const pb::Manifest& manifest) {
+  return std::ranges::any_of(manifest.operands(), &pb::Operand::output);
+}
+
 bool FailedWhenRecorded(const pb::Manifest& manifest, int event) {
   const bool was_only_asked_for =
       IsOneOf(manifest.trigger(), pb::TRIGGER_NONE, pb::TRIGGER_SELECTED, pb::TRIGGER_REQUESTED);

@@ -13,6 +13,8 @@ const pb::Event& SubjectOf(const pb::Manifest& manifest);
 
 // Whether the program saw that call, or the run around it, fail.
 bool FailedWhenRecorded(const pb::Manifest& manifest, int event);
+// Whether what the subject wrote is among the stored operands.
+bool StoresOutputs(const pb::Manifest& manifest);
 // Whether the run ended in a fault, a death or a hang, for which any of its calls may be to blame.
 bool EndedBadly(const pb::Manifest& manifest);
 // Among a call's assumed fields: its layouts and attributes were pieced together from other lines

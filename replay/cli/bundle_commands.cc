@@ -233,10 +233,8 @@ int ReplaySeveral(const BundleArguments& arguments, Sources& sources) {
     environment = recorded;
     const TrialResults trials = ReplayAndFollowUp(arguments, bundle, *pool);
     pb::Report report = OnThisMachine(arguments, ReportOn("replay", bundle.name(), bundle, trials));
-    const pb::Manifest& manifest = bundle.manifest();
-    const bool failed_there = trials.wrong_stored_output ||
-                              FailedWhenRecorded(manifest, static_cast<int>(manifest.subject()));
-    if (report.exit_code() == kExitPassed && failed_there) inbox.add_pass_only_here(report.file());
+    if (report.exit_code() == kExitPassed && Evidence(bundle.manifest(), trials).FailedInProgram())
+      inbox.add_pass_only_here(report.file());
     if (inbox.reports().empty()) of_first = DocumentOf(report, arguments.detail());
     report.clear_manifest();
     report.mutable_machine()->clear_environment();

@@ -130,7 +130,7 @@ std::optional<Added> AddOne(const CorpusArguments& arguments, const Bundle& bund
     }
     CheckStoredOutput(bundle, trials);
     const Evidence evidence(bundle.manifest(), trials);
-    if (Passed(*trials.outcome) && (evidence.FailedWhenRecorded() || trials.wrong_stored_output))
+    if (Passed(*trials.outcome) && evidence.FailedInProgram())
       Warn(bundle.name() +
            ": the call failed where it was recorded, but passes here, and so is expected to pass");
     entry = ObservedEntry(known, PlatformOf(pool.Hello()), evidence);

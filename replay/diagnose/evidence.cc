@@ -26,7 +26,6 @@ bool WasSeen(const pb::Outcome& outcome) {
 
 Evidence::Evidence(const pb::Manifest& of_bundle, const TrialResults& results)
     : manifest(of_bundle),
-
       trials(results),
       event(trials.EventIn(manifest)),
       call(CallOf(ReadStep(manifest, event))),
@@ -114,9 +113,7 @@ std::optional<std::string> Evidence::Variable(std::string_view name) const {
   return found != variables.end() ? std::optional(found->value()) : std::nullopt;
 }
 
-bool Evidence::HasUnjudgedOutput() const {
-  return !trials.outcome && std::ranges::any_of(manifest.operands(), &pb::Operand::output);
-}
+bool Evidence::HasUnjudgedOutput() const { return !trials.outcome && StoresOutputs(manifest); }
 
 int Evidence::Status() const {
   if (observed.status() != status::kSuccess || replayed_ == nullptr) return observed.status();

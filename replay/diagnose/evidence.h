@@ -35,6 +35,8 @@ class Evidence {
   bool OnlyJudged() const { return only_judged_; }
 
   bool FailedWhenRecorded() const { return gemmrepro::FailedWhenRecorded(manifest, event); }
+  // The same, or the output that was stored there has turned out to be wrong.
+  bool FailedInProgram() const { return FailedWhenRecorded() || trials.wrong_stored_output; }
   bool FailedWhenReplayed() const { return replayed_ != nullptr && Failed(*replayed_); }
   bool PassedWhenReplayed() const { return replayed_ != nullptr && Passed(*replayed_); }
   bool FailedAnywhere() const { return FailedWhenRecorded() || FailedWhenReplayed(); }
