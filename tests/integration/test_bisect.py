@@ -97,6 +97,18 @@ def test_a_right_call(stack):
     assert (report["exit_code"], rule_of(report)) == (0, [{"id": [21], "swizzle": [1]}])
 
 
+@pytest.mark.parametrize(
+    ("entry", "words"),
+    [
+        ("cublasSgemm_v2", "and so did every variation tried"),
+        ("cublasSgemmGroupedBatched", "but no other algorithm was tried"),
+    ],
+)
+def test_a_pass_says_whether_other_algorithms_were_tried(stack, entry, words):
+    [bundle] = stack.record({**SGEMM, "entry": entry}, "--all").bundles
+    assert words in stack.gemmrepro("bisect", bundle, *AMPLE_BUDGET).stdout
+
+
 def test_a_flaky_failure_has_a_rate(stack):
     report = bisect(stack, {**LT, "m": 8, "n": 8, "transa": "T"}, "wrong_element@id=66,chance=60")
     assert rule_of(report) == [{"id": [66]}]

@@ -210,6 +210,11 @@ def test_a_replay_fails_passes_or_cannot_tell(gemmrepro, stack, prefix, tail):
     assert result.output is None and "nothing was written" in str(result)
 
 
+def test_a_variable_that_only_the_replay_has_is_a_difference(gemmrepro, tail):
+    os.environ["CUBLAS_WORKSPACE_CONFIG"] = ":16:8"
+    assert "CUBLAS_WORKSPACE_CONFIG: was none; is :16:8" in str(gemmrepro.replay(tail))
+
+
 def test_bad_options(gemmrepro, tail):
     for options, words in [
         ({"colour": 1}, "--colour"),
@@ -243,6 +248,7 @@ def test_a_bisection_writes_its_files_and_compares_releases(gemmrepro, stack):
     result = bundle.bisect(budget=AMPLE, output="-found.gemmrepro", html="found.html")
     assert gemmrepro.load("-found.gemmrepro").findings == result.findings
     assert (stack.folder / "found.html").read_text() == result.page
+    assert "<table" in bundle.bisect(budget=AMPLE, html=False).page
     result = bundle.bisect(versions=True, cublas=[stack.build / "sim", stack.build / "sim12"])
     assert (result.findings, result.versions.first_failing) == (None, "13.1.0")
     assert "last passing before: 12.4.5" in str(result)

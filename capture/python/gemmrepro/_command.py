@@ -85,7 +85,7 @@ def _environment() -> dict[str, str]:
         # Else the dump of a replay's fault would land among those of the recording.
         variables = {k: v for k, v in variables.items() if not re.match("CUDA_.*COREDUMP", k)}
     if re.search(r"gemmrepro-log-.*/open/%i$", variables.get("CUBLASLT_LOG_FILE", "")):
-        # They are those of `record --log`.
+        # They are those of `record --log`: LogFolder in replay/log makes that name.
         variables = {k: v for k, v in variables.items() if not k.startswith("CUBLASLT_LOG_")}
     # The command seeks cuBLAS in the active environment, and a notebook's is seldom activated.
     if sys.prefix != sys.base_prefix or Path(sys.prefix, "conda-meta").is_dir():
