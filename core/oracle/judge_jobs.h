@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/oracle/bound.h"
+#include "core/oracle/teamwork.h"
 
 namespace gemmrepro {
 
@@ -98,7 +99,10 @@ struct ProductJob {
     const char* b = p.b.At(batch, first, 0);
     const int64_t a_step = p.period * p.a.col_step;
     const int64_t b_step = p.period * p.b.row_step;
-    for (int64_t l = first; l < p.k; l += p.period, a += a_step, b += b_step) {
+    const int64_t terms = p.TermsFrom(first);
+    // A GPU mostly waits for these loads. Unrolled, it has those of several terms under way.
+    GEMMREPRO_UNROLL_BY_FOUR
+    for (int64_t term = 0; term < terms; ++term, a += a_step, b += b_step) {
       const double left = Load(a, kType);
       for (int w = 0; w < kWidth; ++w) sums[w].re += left * Load(b + j[w] * p.b.col_step, kType);
     }
@@ -107,7 +111,7 @@ struct ProductJob {
   GEMMREPRO_SHARED void CountTerms(int64_t batch, int64_t i, const int64_t* j, Value* sums) const {
     for (int w = 0; w < kWidth; ++w) {
       const int64_t first = p.FirstTerm(p.b_is_sparse ? j[w] : i);
-      const int64_t terms = (p.k - first + p.period - 1) / p.period;
+      const int64_t terms = p.TermsFrom(first);
       if (terms > 0)
         sums[w] =
             p.Left(batch, i, first) * p.Right(batch, first, j[w]) * static_cast<double>(terms);

@@ -60,6 +60,9 @@ struct Problem {
   GEMMREPRO_SHARED int64_t FirstTerm(int64_t i) const {
     return (phase + period - i % period) % period;
   }
+  GEMMREPRO_SHARED int64_t TermsFrom(int64_t first) const {
+    return (k - first + period - 1) / period;
+  }
   GEMMREPRO_SHARED Value Alpha(int64_t at, int64_t i) const {
     return alphas ? alphas.Get(at, i, 0) : alpha;
   }

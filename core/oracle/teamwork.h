@@ -7,8 +7,10 @@
 
 #ifdef __CUDA_ARCH__
 #define GEMMREPRO_UNROLL _Pragma("unroll")
+#define GEMMREPRO_UNROLL_BY_FOUR _Pragma("unroll 4")
 #else
 #define GEMMREPRO_UNROLL
+#define GEMMREPRO_UNROLL_BY_FOUR
 #endif
 
 namespace gemmrepro {
