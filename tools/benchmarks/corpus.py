@@ -13,6 +13,7 @@ from pathlib import Path
 from statistics import median
 
 from .commands import PROGRAM, ROOT, children_of, output_of, seconds_of
+from .peak_memory import peak_bytes, peak_bytes_until_exit
 
 TYPES = ("Half", "BFloat16", "float", "double")
 
@@ -35,11 +36,6 @@ def _rows(count: int) -> list[str]:
     ]
 
 
-def _peak_bytes(pid: int) -> int:
-    status = Path(f"/proc/{pid}/status").read_text()
-    return 1024 * int(status.split("VmHWM:")[1].split()[0])
-
-
 def _measure(folder: Path) -> tuple[float, int, int]:
     """Seconds, and the peak memory of the program and of its largest worker."""
     start, own, worker = time.perf_counter(), 0, 0
@@ -47,8 +43,8 @@ def _measure(folder: Path) -> tuple[float, int, int]:
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
         while process.poll() is None:
             with contextlib.suppress(OSError, IndexError):
-                own = max(own, _peak_bytes(process.pid))
-                worker = max([worker, *map(_peak_bytes, children_of(process.pid))])
+                own = max(own, peak_bytes(process.pid))
+                worker = max([worker, *map(peak_bytes, children_of(process.pid))])
             time.sleep(0.01)
         if process.returncode != 0:
             sys.exit(process.communicate()[0])
@@ -78,12 +74,8 @@ def inbox(scratch: Path) -> Iterator[str]:
         sys.exit("inspect did not read every bundle")
     ours = median(seconds_of(PROGRAM, "inspect", scratch) for _ in range(3))
     bare = median(seconds_of("md5sum", *scratch.iterdir()) for _ in range(3))
-    peak = 0
     with subprocess.Popen([PROGRAM, "inspect", scratch], stdout=subprocess.DEVNULL) as process:
-        while process.poll() is None:
-            with contextlib.suppress(OSError, IndexError):
-                peak = max(peak, _peak_bytes(process.pid))
-            time.sleep(0.002)
+        peak = peak_bytes_until_exit(process)
     yield (
         f"inspect of {count:,} bundles: {ours:.2f} s, {ours / bare:.1f} times md5sum of them; "
         f"{peak / 1e6:.0f} MB"

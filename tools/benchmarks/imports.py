@@ -9,29 +9,36 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from .commands import PROGRAM, ROOT
+from .peak_memory import peak_bytes_until_exit
 
 LOGS = ["torch-lt2.log", "torch-lt5.log", "torch-cublas.log"]
+
+
+def _cpu_seconds_of_children() -> float:
+    times = os.times()
+    return times.children_user + times.children_system
 
 
 def measure(sample: bytes, size: int) -> str:
     chunk = sample * (2**20 // len(sample) + 1)
     repeats = -(-size // len(chunk))
     with tempfile.TemporaryDirectory() as out:
-        start = time.monotonic()
+        start, cpu_before = time.monotonic(), _cpu_seconds_of_children()
         command: list[str | Path] = [PROGRAM, "import", "-", "--out", out]
         with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL) as process:
             assert process.stdin is not None
             for _ in range(repeats):
                 process.stdin.write(chunk)
             process.stdin.close()
-            _, status, usage = os.wait4(process.pid, 0)
+            peak = peak_bytes_until_exit(process)
         seconds = time.monotonic() - start
-    if status != 0:
+        cpu_seconds = _cpu_seconds_of_children() - cpu_before
+    if process.returncode != 0:
         sys.exit("the import failed")
     megabytes = repeats * len(chunk) / 1e6
     return (
-        f"{megabytes / seconds:.0f} MB/s, {megabytes / (usage.ru_utime + usage.ru_stime):.0f} MB "
-        f"per CPU second, {usage.ru_maxrss * 1024 / 1e6:.0f} MB of memory"
+        f"{megabytes / seconds:.0f} MB/s, {megabytes / cpu_seconds:.0f} MB "
+        f"per CPU second, {peak / 1e6:.0f} MB of memory"
     )
 
 

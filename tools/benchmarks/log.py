@@ -4,12 +4,12 @@ import contextlib
 import functools
 import json
 import os
-import re
 from collections.abc import Iterator
 from pathlib import Path
 from statistics import median
 
 from .commands import BUILD, PROGRAM, children_of
+from .peak_memory import peak_bytes
 from .workers import Command, Worker, WorkerError, mean_ratio, take_turns
 
 PROCESSES = 5
@@ -21,11 +21,6 @@ LOOPS = {
     "matmul": "`cublasLtMatmul` f16 64³",
     "chosen_matmul": "`cublasLtMatmul` after a heuristic query",
 }
-
-
-def _peak_megabytes(pid: int) -> float:
-    [kibibytes] = re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())
-    return int(kibibytes) * 1024 / 1e6
 
 
 def _cpu_seconds(pid: int) -> float:
@@ -66,12 +61,12 @@ def log(scratch: Path) -> Iterator[str]:
             _pin(worker, is_recorded=mode == "record")
         take_turns(turns, 0)
         recorder = workers["record", 0]
-        early = _peak_megabytes(recorder.pid)
+        early = peak_bytes(recorder.pid) / 1e6
         samples = take_turns(turns, SECONDS)
         before = _cpu_seconds(recorder.pid)
         recorder.ask(f"sgemm direct {LONG_RUN}")
         reading = (_cpu_seconds(recorder.pid) - before) / LONG_RUN
-        late = _peak_megabytes(recorder.pid)
+        late = peak_bytes(recorder.pid) / 1e6
         [file] = map(os.stat, watched.glob("gemmrepro-log-*/*.*"))
     summary = json.loads((watched / "summary.json").read_text())
     if any(x["kind"] == "log_incomplete" for x in summary["unchecked"]):

@@ -1,13 +1,13 @@
 """Measures `diff` on long traces. It needs no GPU, but 1 GB of disk."""
 
 import json
-import os
 import subprocess
 import time
 from collections.abc import Iterator
 from pathlib import Path
 
 from .commands import BUILD, PROGRAM, output_of, seconds_of
+from .peak_memory import peak_bytes_until_exit
 
 GEMMS = 10_000_000
 KINDS = {
@@ -20,11 +20,11 @@ KINDS = {
 def _diff(first: Path, second: Path) -> str:
     start = time.perf_counter()
     command: list[str | Path] = [PROGRAM, "diff", "--json", first, second]
-    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
-        assert process.stdout is not None
-        [found] = json.load(process.stdout)["traces"]["processes"]
-        peak = os.wait4(process.pid, 0)[2].ru_maxrss * 1024
+    report = first.with_suffix(".json")
+    with report.open("wb") as output, subprocess.Popen(command, stdout=output) as process:
+        peak = peak_bytes_until_exit(process)
     seconds, reading = time.perf_counter() - start, seconds_of("md5sum", first, second)
+    [found] = json.loads(report.read_bytes())["traces"]["processes"]
     return (
         f"{seconds:.1f} s, {seconds / reading:.1f} times md5sum of both; {peak / 1e6:.0f} MB; "
         f"{found['equal'] + found['equal_in_first_row']:,} lined up"
