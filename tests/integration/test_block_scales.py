@@ -84,6 +84,7 @@ def test_cublas_13_1_takes_only_scalar_scales_in_a_batch(stack, name):
 
 @pytest.mark.simulated
 @pytest.mark.parametrize("name", IN_BLOCKS)
+@pytest.mark.long
 def test_a_scale_of_another_block_or_batch_is_caught(stack, name):
     for bundle in judged_right(stack, name, batch=2, alpha=0.7, beta=1, bias=True):
         for bug in ("scale_index", "scale_batch"):
@@ -99,6 +100,7 @@ def test_row_scales_differ_between_batches(stack):
 
 @pytest.mark.simulated
 @pytest.mark.parametrize("name", OUTPUTS)
+@pytest.mark.long
 def test_an_outputs_factors_are_judged(stack, name):
     real, generated = judged_right(stack, name)
     for bundle in (real, generated):

@@ -143,6 +143,7 @@ def test_srun(stack, folder, slurm):
     [(["--array=10-30:10"], "", 3), (["--array=1-2", "-n", 2], "srun", 4), (["-n", 2], "", 1)],
     ids=["array", "array of ranks", "script alone"],
 )
+@pytest.mark.long
 def test_sbatch(stack, folder, slurm, options, launcher, shards):
     script = " ".join(map(str, [launcher, *shard_command(stack, folder)]))
     assert stack.run("sbatch", *options, "--wrap", script, env=slurm).returncode == 0

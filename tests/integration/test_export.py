@@ -22,6 +22,7 @@ def essence(call):
 
 @pytest.mark.simulated
 @pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.long
 def test_cuda_makes_the_same_call_and_checks_it(stack, family):
     bundle = recorded(stack, FAMILIES[family])
     program = compiled(stack, bundle)
@@ -35,6 +36,7 @@ def test_cuda_makes_the_same_call_and_checks_it(stack, family):
 
 
 @pytest.mark.parametrize("operand", OTHER_OPERANDS)
+@pytest.mark.long
 def test_cuda_checks_the_other_operands(stack, operand):
     call, bug = OTHER_OPERANDS[operand]
     bundle = recorded(stack, call)
@@ -48,6 +50,7 @@ def test_cuda_checks_the_other_operands(stack, operand):
 
 
 @pytest.mark.simulated
+@pytest.mark.long
 def test_cuda_shows_the_dropped_tail_and_a_refusal(stack):
     program = compiled(stack, recorded(stack, TAIL))
     assert stack.run(program).returncode == 0

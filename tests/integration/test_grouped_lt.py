@@ -131,6 +131,7 @@ def test_its_groups_must_be_as_many_as_its_layouts_say(stack):
 
 
 @pytest.mark.parametrize("kind", ["accumulating", "by_group"])
+@pytest.mark.long
 def test_it_is_exported_as_a_program_that_checks_each_group(stack, kind):
     [bundle] = record(stack, kind, "--all").bundles
     program = compiled(stack, bundle, real_cublas(stack.build, "13.11").include)

@@ -33,6 +33,7 @@ def firsts(recording):
         {"entry": MATMUL, "algo": "heuristic", "graph": True},
     ],
 )
+@pytest.mark.long
 def test_a_wrong_call_is_right_from_its_first_run(stack, more):
     calls = [{**TAIL, **more}] * 3
     assert firsts(stack.record(calls, env=TAIL_BUG)) == [11520] * 3

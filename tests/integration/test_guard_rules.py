@@ -87,6 +87,7 @@ def test_a_bad_file_gets_an_error_with_its_line_and_nothing_runs(stack, old, new
     assert not (stack.folder / "ran").exists()
 
 
+@pytest.mark.long
 def test_bisect_adds_its_rule_once_and_keeps_the_others(stack):
     env = {"SIM_BUGS": "wrong_tile@id=66"}
     [bundle] = stack.record([CALL], "--verify", env=env).bundles

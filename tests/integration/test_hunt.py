@@ -31,6 +31,7 @@ def planted_bug(seed):
 
 
 @pytest.mark.parametrize("seed", range(1, 1 + int(os.environ.get("GEMMREPRO_HUNTED", "4"))))
+@pytest.mark.long
 def test_a_planted_bug_is_found(stack, seed):
     """The hunt goes on a batch at a time, until it has something."""
     bug = planted_bug(seed)

@@ -85,6 +85,7 @@ def test_row_order_is_left_out_and_that_is_said(stack):
     assert "invariance" not in findings and "batch sizes" in findings["not_tried"][-1]
 
 
+@pytest.mark.long
 def test_the_first_rule_holds_and_a_call_that_it_cannot_serve_is_still_guarded(stack):
     rules = [f"{RULE_HEAD}always = {{ id = {x} }}\n" for x in ("21, tile = 15, stages = 9", 16)]
     (stack.folder / "rules.toml").write_text("\n".join(rules))

@@ -29,6 +29,7 @@ def places(stack, recording):
     return {x["call"]["m"]: x["observed"]["place"] for x in events}
 
 
+@pytest.mark.long
 def test_the_users_line_on_each_cpython(stack, python):
     code = """
         import asyncio, threading

@@ -44,6 +44,7 @@ def test_every_entry_point_replays(stack):
 
 
 @pytest.mark.parametrize("seed", range(4 if REAL else 2))
+@pytest.mark.long
 def test_oracle_agrees_on_valid_calls(stack, seed):
     """Odd seeds store their operands, and are judged by the error bound as well as exactly."""
     calls = valid_calls(seed, 600 if REAL else 120)
@@ -66,6 +67,7 @@ def test_oracle_agrees_on_valid_calls(stack, seed):
 
 
 @pytest.mark.parametrize("seed", range(100, 108 if REAL else 101))
+@pytest.mark.long
 def test_verify_raises_no_false_alarm(stack, seed):
     calls = valid_calls(seed, 1500 if REAL else 200)
     recording = stack.record(calls, "--verify", "--verify-budget", 100, "--nan", *SUMMARY, *MANY)

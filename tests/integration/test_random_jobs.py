@@ -171,6 +171,7 @@ def check(folder, seed):
 
 
 @pytest.mark.parametrize("batch", range(BATCHES))
+@pytest.mark.long
 def test_random_jobs_end_alike_and_leave_the_right_bundles(tmp_path, batch):
     # They mostly wait, so several run at once.
     with ThreadPoolExecutor(4) as pool:

@@ -165,6 +165,7 @@ def test_with_no_record_a_parent_tidies_up_after_a_child_that_it_saw_end(stack, 
     ],
     ids=["fault", "crash", "kill", "wrong", "refusal_and_exit", "refusal_and_abort"],
 )
+@pytest.mark.long
 def test_a_thousand_refusals_leave_room_for_what_matters(stack, out, cap, ending, env, name):
     verify = ["--verify"] * ("wrong" in name)
     options = [*cap, *verify, "--summary", "summary.json"]

@@ -147,6 +147,7 @@ def test_stored_output_proves_a_wrong_result_with_no_gpu(stack, data):
 
 
 @simulated
+@pytest.mark.long
 def test_a_pass_here_does_not_clear_a_stored_output_that_is_wrong(stack):
     call = {**TAIL, "m": 8, "n": 4, "k": 1160, "data": "ones"}
     wrong = bundle_of(stack, call, "--operands", env={"SIM_BUGS": "dropped_tail"})

@@ -58,6 +58,7 @@ def violations_of(stack, query):
 
 
 @pytest.mark.parametrize("part", range(PARTS))
+@pytest.mark.long
 def test_the_rules_agree_with_the_library(stack, part):
     size = QUERIES // PARTS
     queries = [random_query(seed) for seed in range(part * size, (part + 1) * size)]

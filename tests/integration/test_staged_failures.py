@@ -42,6 +42,7 @@ def workaround_works(stack, failure, report):
 
 
 @pytest.mark.parametrize("part", range(PARTS))
+@pytest.mark.long
 def test_verdicts_and_workarounds_are_right(stack, part):
     wrong, missed, without_gap, workarounds = [], [], 0, 0
     for seed in range(part * COUNT // PARTS, (part + 1) * COUNT // PARTS):

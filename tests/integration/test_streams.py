@@ -31,6 +31,7 @@ RACE = """
 @pytest.mark.parametrize(
     ("role", "cause"), [("workspace", "workspace_lifetime"), ("c", "stream_race")]
 )
+@pytest.mark.long
 def test_a_race_is_named_and_replays_on_both_streams(stack, role, cause):
     script = script_of(stack, RACE, role)
     recording = script.record("--error-exitcode", 9)

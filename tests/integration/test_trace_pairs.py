@@ -73,6 +73,7 @@ def number_of(calls, wanted):
 
 
 @pytest.mark.parametrize("first_seed", range(0, PAIRS, 60))
+@pytest.mark.long
 def test_a_planted_difference_is_located_among_inserted_and_reordered_calls(stack, first_seed):
     for seed in range(first_seed, first_seed + 60):
         rng, planted = random.Random(seed), PLANTED[seed % len(PLANTED)]

@@ -65,6 +65,7 @@ def test_overlapping_outputs_are_invalid_though_accepted(stack, stride):
         assert stack.json(command, bundle)["verdict"]["cause"] == "invalid_arguments"
 
 
+@pytest.mark.long
 def test_doctor(stack):
     healthy = stack.json("doctor")
     assert (healthy["exit_code"], "verdict" in healthy) == (0, False)

@@ -48,6 +48,7 @@ def edges(report):
     return [report["versions"][name] for name in names]
 
 
+@pytest.mark.long
 def test_a_planted_range_is_found_with_few_downloads(stack, index, bundle):
     env = with_index(stack, index) | RANGE
     process = stack.gemmrepro("bisect", bundle, "--versions", "--fetch", env=env)
