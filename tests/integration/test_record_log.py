@@ -2,12 +2,10 @@
 
 import json
 import os
-import re
 import resource
 import signal
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
@@ -22,6 +20,7 @@ from tests.support.recordings import (
     subject,
     wait_until,
 )
+from tools.benchmarks.peak_memory import peak_bytes
 
 pytestmark = pytest.mark.simulated
 # What cuBLAS 13.1.0 logged on an H200.
@@ -391,8 +390,7 @@ def test_a_long_log_takes_no_room_and_no_memory(stack):
     def peak_once_read(process):
         assert process.stdout.readline() == "waiting\n"
         wait_until(lambda: [x for x in log_files(stack) if x.stat().st_blocks * 512 < 2 * MEBIBYTE])
-        status = Path(f"/proc/{process.pid}/status").read_text()
-        return 1024 * int(re.findall(r"VmHWM:\s*(\d+)", status)[0])
+        return peak_bytes(process.pid)
 
     steps = ["repeat", 3000, "good", 1, "wait", 0, "repeat", 12000, "good", 1, "wait", 0]
     with logging_job(stack, *static(stack, *steps)) as process:
