@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from .commands import PROGRAM, ROOT
-from .peak_memory import peak_bytes_until_exit
+from .peak_memory import peak_bytes, peak_bytes_until_exit
 
 LOGS = ["torch-lt2.log", "torch-lt5.log", "torch-cublas.log"]
 
@@ -29,8 +29,10 @@ def measure(sample: bytes, size: int) -> str:
             assert process.stdin is not None
             for _ in range(repeats):
                 process.stdin.write(chunk)
+            # Once its input ends, it may exit before it is looked at again.
+            peak = peak_bytes(process.pid)
             process.stdin.close()
-            peak = peak_bytes_until_exit(process)
+            peak = max(peak, peak_bytes_until_exit(process))
         seconds = time.monotonic() - start
         cpu_seconds = _cpu_seconds_of_children() - cpu_before
     if process.returncode != 0:
