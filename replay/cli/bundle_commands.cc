@@ -325,11 +325,17 @@ int RunBisect(const BundleArguments& given) {
   trials.outcome = trials.findings->baseline();
   CheckStoredOutput(bundle, trials);
 
-  pb::Report report = ReportOn("bisect", arguments.file, bundle, trials);
+  // Only the copy holds the findings, so the suggested command names that.
+  const bool makes_copy = !arguments.output.empty();
+  pb::Report report =
+      ReportOn("bisect", makes_copy ? arguments.output : arguments.file, bundle, trials);
+  report.set_file(Printable(arguments.file));
   report.set_output(Printable(arguments.output));
   PrintRun(arguments, report);
-  if (!arguments.output.empty())
+  if (makes_copy)
     SaveWithFindings(bundle, event, *trials.findings, arguments.output);
+  else if (!arguments.json && Failed(*trials.outcome))
+    Warn("`share` would leave these findings out: `bisect -o FILE` stores them for it");
   if (!arguments.html.empty()) WriteWholeFile(arguments.html, HtmlPage(report));
   if (!arguments.rules.empty())
     AddRuleToFile(arguments.rules, found, report, CallOf(experiment.subject()));
