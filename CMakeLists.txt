@@ -37,6 +37,8 @@ if(CMAKE_SYSTEM_PROCESSOR STREQUAL "aarch64")
   # Some kernels, such as Grace's, have pages of 64 KiB.
   add_link_options(-Wl,-z,max-page-size=65536,-z,common-page-size=65536)
 endif()
+# GCC collects its garbage only above 512 MiB. That shortens the build, and changes no output.
+add_compile_options($<$<COMPILE_LANG_AND_ID:CXX,GNU>:--param=ggc-min-heapsize=524288>)
 if(GEMMREPRO_WERROR)
   add_compile_options(-Werror)
 endif()

@@ -46,7 +46,8 @@ compile() {
   local folder=$1
   shift
   say "Building in $folder"
-  CCACHE_SLOPPINESS=pch_defines,time_macros \
+  # In its depend mode, ccache does not preprocess a file that it must then compile anyway.
+  CCACHE_DEPEND=1 CCACHE_SLOPPINESS=pch_defines,time_macros \
     cmake --build "$folder" --parallel "$(nproc)" --target "${@:-all}" >&2
 }
 

@@ -1,4 +1,4 @@
-# Every build compiles the targets. Only clang can link them, with libFuzzer.
+# Only clang can link the targets, with libFuzzer. Any other build just tells the linter of them.
 file(GLOB sources CONFIGURE_DEPENDS *.cc)
 add_library(fuzz_targets OBJECT ${sources})
 target_link_libraries(fuzz_targets PUBLIC replay)
@@ -8,5 +8,5 @@ if(GEMMREPRO_SANITIZE MATCHES "fuzzer")
   target_link_options(fuzzer PRIVATE -fsanitize=fuzzer)
   set_target_properties(fuzzer PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 else()
-  target_compile_options(fuzz_targets PRIVATE -O0)
+  set_target_properties(fuzz_targets PROPERTIES EXCLUDE_FROM_ALL ON)
 endif()

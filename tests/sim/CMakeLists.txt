@@ -56,6 +56,7 @@ add_library(sim_blas_emulation OBJECT blas/emulation.cc)
 foreach(target sim_lt_objects sim_lt_newer sim_lt_emulation sim_blas_objects sim_blas_emulation)
   sim_configure(${target})
 endforeach()
+unite_by_folder(sim_lt_objects sim_blas_objects)
 set_source_files_properties(lt/kernel.cc lt/multiply.cc PROPERTIES COMPILE_OPTIONS -O2)
 
 # One release of libcublas and libcublasLt: targets sim_cublasSUFFIX and sim_cublasltSUFFIX.

@@ -28,6 +28,7 @@ The exit status is 1 if anything failed. CLIENT_CUBLAS is the soname or path of 
 
 import contextlib
 import functools
+import gc
 import json
 import os
 import signal
@@ -150,4 +151,6 @@ def main(arguments):
 
 
 if __name__ == "__main__":
+    # Searching NumPy's modules for garbage at exit would take a fifth of a short run.
+    gc.freeze()
     sys.exit(main(sys.argv[1:]))

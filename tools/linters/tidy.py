@@ -22,8 +22,10 @@ from .includes import closure_of
 CLANG_TIDY = "clang-tidy-19"
 UNITED = ("core", "proto", "capture", "replay", "tests/fuzz", "tests/sim", "tests/unit")
 BATCH = 16
-# The compiler's input and output, and its precompiled headers, which clang cannot read.
-_NOT_FOR_CLANG = re.compile(r" (-o \S+|-c \S+|-include \S*cmake_pch\S*|-Winvalid-pch|-Werror)")
+# GCC's input and output, and its precompiled headers and parameters, which clang cannot read.
+_NOT_FOR_CLANG = re.compile(
+    r" (-o \S+|-c \S+|-include \S*cmake_pch\S*|--param=\S+|-Winvalid-pch|-Werror)"
+)
 
 
 class Linter:
