@@ -18,6 +18,7 @@ file(GLOB sources CONFIGURE_DEPENDS unit/*.cc)
 add_executable(unit_tests ${sources})
 target_link_libraries(unit_tests PRIVATE replay cuda_headers GTest::gmock GTest::gtest_main)
 target_compile_options(unit_tests PRIVATE -O0)
+unite_by_folder(unit_tests)
 target_precompile_headers(unit_tests PRIVATE <gmock/gmock.h> <gtest/gtest.h> <filesystem> <random>
   <fmt/core.h> <google/protobuf/message.h> <google/protobuf/repeated_field.h>
   <google/protobuf/extension_set.h>)
