@@ -72,6 +72,7 @@ def test_a_lost_worker_costs_only_itself(stack, effect, result):
     assert ids[31]["listed"] == 0
 
 
+@pytest.mark.long
 def test_the_boundary_of_a_huge_leading_dimension(stack):
     findings = bisect(stack, {**HUGE_LD, "m": 8}, "fault@id=66,lda>=5000000")["findings"]
     assert findings["boundaries"] == [{"argument": "lda", "failing": 5000000, "passing": 4999992}]

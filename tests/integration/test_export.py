@@ -60,6 +60,7 @@ def test_cuda_shows_the_dropped_tail_and_a_refusal(stack):
 
 
 @pytest.mark.simulated
+@pytest.mark.long
 def test_cuda_notices_a_write_into_the_padding(stack):
     program = compiled(stack, recorded(stack, FAMILIES["plain"]))
     assert "outside its output" in stack.run(program, env={"SIM_BUGS": "write_padding"}).stdout

@@ -32,6 +32,7 @@ def test_a_guilty_gemm_far_back_in_the_queue_is_named(stack):
     assert report["manifest"]["gaps"] == {"calls_dropped": False, "calls_in_graphs": 0}
 
 
+@pytest.mark.long
 def test_one_that_the_journal_has_lost_is_not_called_innocent(stack):
     report = stack.json("replay", bundle_of_a_late_fault(stack, [], distinct(1100)), env=GUILTY)
     assert report["manifest"]["gaps"]["calls_dropped"]

@@ -48,6 +48,7 @@ def test_a_planted_bug_is_found(stack, seed):
     assert set(results(stack.json("corpus", out)).values()) == {"fixed"}
 
 
+@pytest.mark.long
 def test_a_clean_stack_has_no_finding_and_is_covered(stack):
     calls = 16384 if "GEMMREPRO_HUNTED" in os.environ else 2048
     report = hunt(stack, "", "--junit", "hunt.xml", calls=calls)
@@ -63,6 +64,7 @@ def test_a_clean_stack_has_no_finding_and_is_covered(stack):
     assert len(junit_cases(stack.folder / "hunt.xml")) == 1
 
 
+@pytest.mark.long
 def test_each_kind_gets_one_bundle_and_is_steered_around(stack):
     bugs = "misaligned@ld_gap>1,id=16;no_bias@id=21;segv@sm_target>0,id=66"
     report = hunt(stack, bugs, "--junit", "hunt.xml", calls=1536)

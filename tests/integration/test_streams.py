@@ -72,6 +72,7 @@ def test_the_advised_wait_cures_the_replay(stack, role):
 
 
 @pytest.mark.simulated
+@pytest.mark.long
 def test_a_race_that_does_not_collide_in_a_replay_is_not_called_cured(stack):
     report = stack.json("replay", script_of(stack, RACE).bundle())
     assert (report["outcome"]["result"], verdict_of(report)) == (
@@ -103,6 +104,7 @@ IN_TWO_GRAPHS = """
 
 
 @pytest.mark.parametrize("graphs", [1, 2])
+@pytest.mark.long
 def test_races_in_and_between_graphs(stack, graphs):
     code = {1: IN_ONE_GRAPH, 2: IN_TWO_GRAPHS}[graphs]
     script_of(stack, code.replace("ORDER", "wait(second, mark(first))")).assert_quiet()

@@ -62,6 +62,7 @@ def test_a_planted_range_is_found_with_few_downloads(stack, index, bundle):
     assert edges(again) == ["13.0.50", "13.0.51", "13.61.0", "13.62.0"]
 
 
+@pytest.mark.long
 def test_a_failing_copy_at_hand_is_never_passed_over(stack, index, bundle):
     env = with_index(stack, index) | {"SIM_BUGS": "drop_k@version=130100;drop_k@version=136301"}
     for version in ("13.62.0.5", "13.63"):
