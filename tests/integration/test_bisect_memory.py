@@ -1,14 +1,13 @@
 """`bisect` on calls whose buffers are too short: only what makes them fit is said to pass."""
 
-from pathlib import Path
-
 import pytest
 
+from tests.conftest import ROOT
 from tests.support.cases import FP8, LT, SGEMM
 from tests.support.recordings import buffers, only_manifest, subject
 from tests.support.timing import AMPLE_BUDGET
 
-MISTAKES = Path(__file__).parents[2] / "corpus/mistakes"
+MISTAKES = ROOT / "corpus/mistakes"
 
 
 def changes_that_pass(report):

@@ -2,10 +2,10 @@
 
 import re
 import subprocess
-from pathlib import Path
 
 import pytest
 
+from tests.conftest import ROOT
 from tests.support.real_libraries import real_cublas
 from tests.support.recordings import only_manifest, subject
 
@@ -67,7 +67,7 @@ def test_every_other_function_is_hooked_and_can_be_passed_on_unread(stack, versi
 
 def test_the_library_exports_only_its_hooks_and_its_api(stack):
     cublas = real_cublas(stack.build, 13)
-    header = (Path(__file__).parents[2] / "capture/include/gemmrepro/capture.h").read_text()
+    header = (ROOT / "capture/include/gemmrepro/capture.h").read_text()
     api = set(re.findall(r"^GEMMREPRO_API .*?(gemmrepro_\w+)\(", header, re.M))
     real = {symbol.split("@")[0] for symbol in exports(cublas.blas) | exports(cublas.lt)}
     own = exports(stack.library)

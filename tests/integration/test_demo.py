@@ -1,12 +1,13 @@
 """tools/demo, which is the first thing that the README has a reader run."""
 
 import shutil
-from pathlib import Path
 
 import pytest
 
+from tests.conftest import ROOT
+
 pytestmark = [pytest.mark.simulated, pytest.mark.long]
-DEMO = Path(__file__).resolve().parents[2] / "tools/demo"
+DEMO = ROOT / "tools/demo"
 
 
 @pytest.mark.skipif(shutil.which("nvidia-smi") is not None, reason="the demo would use the GPU")

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.conftest import ROOT
 from tests.support.exchange import as_json, by_hand, imported, save
 from tests.support.real_libraries import enumerators, real_cublas
 from tests.support.recordings import buffers, manifest_of, subjects
@@ -276,5 +277,5 @@ def test_every_value_of_an_enum_has_a_name(stack, newest, header, prefix, path):
 def test_the_newest_version_in_the_tables_is_the_one_tested(newest):
     header = (newest.include / "cublas_api.h").read_text()
     major, minor = (int(re.search(rf"CUBLAS_VER_{x} (\d+)", header)[1]) for x in ("MAJOR", "MINOR"))
-    source = (Path(__file__).parents[2] / "core/call/versions.h").read_text()
+    source = (ROOT / "core/call/versions.h").read_text()
     assert f"return version >= CublasVersion({major}, {minor + 1});" in source

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.conftest import ROOT
 from tests.support import calls, random_calls, reference
 from tests.support.client import Client, parse_reports
 from tests.support.job import Job
@@ -18,7 +19,6 @@ from tests.support.timing import hang_file
 
 pytestmark = pytest.mark.simulated
 
-ROOT = Path(__file__).resolve().parents[2]
 SGEMM = {"entry": "cublasSgemm_v2", "m": 20, "n": 24, "k": 28}
 LT = {"entry": calls.MATMUL, "a_type": "f16", "m": 32, "n": 32, "k": 64}
 TAIL = {**LT, "k": 11528, "d_type": "f32", "data": "ones", "workspace": 1 << 20}
